@@ -1,0 +1,113 @@
+//! `#[key_table]` on an `impl ActiveModelBehavior`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::{
+    Error, FnArg, Ident, ImplItem, ImplItemFn, ItemImpl, Pat, Result, parse_quote, spanned::Spanned,
+};
+
+use crate::{Private, model::NOT_AN_INTEGER, options::Options, relation};
+
+pub fn expand(options: &Options, behavior: &mut ItemImpl) -> Result<TokenStream> {
+    let name = behavior.trait_.as_ref().and_then(|(_, path, _)| path.segments.last());
+    if name.is_none_or(|name| name.ident != "ActiveModelBehavior") {
+        let span = name.map_or(behavior.self_ty.span(), Spanned::span);
+        return Err(Error::new(
+            span,
+            "`#[key_table]` goes on `impl ActiveModelBehavior for ActiveModel`",
+        ));
+    }
+    if let Some(key) = options.given.iter().find(|key| *key != "nested") {
+        let message = format!(
+            "`{key}` is an option of the entity; put it on the `Model`, or set the constant in `impl KeyedEntity for Entity`"
+        );
+        return Err(Error::new(key.span(), message));
+    }
+    add_hook(behavior)?;
+
+    let model = &behavior.self_ty;
+    let entity = quote!(<#model as #Private::sea_orm::ActiveModelTrait>::Entity);
+    let key = quote!(::sea_orm_key_table::Id<#entity>);
+    let key_check = quote_spanned! {model.span()=>
+        const _: () = ::core::assert!(
+            ::core::mem::size_of::<#key>() <= 8 && <#key as #Private::sea_orm::PrimaryKeyArity>::ARITY == 1,
+            #NOT_AN_INTEGER
+        );
+    };
+    let nested_model = quote!(<#entity as #Private::sea_orm::EntityTrait>::ActiveModelEx);
+    let walk =
+        options.nested.as_ref().map(|relations| relation::walk(&nested_model, relations, false));
+    Ok(quote! {
+        #[automatically_derived]
+        impl #Private::HasHook for #model {}
+        #key_check
+        #walk
+    })
+}
+
+/// Makes `before_save` assign the id, ahead of whatever it does already.
+pub fn add_hook(behavior: &mut ItemImpl) -> Result<()> {
+    let before_save = method(behavior, "before_save").is_some();
+    // A macro call among the items may expand to anything.
+    let after_save = method(behavior, "after_save").is_some()
+        || behavior.items.iter().any(|item| matches!(item, ImplItem::Macro(_)));
+    let hooks = quote!(#Private::Hooks { before_save: #before_save, after_save: #after_save });
+
+    if let Some(method) = method(behavior, "before_save") {
+        prepend(method, &hooks)?;
+    } else {
+        behavior.items.push(parse_quote! {
+            async fn before_save<C>(mut self, db: &C, insert: bool) -> ::core::result::Result<Self, #Private::sea_orm::DbErr>
+            where
+                C: #Private::sea_orm::ConnectionTrait,
+            {
+                #hooks.assign_id(&mut self, db, insert).await?;
+                ::core::result::Result::Ok(self)
+            }
+        });
+    }
+    let has_async_trait = behavior.attrs.iter().any(|attribute| {
+        attribute.path().segments.last().is_some_and(|last| last.ident == "async_trait")
+    });
+    if !has_async_trait {
+        behavior.attrs.push(parse_quote!(#[#Private::async_trait]));
+    }
+    Ok(())
+}
+
+fn method<'a>(behavior: &'a mut ItemImpl, name: &str) -> Option<&'a mut ImplItemFn> {
+    behavior.items.iter_mut().find_map(|item| match item {
+        ImplItem::Fn(method) if method.sig.ident == name => Some(method),
+        _ => None,
+    })
+}
+
+fn prepend(method: &mut ImplItemFn, hooks: &TokenStream) -> Result<()> {
+    let signature = &mut method.sig;
+    if signature.asyncness.is_none() {
+        let message = "put `#[key_table]` above `#[async_trait]`, so that it sees this `async fn`";
+        return Err(Error::new(signature.ident.span(), message));
+    }
+    let span = signature.paren_token.span.join();
+    let mut inputs = signature.inputs.iter_mut();
+    let (Some(FnArg::Receiver(receiver)), Some(FnArg::Typed(db)), Some(FnArg::Typed(insert))) =
+        (inputs.next(), inputs.next(), inputs.next())
+    else {
+        return Err(Error::new(span, "expected `before_save(self, db: &C, insert: bool)`"));
+    };
+    receiver.mutability.get_or_insert_default();
+    let this = receiver.self_token;
+    let (db, insert) = (bind(&mut db.pat, "db"), bind(&mut insert.pat, "insert"));
+    method.block.stmts.insert(0, parse_quote!(#hooks.assign_id(&mut #this, #db, #insert).await?;));
+    Ok(())
+}
+
+/// The name of a parameter, after giving it one if it is `_`.
+fn bind(pattern: &mut Pat, name: &str) -> Ident {
+    if let Pat::Ident(pattern) = pattern {
+        return pattern.ident.clone();
+    }
+    let name = Ident::new(name, Span::mixed_site());
+    *pattern = parse_quote!(#name);
+    name
+}

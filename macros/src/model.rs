@@ -1,0 +1,146 @@
+//! `#[key_table]` on an entity's `Model`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{
+    Attribute, Error, Field, ItemImpl, ItemStruct, Lit, Result, Type, parse_quote, spanned::Spanned,
+};
+
+use crate::{
+    Private,
+    attributes::SeaOrm,
+    behavior,
+    options::Options,
+    relation::{self, Relation},
+};
+
+pub const NOT_AN_INTEGER: &str =
+    "`#[key_table]` needs a primary key of one integer column, or a newtype of one";
+
+pub fn expand(options: &Options, model: &mut ItemStruct) -> Result<TokenStream> {
+    if let Some(nested) = options.find("nested") {
+        let message =
+            "`nested` is for an `impl ActiveModelBehavior`; a `Model` shows its relations itself";
+        return Err(Error::new(nested.span(), message));
+    }
+    // Below `#[sea_orm::model]`, the attribute is copied onto both structs that it generates.
+    if model.ident == "ModelEx" {
+        return walk(model);
+    }
+    let key_check = claim_key(model)?;
+    let walk = if model.attrs.iter().any(generates_nested_model) { walk(model)? } else { quote!() };
+    let constants = options.constants();
+    let hook = match options.find("custom_hooks") {
+        Some(key) => quote_spanned! {key.span()=>
+            const _: () = {
+                const fn has_hook<A: #Private::HasHook>() {}
+                has_hook::<ActiveModel>()
+            };
+        },
+        None => {
+            let mut behavior: ItemImpl =
+                parse_quote!(impl #Private::sea_orm::ActiveModelBehavior for ActiveModel {});
+            behavior::add_hook(&mut behavior)?;
+            behavior.into_token_stream()
+        }
+    };
+    Ok(quote! {
+        #[automatically_derived]
+        impl ::sea_orm_key_table::KeyedEntity for Entity {
+            #constants
+        }
+        #key_check
+        #hook
+        #walk
+    })
+}
+
+/// The `ActiveModelBehavior` that SeaORM's derives need, for a model whose attribute is wrong.
+pub fn stand_in(model: &ItemStruct, arguments: &TokenStream) -> TokenStream {
+    let has_own = arguments.clone().into_iter().any(|token| token.to_string() == "custom_hooks");
+    if has_own || model.ident != "Model" {
+        return quote!();
+    }
+    quote!(impl #Private::sea_orm::ActiveModelBehavior for ActiveModel {})
+}
+
+fn generates_nested_model(attribute: &Attribute) -> bool {
+    let last = attribute.path().segments.last();
+    last.is_some_and(|last| last.ident == "model" || last.ident == "compact_model")
+}
+
+fn walk(model: &ItemStruct) -> Result<TokenStream> {
+    let relations = model.fields.iter().filter_map(|field| Relation::of_field(field).transpose());
+    let relations = relations.collect::<Result<Vec<_>>>()?;
+    Ok(relation::walk(&quote!(ActiveModelEx), &relations, true))
+}
+
+/// Turns auto-increment off for the primary key, and returns a check of its type.
+fn claim_key(model: &mut ItemStruct) -> Result<TokenStream> {
+    let derive_follows = model.attrs.iter().any(|attribute| {
+        !attribute.path().is_ident("doc")
+            && attribute.to_token_stream().to_string().contains("DeriveEntityModel")
+    });
+    let mut key: Option<(&mut Field, SeaOrm)> = None;
+    for field in &mut model.fields {
+        let attributes = SeaOrm::parse(&field.attrs)?;
+        match (attributes.span_of("primary_key"), &key) {
+            (None, _) => {}
+            (Some(_), None) => key = Some((field, attributes)),
+            (Some(span), Some(_)) => {
+                return Err(Error::new(
+                    span,
+                    format!(
+                        "{NOT_AN_INTEGER}, and this key is composite; add such rows with `Graph::push`"
+                    ),
+                ));
+            }
+        }
+    }
+    let Some((field, attributes)) = key else {
+        return Err(Error::new(
+            model.ident.span(),
+            "`#[key_table]` needs a field with `#[sea_orm(primary_key)]`",
+        ));
+    };
+    if is_known_not_to_be_an_integer(&field.ty) {
+        return Err(Error::new_spanned(&field.ty, NOT_AN_INTEGER));
+    }
+    match attributes.value("auto_increment") {
+        Some(Lit::Bool(on)) if on.value => {
+            return Err(Error::new(
+                on.span,
+                "the key table gives this key its values; remove `auto_increment = true`",
+            ));
+        }
+        Some(_) => {}
+        None if derive_follows => {
+            field.attrs.push(parse_quote!(#[sea_orm(auto_increment = false)]))
+        }
+        None => {
+            let message = "put `#[key_table]` above `#[sea_orm::model]` and `#[derive(DeriveEntityModel)]`, so that it can turn `auto_increment` off";
+            return Err(Error::new(Span::call_site(), message));
+        }
+    }
+    // An alias or a newtype hides its name, but a string or a UUID is wider than any integer.
+    let ty = &field.ty;
+    Ok(quote_spanned! {ty.span()=>
+        const _: () = ::core::assert!(::core::mem::size_of::<#ty>() <= 8, #NOT_AN_INTEGER);
+    })
+}
+
+fn is_known_not_to_be_an_integer(ty: &Type) -> bool {
+    const NAMES: [&str; 11] = [
+        "String", "Uuid", "TextUuid", "Vec", "Option", "Decimal", "Date", "bool", "char", "f32",
+        "f64",
+    ];
+    match ty {
+        Type::Path(path) => path
+            .path
+            .segments
+            .last()
+            .is_some_and(|last| NAMES.iter().any(|name| last.ident == name)),
+        Type::Group(group) => is_known_not_to_be_an_integer(&group.elem),
+        _ => false,
+    }
+}

@@ -1,0 +1,114 @@
+//! What the three engines' error codes mean.
+
+use sea_orm::{
+    DbErr, RuntimeErr,
+    sqlx::{self, error::DatabaseError},
+};
+
+use super::ErrorKind;
+
+/// The meaning of a database error, on any engine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    /// Lost against another writer: a deadlock, a serialization failure, a certification conflict.
+    Conflict,
+    /// The server is unreachable, restarting or full.
+    Connection,
+    MissingTable,
+    MissingColumn,
+    /// An upsert found no unique index to conflict on.
+    NoUniqueIndex,
+    Denied,
+    ReadOnly,
+    /// MySQL's "subquery returns more than 1 row".
+    TooManyRows,
+    Other,
+}
+
+impl Fault {
+    pub(crate) fn of(error: &DbErr) -> Self {
+        let error = match error {
+            DbErr::ConnectionAcquire(_) => return Self::Connection,
+            DbErr::Conn(RuntimeErr::SqlxError(error))
+            | DbErr::Exec(RuntimeErr::SqlxError(error))
+            | DbErr::Query(RuntimeErr::SqlxError(error)) => error,
+            _ => return Self::Other,
+        };
+        match &**error {
+            sqlx::Error::Database(error) => Self::reported(&**error),
+            sqlx::Error::Io(_)
+            | sqlx::Error::Protocol(_)
+            | sqlx::Error::PoolTimedOut
+            | sqlx::Error::PoolClosed => Self::Connection,
+            _ => Self::Other,
+        }
+    }
+
+    pub(crate) fn kind(self) -> ErrorKind {
+        match self {
+            Self::Conflict | Self::Connection => ErrorKind::Unavailable,
+            Self::MissingTable
+            | Self::MissingColumn
+            | Self::NoUniqueIndex
+            | Self::Denied
+            | Self::ReadOnly => ErrorKind::Misconfigured,
+            Self::TooManyRows | Self::Other => ErrorKind::Database,
+        }
+    }
+
+    fn reported(error: &dyn DatabaseError) -> Self {
+        #[cfg(feature = "sqlx-mysql")]
+        if let Some(error) = error.try_downcast_ref::<sqlx::mysql::MySqlDatabaseError>()
+            && let Some(fault) = Self::mysql(error.number())
+        {
+            return fault;
+        }
+        match error.code() {
+            // SQLite's codes have four digits at most.
+            Some(code) if code.len() == 5 => Self::sql_state(&code),
+            Some(code) => Self::sqlite(code.parse().unwrap_or(0), error.message()),
+            None => Self::Other,
+        }
+    }
+
+    /// The errors that MySQL gives no telling SQLSTATE.
+    #[cfg(feature = "sqlx-mysql")]
+    fn mysql(number: u16) -> Option<Self> {
+        Some(match number {
+            1020 | 1180 | 1205 | 1317 | 1969 | 3024 | 3101 => Self::Conflict,
+            1040 | 1203 | 1226 | 1927 | 4031 => Self::Connection,
+            1044 | 1142 | 1143 => Self::Denied,
+            1290 | 1836 => Self::ReadOnly,
+            1242 => Self::TooManyRows,
+            _ => return None,
+        })
+    }
+
+    fn sql_state(state: &str) -> Self {
+        match state {
+            "40001" | "40P01" | "55P03" | "57014" => Self::Conflict,
+            "53300" | "57P01" | "57P02" | "57P03" | "57P05" => Self::Connection,
+            "42P01" | "42S02" => Self::MissingTable,
+            "42703" | "42S22" => Self::MissingColumn,
+            "42P10" => Self::NoUniqueIndex,
+            "42501" | "28000" | "28P01" => Self::Denied,
+            "25006" => Self::ReadOnly,
+            _ if state.starts_with("08") => Self::Connection,
+            _ => Self::Other,
+        }
+    }
+
+    fn sqlite(extended_code: u32, message: &str) -> Self {
+        match extended_code & 0xff {
+            5 | 6 => Self::Conflict,
+            8 => Self::ReadOnly,
+            // SQLite has one code for every mistake in a statement.
+            _ if message.starts_with("no such table") => Self::MissingTable,
+            _ if message.contains("no such column") || message.contains("has no column") => {
+                Self::MissingColumn
+            }
+            _ if message.starts_with("ON CONFLICT clause") => Self::NoUniqueIndex,
+            _ => Self::Other,
+        }
+    }
+}

@@ -1,0 +1,305 @@
+//! What can go wrong, and what to do about it.
+
+mod db_err;
+mod fault;
+
+use std::time::Duration;
+
+use sea_orm::{DbBackend, DbErr, SqlErr};
+
+pub(crate) use fault::Fault;
+
+/// An error of this crate. Its message names the cause and the fix; [`kind`](Self::kind) tells a
+/// program how to react.
+///
+/// It converts into [`DbErr`], so `?` works in SeaORM's hooks and transactions. A database error
+/// comes out unchanged. Any other error travels inside the `DbErr`, and `Error::from(db_err)`
+/// brings it back.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// An entity needed an id, outside any [`scope`](crate::KeyTable::scope) and before any
+    /// [`install`](crate::KeyTable::install).
+    #[error(
+        "no key generator is installed: call `KeyTable::connect(&db).await?.install()?` at \
+         start-up, or run this code inside `keys.scope(..)`"
+    )]
+    NotInstalled,
+
+    /// [`install`](crate::KeyTable::install) was called twice. The first generator stays.
+    #[error(
+        "a key generator is already installed: call `reinstall()` to replace it, or use \
+         `scope(..)` for a second database"
+    )]
+    AlreadyInstalled,
+
+    /// The connection is a mock, is disconnected, or needs a driver feature that is off.
+    #[error("the key table cannot use this connection: {reason}")]
+    #[non_exhaustive]
+    UnsupportedConnection {
+        /// What kind of connection it is, and what to use instead.
+        reason: String,
+    },
+
+    /// The caller's connection cannot lead to the database that the generator reserves in.
+    #[error(
+        "the key generator belongs to a {expected:?} database, but this connection's backend is \
+         {found:?}: give each database its own generator, with `keys.scope(..)`"
+    )]
+    #[non_exhaustive]
+    WrongBackend {
+        /// The generator's backend.
+        expected: DbBackend,
+        /// The connection's backend.
+        found: DbBackend,
+    },
+
+    /// The key table has not been created.
+    #[error(
+        "the key table {table:?} does not exist: add `CreateKeyTable` from \
+         sea-orm-key-table-migration to your migrator, run `key-table up`, or build the generator \
+         with `.create_if_missing()`"
+    )]
+    #[non_exhaustive]
+    MissingTable {
+        /// The key table.
+        table: String,
+    },
+
+    /// The key table, or the session that reaches it, could let an id be issued twice.
+    #[error("the key table {table:?} cannot be used: {problem}")]
+    #[non_exhaustive]
+    UnsafeTable {
+        /// The key table.
+        table: String,
+        /// What is wrong, and how to correct it.
+        problem: String,
+    },
+
+    /// A grant is missing, or the connection is read-only.
+    #[error("access to the table {table:?} was refused: {fix} ({source})")]
+    #[non_exhaustive]
+    Denied {
+        /// The key table, or the table whose highest id was to be read.
+        table: String,
+        /// What to grant or change.
+        fix: &'static str,
+        /// The database's refusal.
+        source: Box<DbErr>,
+    },
+
+    /// A block size, timeout, `start` or `max` that cannot work.
+    #[error("invalid key table option: {problem}")]
+    #[non_exhaustive]
+    InvalidOption {
+        /// The option, and the values that it can take.
+        problem: String,
+    },
+
+    /// A counter's name is empty, holds a NUL, or does not fit the name column.
+    #[error("invalid counter name {name:?}: use 1 to {limit} characters, none of them NUL")]
+    #[non_exhaustive]
+    InvalidName {
+        /// The name.
+        name: String,
+        /// The longest name that the key table holds, in characters.
+        limit: usize,
+    },
+
+    /// One call asked for more ids than any call may have. The counter has not moved.
+    #[error("too many ids asked of the counter {name:?}: {requested}, and the limit is {limit}")]
+    #[non_exhaustive]
+    TooMany {
+        /// The counter.
+        name: String,
+        /// How many ids were asked for.
+        requested: usize,
+        /// 100,000,000, or the size of the key's whole range if that is less.
+        limit: usize,
+    },
+
+    /// A counter holds NULL, text or a fraction, so nobody knows which ids are free.
+    #[error(
+        "the counter {name:?} is NULL or not an integer: set it to an integer above every id that \
+         is stored or reserved"
+    )]
+    #[non_exhaustive]
+    BadCounter {
+        /// The counter.
+        name: String,
+    },
+
+    /// Fewer ids are left than were asked for. Those that are left can still be drawn.
+    #[error(
+        "the counter {name:?} is exhausted: too few ids are left up to {max}; widen the key type \
+         or the counter's column, or raise `max`"
+    )]
+    #[non_exhaustive]
+    Exhausted {
+        /// The counter.
+        name: String,
+        /// The highest id that it may issue.
+        max: i64,
+    },
+
+    /// [`advance_to`](crate::KeyTable::advance_to) was given less than the counter holds.
+    #[error("the counter {name:?} is at {current} and only moves up, never down to {requested}")]
+    #[non_exhaustive]
+    WouldMoveDown {
+        /// The counter.
+        name: String,
+        /// Its next id, which has not changed.
+        current: i64,
+        /// The next id that was asked for.
+        requested: i64,
+    },
+
+    /// The generator's [`timeout`](crate::KeyTableBuilder::timeout) passed. Try again later.
+    #[error("timed out after {after:?} waiting for the key table; likely cause: {likely_cause}")]
+    #[non_exhaustive]
+    Timeout {
+        /// The timeout.
+        after: Duration,
+        /// What usually causes this, and the last failure if there was one.
+        likely_cause: String,
+    },
+
+    /// A graph's rows point at each other through NOT NULL links, which the engine cannot store.
+    /// Nothing was written.
+    #[error("rows of {tables:?} form a cycle with no nullable link, which {reason}")]
+    #[non_exhaustive]
+    Cycle {
+        /// The tables in the cycle.
+        tables: Vec<String>,
+        /// Why it cannot be stored, and what would help.
+        reason: &'static str,
+    },
+
+    /// A graph holds two rows with one primary key. Nothing was written.
+    #[error("the graph holds the same key twice for the table {table:?}: {key}; add each row once")]
+    #[non_exhaustive]
+    DuplicateKey {
+        /// The table.
+        table: String,
+        /// The key, as text.
+        key: String,
+    },
+
+    /// A model asks for something that is not an insert. Nothing was written.
+    #[error("a graph cannot express this change to the table {table:?}: {problem}")]
+    #[non_exhaustive]
+    Inexpressible {
+        /// The table.
+        table: String,
+        /// The change, and what to do instead.
+        problem: String,
+    },
+
+    /// A trigger or a rule swallowed rows of a graph, so the graph was rolled back.
+    #[error(
+        "the table {table:?} stored {stored} of {sent} rows, so the graph was rolled back: look \
+         for a trigger or a rule that skips or redirects rows"
+    )]
+    #[non_exhaustive]
+    RowsLost {
+        /// The table.
+        table: String,
+        /// The rows in the statement.
+        sent: u64,
+        /// The rows that the database reported.
+        stored: u64,
+    },
+
+    /// The database, or a hook, refused rows of a graph, so the graph was rolled back.
+    #[error("could not insert into {table:?}: {source}")]
+    #[non_exhaustive]
+    Insert {
+        /// The table; for a cycle written as one statement, each of its tables.
+        table: String,
+        /// The database's or the hook's error.
+        source: Box<DbErr>,
+    },
+
+    /// Any other error of the database.
+    #[error(transparent)]
+    Db(Box<DbErr>),
+}
+
+/// How a program should react to an [`Error`].
+///
+/// ```
+/// use sea_orm::DbErr;
+/// use sea_orm_key_table::{Error, ErrorKind};
+///
+/// fn status(error: DbErr) -> u16 {
+///     match Error::from(error).kind() {
+///         ErrorKind::Unavailable => 503,
+///         _ => 500,
+///     }
+/// }
+/// # assert_eq!(status(Error::NotInstalled.into()), 500);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// Try again later: a timeout, a lost connection, a deadlock.
+    Unavailable,
+    /// The counter has no ids left. Someone must widen the key.
+    Exhausted,
+    /// The set-up is wrong: the generator, its options, the key table or the grants.
+    Misconfigured,
+    /// The request can never succeed as it is.
+    InvalidInput,
+    /// The database or a hook refused for another reason, such as a violated constraint.
+    Database,
+}
+
+impl Error {
+    /// How a program should react to this error.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Timeout { .. } => ErrorKind::Unavailable,
+            Self::Exhausted { .. } => ErrorKind::Exhausted,
+            Self::NotInstalled
+            | Self::AlreadyInstalled
+            | Self::UnsupportedConnection { .. }
+            | Self::WrongBackend { .. }
+            | Self::MissingTable { .. }
+            | Self::UnsafeTable { .. }
+            | Self::Denied { .. }
+            | Self::InvalidOption { .. }
+            | Self::BadCounter { .. }
+            | Self::RowsLost { .. } => ErrorKind::Misconfigured,
+            Self::InvalidName { .. }
+            | Self::TooMany { .. }
+            | Self::WouldMoveDown { .. }
+            | Self::Cycle { .. }
+            | Self::DuplicateKey { .. }
+            | Self::Inexpressible { .. } => ErrorKind::InvalidInput,
+            Self::Insert { source, .. } | Self::Db(source) => match db_err::carried(source) {
+                Some(error) => error.kind(),
+                None => Fault::of(source).kind(),
+            },
+        }
+    }
+
+    /// The violated constraint, if that is what the database reported: [`DbErr::sql_err`].
+    pub fn sql_err(&self) -> Option<SqlErr> {
+        match self {
+            Self::Insert { source, .. } | Self::Db(source) => source.sql_err(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn invalid_option(problem: impl Into<String>) -> Self {
+        Self::InvalidOption { problem: problem.into() }
+    }
+
+    pub(crate) fn inexpressible(table: &str, problem: impl Into<String>) -> Self {
+        Self::Inexpressible { table: table.into(), problem: problem.into() }
+    }
+
+    pub(crate) fn insert(table: &str, source: DbErr) -> Self {
+        Self::Insert { table: table.into(), source: Box::new(source) }
+    }
+}

@@ -1,0 +1,111 @@
+//! The graph's transaction behind a pointer, so that the writer is compiled once and hooks can be
+//! called through [`Table`](super::table::Table).
+
+use sea_orm::{
+    ConnectionTrait, DatabaseTransaction, DbBackend, DbErr, ExecResult, QueryResult, Statement,
+    sea_query::{InsertStatement, SelectStatement, UpdateStatement, WithQuery},
+};
+
+use crate::BoxFuture;
+
+/// A statement. SeaORM's RBAC refuses text, so all but the fast paths stay sea-query's.
+pub(super) enum Sql {
+    Insert(InsertStatement),
+    Update(UpdateStatement),
+    Select(SelectStatement),
+    With(WithQuery),
+    Text(Statement),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Connection<'a>(pub &'a dyn Erased);
+
+pub(super) trait Erased: Sync {
+    fn backend(&self) -> DbBackend;
+    fn takes_text(&self) -> bool;
+    fn has_returning(&self) -> bool;
+    fn is_mock(&self) -> bool;
+    fn run(&self, sql: Sql) -> BoxFuture<'_, Result<ExecResult, DbErr>>;
+    fn run_unprepared<'a>(&'a self, sql: &'a str) -> BoxFuture<'a, Result<ExecResult, DbErr>>;
+    fn fetch(&self, sql: Sql) -> BoxFuture<'_, Result<Vec<QueryResult>, DbErr>>;
+    fn fetch_one(&self, sql: Statement) -> BoxFuture<'_, Result<Option<QueryResult>, DbErr>>;
+}
+
+macro_rules! send {
+    ($db:ident, $sql:ident, $built:ident, $text:ident) => {
+        Box::pin(async move {
+            match $sql {
+                Sql::Insert(sql) => $db.$built(&sql).await,
+                Sql::Update(sql) => $db.$built(&sql).await,
+                Sql::Select(sql) => $db.$built(&sql).await,
+                Sql::With(sql) => $db.$built(&sql).await,
+                Sql::Text(sql) => $db.$text(sql).await,
+            }
+        })
+    };
+}
+
+impl<C: ConnectionTrait> Erased for C {
+    fn backend(&self) -> DbBackend {
+        self.get_database_backend()
+    }
+
+    fn takes_text(&self) -> bool {
+        typeid::of::<C>() == typeid::of::<DatabaseTransaction>()
+    }
+
+    fn has_returning(&self) -> bool {
+        self.support_returning()
+    }
+
+    fn is_mock(&self) -> bool {
+        self.is_mock_connection()
+    }
+
+    fn run(&self, sql: Sql) -> BoxFuture<'_, Result<ExecResult, DbErr>> {
+        send!(self, sql, execute, execute_raw)
+    }
+
+    fn run_unprepared<'a>(&'a self, sql: &'a str) -> BoxFuture<'a, Result<ExecResult, DbErr>> {
+        self.execute_unprepared(sql)
+    }
+
+    fn fetch(&self, sql: Sql) -> BoxFuture<'_, Result<Vec<QueryResult>, DbErr>> {
+        send!(self, sql, query_all, query_all_raw)
+    }
+
+    fn fetch_one(&self, sql: Statement) -> BoxFuture<'_, Result<Option<QueryResult>, DbErr>> {
+        self.query_one_raw(sql)
+    }
+}
+
+#[async_trait::async_trait]
+impl ConnectionTrait for Connection<'_> {
+    fn get_database_backend(&self) -> DbBackend {
+        self.0.backend()
+    }
+
+    async fn execute_raw(&self, statement: Statement) -> Result<ExecResult, DbErr> {
+        self.0.run(Sql::Text(statement)).await
+    }
+
+    async fn execute_unprepared(&self, sql: &str) -> Result<ExecResult, DbErr> {
+        self.0.run_unprepared(sql).await
+    }
+
+    async fn query_one_raw(&self, statement: Statement) -> Result<Option<QueryResult>, DbErr> {
+        self.0.fetch_one(statement).await
+    }
+
+    async fn query_all_raw(&self, statement: Statement) -> Result<Vec<QueryResult>, DbErr> {
+        self.0.fetch(Sql::Text(statement)).await
+    }
+
+    fn support_returning(&self) -> bool {
+        self.0.has_returning()
+    }
+
+    fn is_mock_connection(&self) -> bool {
+        self.0.is_mock()
+    }
+}

@@ -1,0 +1,131 @@
+//! The generator's own connections to a server, so that it never waits for the application's.
+
+// Only the servers' drivers construct a pool.
+#![cfg_attr(not(any(feature = "sqlx-mysql", feature = "sqlx-postgres")), allow(dead_code))]
+
+use std::{sync::Mutex, time::Duration};
+
+use sea_orm::{
+    ConnectionTrait, DatabaseConnection, DbBackend, DbErr, ExecResult, QueryResult, Statement,
+    sqlx::{Database, Pool},
+};
+use tokio::task::AbortHandle;
+
+use crate::lock;
+
+/// Reservations are rare and short. More than one connection only keeps a counter whose row is
+/// locked from holding up the others.
+const CONNECTIONS: u32 = 4;
+
+/// A lazy pool that follows the application's.
+pub(super) trait OwnPool: Send + Sync {
+    /// The pool, or `None` once the application has closed its own.
+    fn get(&self) -> Option<DatabaseConnection>;
+
+    /// Closes the connections, so that the next statement starts afresh.
+    fn retire(&self);
+}
+
+pub(super) struct Follower<DB: Database> {
+    application: Pool<DB>,
+    timeout: Duration,
+    open: Mutex<Option<Open<DB>>>,
+}
+
+struct Open<DB: Database> {
+    pool: Pool<DB>,
+    /// Closes `pool` when the application's closes.
+    watcher: AbortHandle,
+}
+
+impl<DB: Database> Follower<DB> {
+    pub(super) fn new(application: &Pool<DB>, timeout: Duration) -> Self {
+        Self { application: application.clone(), timeout, open: Mutex::new(None) }
+    }
+
+    fn open(&self) -> Open<DB> {
+        // The clone keeps `after_connect`, and with it the search path.
+        let pool = (self.application.options().clone())
+            .min_connections(0)
+            .max_connections(CONNECTIONS)
+            .acquire_timeout(self.timeout)
+            // A dead connection costs a retry, where a ping would cost every reservation.
+            .test_before_acquire(false)
+            .connect_lazy_with((*self.application.connect_options()).clone());
+        let (closed, own) = (self.application.close_event(), pool.clone());
+        let watcher = tokio::spawn(async move {
+            closed.await;
+            own.close().await;
+        });
+        Open { pool, watcher: watcher.abort_handle() }
+    }
+}
+
+impl<DB: Database> OwnPool for Follower<DB>
+where
+    DatabaseConnection: From<Pool<DB>>,
+{
+    fn get(&self) -> Option<DatabaseConnection> {
+        if self.application.is_closed() {
+            return None;
+        }
+        let mut open = lock(&self.open);
+        let pool = &open.get_or_insert_with(|| self.open()).pool;
+        // The application may have rotated its password.
+        pool.set_connect_options((*self.application.connect_options()).clone());
+        Some(pool.clone().into())
+    }
+
+    fn retire(&self) {
+        lock(&self.open).take();
+    }
+}
+
+impl<DB: Database> Drop for Open<DB> {
+    fn drop(&mut self) {
+        self.watcher.abort();
+        // The call marks the pool closed, so a connection in use is not tested and kept on its
+        // return, which a silent server would never let finish. The future only waits for that.
+        drop(self.pool.close());
+    }
+}
+
+/// A connection that prepares nothing on PostgreSQL, where a pooler in transaction mode may send
+/// a statement's Parse and its Bind to different sessions.
+pub(crate) struct Direct(pub(super) DatabaseConnection);
+
+#[async_trait::async_trait]
+impl ConnectionTrait for Direct {
+    fn get_database_backend(&self) -> DbBackend {
+        self.0.get_database_backend()
+    }
+
+    async fn execute_raw(&self, statement: Statement) -> Result<ExecResult, DbErr> {
+        match statement.db_backend {
+            DbBackend::Postgres => self.execute_unprepared(&statement.to_string()).await,
+            _ => self.0.execute_raw(statement).await,
+        }
+    }
+
+    async fn execute_unprepared(&self, sql: &str) -> Result<ExecResult, DbErr> {
+        self.0.execute_unprepared(sql).await
+    }
+
+    async fn query_one_raw(&self, statement: Statement) -> Result<Option<QueryResult>, DbErr> {
+        Ok(self.query_all_raw(statement).await?.into_iter().next())
+    }
+
+    async fn query_all_raw(&self, statement: Statement) -> Result<Vec<QueryResult>, DbErr> {
+        #[cfg(feature = "sqlx-postgres")]
+        if statement.db_backend == DbBackend::Postgres {
+            use sea_orm::{RuntimeErr, sqlx};
+
+            let rows = sqlx::raw_sql(sqlx::AssertSqlSafe(statement.to_string()))
+                .fetch_all(self.0.get_postgres_connection_pool())
+                .await
+                .map_err(|error| DbErr::Query(RuntimeErr::SqlxError(error.into())))?;
+            return Ok(rows.into_iter().map(QueryResult::from).collect());
+        }
+        self.0.query_all_raw(statement).await
+    }
+}
