@@ -102,7 +102,7 @@ impl ConnectionTrait for Direct {
 
     async fn execute_raw(&self, statement: Statement) -> Result<ExecResult, DbErr> {
         match statement.db_backend {
-            DbBackend::Postgres => self.execute_unprepared(&statement.to_string()).await,
+            DbBackend::Postgres => self.execute_unprepared(&text(statement)).await,
             _ => self.0.execute_raw(statement).await,
         }
     }
@@ -120,12 +120,21 @@ impl ConnectionTrait for Direct {
         if statement.db_backend == DbBackend::Postgres {
             use sea_orm::{RuntimeErr, sqlx};
 
-            let rows = sqlx::raw_sql(sqlx::AssertSqlSafe(statement.to_string()))
+            let rows = sqlx::raw_sql(sqlx::AssertSqlSafe(text(statement)))
                 .fetch_all(self.0.get_postgres_connection_pool())
                 .await
                 .map_err(|error| DbErr::Query(RuntimeErr::SqlxError(error.into())))?;
             return Ok(rows.into_iter().map(QueryResult::from).collect());
         }
         self.0.query_all_raw(statement).await
+    }
+}
+
+/// A statement with its values written in. Putting them in means parsing it, which a backslash in a
+/// quoted name would derail; so only the catalog's query, which quotes no name, has any.
+fn text(statement: Statement) -> String {
+    match &statement.values {
+        Some(values) if !values.0.is_empty() => statement.to_string(),
+        _ => statement.sql,
     }
 }

@@ -1,7 +1,7 @@
 //! The statements on the key table. Their numbers are stored values, not ids.
 
 use sea_orm::{
-    DbBackend,
+    DbBackend, Value,
     sea_query::{
         DynIden, Expr, ExprTrait, Func, InsertStatement, OnConflict, Query, SelectStatement,
         UpdateStatement,
@@ -53,20 +53,20 @@ impl Sql {
         lowest: i64,
         highest: i64,
     ) -> UpdateStatement {
-        let sum = Expr::from(Func::greatest([self.value(), floor.into()])).add(size);
+        let sum = Expr::from(Func::greatest([self.value(), self.arg(floor)])).add(self.arg(size));
         let sum = match self.backend {
             DbBackend::MySql => Func::cust("LAST_INSERT_ID").arg(sum).into(),
             _ => sum,
         };
         let mut update = self.update(name, sum);
-        update.and_where(self.value().between(lowest, highest));
+        update.and_where(self.value().between(self.arg(lowest), self.arg(highest)));
         update
     }
 
     /// Sets the counter to `to` if it is at most `highest`.
     pub fn set(&self, name: &str, to: i64, highest: i64) -> UpdateStatement {
-        let mut update = self.update(name, to.into());
-        update.and_where(self.value().lte(highest));
+        let mut update = self.update(name, self.arg(to));
+        update.and_where(self.value().lte(self.arg(highest)));
         update
     }
 
@@ -74,10 +74,10 @@ impl Sql {
     pub fn create(&self, name: &str, value: i64) -> InsertStatement {
         let key = &self.names.name_column;
         let mut columns = vec![key.clone(), self.names.value_column.clone()];
-        let mut values = vec![Expr::from(name), value.into()];
+        let mut values = vec![self.arg(name), self.arg(value)];
         if let Some((column, value)) = self.extra {
             columns.push(column.into());
-            values.push(value.into());
+            values.push(self.arg(value));
         }
         Query::insert()
             .into_table(self.names.table_ref())
@@ -101,14 +101,19 @@ impl Sql {
             .to_owned()
     }
 
-    /// One row of [`list`](Self::list). The lock makes a transaction see past its snapshot.
+    /// One row of [`list`](Self::list).
     pub fn read(&self, name: &str) -> SelectStatement {
-        self.list().and_where(self.name().eq(name)).lock_exclusive().to_owned()
+        let mut select = self.list();
+        if self.session == Session::Callers {
+            // The lock makes a transaction see past its snapshot.
+            select.lock_exclusive();
+        }
+        select.and_where(self.name().eq(self.arg(name))).take()
     }
 
-    /// One row of [`list`](Self::list) that holds no integer, if there is any.
+    /// The rows of [`list`](Self::list) that hold no integer.
     pub fn find_bad(&self) -> SelectStatement {
-        self.list().and_where(self.is_integer().not()).limit(1).to_owned()
+        self.list().and_where(self.is_integer().not()).to_owned()
     }
 
     /// Changes nothing, and fails where a reservation would be refused.
@@ -121,7 +126,7 @@ impl Sql {
         update
             .table(self.names.table_ref())
             .value(self.names.value_column.clone(), value)
-            .and_where(self.name().eq(name))
+            .and_where(self.name().eq(self.arg(name)))
             .and_where(self.is_integer());
         let stored = as_bigint(Expr::col(self.names.value_column.clone()), self.backend);
         match (self.backend, self.session) {
@@ -134,6 +139,14 @@ impl Sql {
             _ => update.returning(Query::returning().expr(stored)),
         };
         update
+    }
+
+    /// A bound value; or an escaped literal, where [`Direct`](super::own_pool::Direct) binds none.
+    fn arg(&self, value: impl Into<Value>) -> Expr {
+        match (self.backend, self.session) {
+            (DbBackend::Postgres, Session::Own) => Expr::Constant(value.into()),
+            _ => Expr::Value(value.into()),
+        }
     }
 
     fn is_integer(&self) -> Expr {

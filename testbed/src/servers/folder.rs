@@ -29,6 +29,10 @@ impl Folder {
         Ok(Self { dir, user })
     }
 
+    pub fn runs_as_root(&self) -> bool {
+        self.user.is_none() && rustix::process::geteuid().is_root()
+    }
+
     pub fn path(&self, name: &str) -> String {
         self.dir.path().join(name).display().to_string()
     }
@@ -81,6 +85,9 @@ pub(super) fn find(program: &str) -> Result<PathBuf> {
     found.with_context(|| format!("{program} is not installed; run scripts/install-servers"))
 }
 
+/// A port under the ephemeral range, so that no outgoing connection takes it while its server is
+/// starting, or down.
 pub(super) fn free_port() -> Result<u16> {
-    Ok(TcpListener::bind("127.0.0.1:0")?.local_addr()?.port())
+    let mut candidates = (0..1000).map(|_| fastrand::u16(10_000..32_000));
+    candidates.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).context("no free port")
 }

@@ -50,8 +50,8 @@ impl Server {
                 format!(
                     "--wsrep-provider-options=gmcast.listen_addr=tcp://{address};ist.recv_addr=127.0.0.1:{transfer};gcache.size=16M"
                 ),
-                // All nodes start empty, so there is no state to transfer.
-                "--wsrep-sst-method=skip".into(),
+                "--wsrep-sst-method=rsync".into(),
+                format!("--wsrep-sst-receive-address=127.0.0.1:{}", free_port()?),
                 // Leave certification conflicts to the client.
                 "--wsrep-retry-autocommit=0".into(),
             ];
@@ -59,7 +59,8 @@ impl Server {
             eventually("a Galera node", async || {
                 node.execute("SELECT COUNT(*) FROM mysql.db").await
             })
-            .await?;
+            .await
+            .with_context(|| node.folder.log_tail())?;
             nodes.push(node);
             members.push(address);
         }
@@ -67,7 +68,8 @@ impl Server {
     }
 
     async fn run_mariadb(options: &[String]) -> Result<Self> {
-        let folder = Folder::new(false)?;
+        // The rsync daemon that copies a cluster's state to a new node does not write as root.
+        let folder = Folder::new(!options.is_empty())?;
         let mut install = folder.command(&find("mariadb-install-db")?)?;
         folder.run(
             install
@@ -100,7 +102,7 @@ fn common(folder: &Folder) -> Vec<String> {
         format!("--datadir={}", folder.path("data")),
         format!("--tmpdir={}", folder.path("")),
     ];
-    if rustix::process::geteuid().is_root() {
+    if folder.runs_as_root() {
         options.push("--user=root".into());
     }
     options
