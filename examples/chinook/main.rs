@@ -1,0 +1,105 @@
+//! Imports Luis Rocha's Chinook sample database (`ChinookData.json`, from the repository
+//! `lerocha/chinook-database`) as one graph with new ids. Run it again for a second copy.
+//!
+//! `cargo run --example chinook -- ChinookData.json DATABASE_URL`
+
+mod entities;
+mod file;
+mod steps;
+
+use std::{env, path::Path, process::ExitCode, time::Instant};
+
+use anyhow::{Result, anyhow, bail};
+use sea_orm::{
+    ConnectOptions, Database, ExprTrait, JoinType, QueryOrder, QuerySelect, entity::prelude::*,
+};
+use sea_orm_key_table::prelude::*;
+
+use crate::{
+    entities::{album, artist, invoice_line, track},
+    file::File,
+    steps::{Check, Create, Link},
+};
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match import().await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("chinook: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn import() -> Result<()> {
+    let [path, url] = &*env::args().skip(1).collect::<Vec<_>>() else {
+        bail!("usage: chinook ChinookData.json DATABASE_URL");
+    };
+    let file = File::read(Path::new(path))?;
+    file.each_table(&mut Check::default()).await?;
+
+    let mut options = ConnectOptions::new(url);
+    options.map_sqlx_sqlite_opts(|sqlite| sqlite.create_if_missing(true));
+    let without_url = |error: DbErr| {
+        anyhow!("cannot connect: {}", error.to_string().replace(url, "DATABASE_URL"))
+    };
+    let db = Database::connect(options).await.map_err(without_url)?;
+    file.each_table(&mut Create(&db)).await?;
+    KeyTable::builder().create_if_missing().connect(&db).await?.install()?;
+
+    let started = Instant::now();
+    let mut link = Link::default();
+    link.draw(&file.genre, &db).await?;
+    link.draw(&file.media_type, &db).await?;
+    link.draw(&file.artist, &db).await?;
+    link.draw(&file.album, &db).await?;
+    link.draw(&file.track, &db).await?;
+    link.draw(&file.employee, &db).await?;
+    link.draw(&file.customer, &db).await?;
+    link.draw(&file.invoice, &db).await?;
+    link.draw(&file.invoice_line, &db).await?;
+    link.draw(&file.playlist, &db).await?;
+    file.each_table(&mut link).await?;
+    let inserted = link.graph.insert(&db).await.map_err(|error| anyhow!("{error}"))?;
+    let elapsed = started.elapsed();
+
+    for (table, rows) in &link.rows_per_table {
+        println!("{table:<15} {rows:>5}");
+    }
+    println!(
+        "Imported {} rows in {} statements, in {elapsed:.0?}.",
+        inserted.rows(),
+        inserted.statements()
+    );
+    println!("Top artists of this import, by revenue:");
+    for (name, revenue) in top_artists(link.graph.ids::<artist::Entity>(), &db).await? {
+        println!("  {} {:.2}", name.unwrap_or_default(), revenue.round_dp(2));
+    }
+    Ok(())
+}
+
+async fn top_artists(
+    among: Vec<i64>,
+    db: &DatabaseConnection,
+) -> Result<Vec<(Option<String>, Decimal)>, DbErr> {
+    let revenue = invoice_line::Column::UnitPrice
+        .into_expr()
+        .mul(invoice_line::Column::Quantity.into_expr())
+        .sum();
+    invoice_line::Entity::find()
+        .join(JoinType::InnerJoin, invoice_line::Relation::Track.def())
+        .join(JoinType::InnerJoin, track::Relation::Album.def())
+        .join(JoinType::InnerJoin, album::Relation::Artist.def())
+        .filter(artist::Column::Id.is_in(among))
+        .select_only()
+        .column(artist::Column::Name)
+        .expr(revenue.clone())
+        .group_by(artist::Column::Id)
+        .group_by(artist::Column::Name)
+        .order_by_desc(revenue)
+        .limit(3)
+        .into_tuple()
+        .all(db)
+        .await
+}

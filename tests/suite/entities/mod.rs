@@ -1,0 +1,38 @@
+//! The entities that several tests share.
+
+/// A module with a dense entity, and the name of its table. The attributes go above SeaORM's.
+macro_rules! entity {
+    ($(#[$($attribute:tt)*])* $module:ident $table:tt { $($fields:tt)* } $($items:tt)*) => {
+        #[allow(dead_code)]
+        pub mod $module {
+            use sea_orm::entity::prelude::*;
+            #[allow(unused_imports)]
+            use sea_orm_key_table::prelude::*;
+
+            $(#[$($attribute)*])*
+            #[sea_orm::model]
+            #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+            #[sea_orm(table_name = $table)]
+            pub struct Model { $($fields)* }
+
+            $($items)*
+        }
+    };
+}
+
+pub mod hooked;
+pub mod loops;
+pub mod shop;
+
+entity! {
+    #[key_table]
+    item "item" {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub label: String,
+    }
+
+    pub fn new() -> ActiveModel {
+        ActiveModel { label: sea_orm::Set("new".into()), ..Default::default() }
+    }
+}

@@ -1,0 +1,7 @@
+//! Fitting into an application: its migrations, tables, framework, neighbours and operators.
+
+mod adopting;
+mod cli;
+mod examples;
+mod migration;
+mod sharing;

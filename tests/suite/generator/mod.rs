@@ -1,0 +1,9 @@
+mod bad_input;
+mod blocks;
+mod connections;
+mod faults;
+mod finding;
+mod keys;
+mod operating;
+mod start_up;
+mod traps;
