@@ -1,0 +1,110 @@
+//! Taking turns, and reporting ratios.
+
+use anyhow::Result;
+
+/// What a ratio should be.
+#[derive(Clone, Copy)]
+pub enum Target {
+    TimesFaster(f64),
+    AtMost(f64),
+    None,
+}
+
+/// A comparison that has been made.
+pub struct Line {
+    pub work: String,
+    pub beside: String,
+    /// This crate's time over the alternative's; the median.
+    pub ratio: f64,
+}
+
+pub struct Report {
+    pub rounds: usize,
+    pub lines: Vec<Line>,
+}
+
+/// The results of each of `N` contenders, round by round. Each round starts with the next
+/// contender, and a first round that warms caches is not counted.
+pub async fn take_turns<C: Copy, const N: usize>(
+    rounds: usize,
+    contenders: [C; N],
+    mut run: impl AsyncFnMut(C) -> Result<f64>,
+) -> Result<[Vec<f64>; N]> {
+    let mut results = [const { Vec::new() }; N];
+    for round in 0..=rounds {
+        for turn in (0..N).map(|turn| (turn + round) % N) {
+            let result = run(contenders[turn]).await?;
+            results[turn].extend((round > 0).then_some(result));
+        }
+    }
+    Ok(results)
+}
+
+impl Report {
+    pub fn new(rounds: usize) -> Self {
+        println!("| Work | Beside | This crate | The other | Ratio (middle half) | Target |");
+        println!("|---|---|--:|--:|---|---|");
+        Self { rounds, lines: Vec::new() }
+    }
+
+    /// Prints a comparison of times, in seconds, and keeps it for the chart.
+    pub fn times(
+        &mut self,
+        work: &str,
+        beside: &str,
+        ours: &[f64],
+        theirs: &[f64],
+        target: Target,
+    ) {
+        let ratio = print(work, beside, [ours, theirs], seconds, target);
+        self.lines.push(Line { work: work.into(), beside: beside.into(), ratio });
+    }
+}
+
+/// Prints a line of the table, and returns the median of the ratios within each round.
+pub fn print(
+    work: &str,
+    beside: &str,
+    [ours, theirs]: [&[f64]; 2],
+    unit: fn(f64) -> String,
+    target: Target,
+) -> f64 {
+    let ratios: Vec<_> = ours.iter().zip(theirs).map(|(ours, theirs)| ours / theirs).collect();
+    let [low, ratio, high] = quartiles(&ratios);
+    let shown = match target {
+        Target::TimesFaster(_) | Target::None if ratio < 0.5 => {
+            format!("**{:.1}× faster** ({:.1}–{:.1})", 1.0 / ratio, 1.0 / high, 1.0 / low)
+        }
+        _ => format!("**{ratio:.2}×** ({low:.2}–{high:.2})"),
+    };
+    let target = match target {
+        Target::TimesFaster(least) => {
+            format!("≥ {least}× faster: {}", verdict(1.0 / ratio >= least))
+        }
+        Target::AtMost(most) => format!("≤ {most}×: {}", verdict(ratio <= most)),
+        Target::None => String::new(),
+    };
+    let [ours, theirs] = [ours, theirs].map(|results| unit(quartiles(results)[1]));
+    println!("| {work} | {beside} | {ours} | {theirs} | {shown} | {target} |");
+    ratio
+}
+
+pub fn verdict(holds: bool) -> &'static str {
+    if holds { "met" } else { "**missed**" }
+}
+
+pub fn seconds(time: f64) -> String {
+    match time {
+        1.0.. => format!("{time:.2} s"),
+        1e-3.. => format!("{:.1} ms", time * 1e3),
+        1e-6.. => format!("{:.1} µs", time * 1e6),
+        _ => format!("{:.1} ns", time * 1e9),
+    }
+}
+
+fn quartiles(results: &[f64]) -> [f64; 3] {
+    let mut sorted = results.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    let last = sorted.len() - 1;
+    [last / 4, last / 2, last - last / 4].map(|at| sorted[at])
+}
