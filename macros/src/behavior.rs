@@ -83,6 +83,11 @@ fn method<'a>(behavior: &'a mut ItemImpl, name: &str) -> Option<&'a mut ImplItem
 }
 
 fn prepend(method: &mut ImplItemFn, hooks: &TokenStream) -> Result<()> {
+    if let Some(cfg) = method.attrs.iter().find(|attribute| attribute.path().is_ident("cfg")) {
+        let message =
+            "without this `before_save` nothing would assign the id; move the `cfg` into its body";
+        return Err(Error::new_spanned(cfg, message));
+    }
     let signature = &mut method.sig;
     if signature.asyncness.is_none() {
         let message = "put `#[key_table]` above `#[async_trait]`, so that it sees this `async fn`";

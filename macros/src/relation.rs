@@ -4,8 +4,8 @@ use heck::ToUpperCamelCase;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{
-    Error, Field, GenericArgument, Ident, LitStr, Path, PathArguments, PathSegment, Result, Type,
-    ext::IdentExt, meta::ParseNestedMeta, parse_quote, token,
+    Attribute, Error, Field, GenericArgument, Ident, LitStr, Path, PathArguments, PathSegment,
+    Result, Type, ext::IdentExt, meta::ParseNestedMeta, parse_quote, token,
 };
 
 use crate::{Private, attributes::SeaOrm};
@@ -13,6 +13,8 @@ use crate::{Private, attributes::SeaOrm};
 /// A relation field, and the way to its rows.
 pub struct Relation {
     field: Ident,
+    /// The field's `cfg` attributes.
+    conditions: Vec<Attribute>,
     way: Way,
 }
 
@@ -72,7 +74,8 @@ impl Relation {
             }
             None => Way::Related,
         };
-        Ok(Some(Self { field: name.clone(), way }))
+        let conditions = field.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        Ok(Some(Self { field: name.clone(), conditions: conditions.cloned().collect(), way }))
     }
 
     /// Reads `nested(lines, boss(relation = Relation::Boss), tags(via = post_tag::Entity))`.
@@ -84,14 +87,14 @@ impl Relation {
             if entry.input.peek(token::Paren) {
                 entry.parse_nested_meta(|option| way.read(&option))?;
             }
-            relations.push(Self { field, way });
+            relations.push(Self { field, conditions: Vec::new(), way });
             Ok(())
         })?;
         Ok(relations)
     }
 
     fn follow(&self) -> TokenStream {
-        let field = &self.field;
+        let Self { field, conditions, .. } = self;
         let name = field.unraw().to_string();
         let route = match &self.way {
             Way::Related => quote!((&probe).related()),
@@ -108,9 +111,12 @@ impl Relation {
             }
         };
         quote! {
-            let probe = fields.probe(&self.#field);
-            let target = || #Private::Target::new((&probe).keyer(), (&probe).walker());
-            fields.follow(#name, &mut self.#field, target, || #route);
+            #(#conditions)*
+            {
+                let probe = fields.probe(&self.#field);
+                let target = || #Private::Target::new((&probe).keyer(), (&probe).walker());
+                fields.follow(#name, &mut self.#field, target, || #route);
+            }
         }
     }
 }

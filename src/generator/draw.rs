@@ -87,8 +87,7 @@ impl Shared {
         let (slot, terms) = (&series.slot, series.terms);
         let mut lease = Lease::new(slot);
         if !self.borrows::<C>() {
-            lease.fill(handle, terms, demand).await?;
-            return Ok(lease.deliver());
+            return Ok(lease.fill(handle, terms, demand).await?.deliver());
         }
         let Some(Demand { count, .. }) = lease.take_cached(demand, terms.max) else {
             return Ok(lease.deliver());

@@ -1,4 +1,10 @@
-use std::{fmt, future::poll_fn, ops::Range, sync::Arc, task::Poll};
+use std::{
+    fmt,
+    ops::Range,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
 
 use sea_orm::{ConnectionTrait, DbBackend};
 
@@ -43,17 +49,7 @@ impl KeyGenerator {
         &'a self,
         db: &'a C,
     ) -> impl Future<Output = Result<i64, Error>> + Send {
-        // An `async fn` would set up the state of the slow path on every call.
-        let mut slow = None;
-        poll_fn(move |context| {
-            if slow.is_none()
-                && self.backend == Some(db.get_database_backend())
-                && let Some(id) = self.slot.cache.take(|| self.keys.shared.prefetch(&self.series))
-            {
-                return Poll::Ready(Ok(id));
-            }
-            slow.get_or_insert_with(|| self.next_key_slowly(db)).as_mut().poll(context)
-        })
+        NextKey { generator: self, db, slow: None }
     }
 
     /// `count` consecutive ids.
@@ -69,14 +65,41 @@ impl KeyGenerator {
         let mut runs = self.keys.shared.draw(&self.series, count, true, db).await?;
         Ok(runs.pop().unwrap_or(0..0))
     }
+}
 
+/// Written by hand, so that a cached id is a few instructions in the caller's own code. An
+/// `async fn` would be a call, and would set up the state of the slow path each time.
+struct NextKey<'a, C> {
+    generator: &'a KeyGenerator,
+    db: &'a C,
+    /// Its error is boxed, so that an id comes back in a register.
+    slow: Option<BoxFuture<'a, Result<i64, Box<Error>>>>,
+}
+
+impl<C: ConnectionTrait> Future for NextKey<'_, C> {
+    type Output = Result<i64, Error>;
+
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let generator = self.generator;
+        if self.slow.is_none()
+            && generator.backend == Some(self.db.get_database_backend())
+            && let Some(id) =
+                generator.slot.cache.take(move || generator.keys.shared.prefetch(&generator.series))
+        {
+            return Poll::Ready(Ok(id));
+        }
+        self.poll_slowly(context).map_err(|error| *error)
+    }
+}
+
+impl<C: ConnectionTrait> NextKey<'_, C> {
     #[cold]
     #[inline(never)]
-    fn next_key_slowly<'a, C: ConnectionTrait>(
-        &'a self,
-        db: &'a C,
-    ) -> BoxFuture<'a, Result<i64, Error>> {
-        Box::pin(async move { Ok(self.next_keys(1, db).await?.start) })
+    fn poll_slowly(&mut self, context: &mut Context<'_>) -> Poll<Result<i64, Box<Error>>> {
+        let Self { generator, db, .. } = *self;
+        let draw = async move { Ok(generator.next_keys(1, db).await?.start) };
+        self.slow.get_or_insert_with(|| Box::pin(draw)).as_mut().poll(context)
     }
 }
 

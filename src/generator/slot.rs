@@ -12,8 +12,9 @@ use std::{
 use sea_orm::{DbBackend, DbErr, RuntimeErr};
 use tokio::{
     sync::OwnedMutexGuard,
-    task::{AbortHandle, JoinHandle},
+    task::{AbortHandle, JoinError, JoinHandle, JoinSet},
 };
+use tracing::instrument::{Instrument, WithSubscriber};
 
 use super::{
     cache::{Cache, Demand},
@@ -103,13 +104,13 @@ impl Slot {
     ) -> JoinHandle<Result<Lease, Error>> {
         let (slot, handle) = (self.clone(), handle.clone());
         let mut current = lock(&self.task);
-        let task = tokio::spawn(async move {
+        let task = tokio::spawn(traced(async move {
             let result = slot.reserve(&handle, terms, demand, turn).await;
             if let (Err(error), 0) = (&result, demand.count) {
                 tracing::warn!(counter = slot.name, %error, "could not reserve ahead");
             }
             result
-        });
+        }));
         *current = Some(task.abort_handle());
         task
     }
@@ -155,29 +156,46 @@ impl Lease {
     }
 
     /// Reserves blocks until `demand` is met.
+    ///
+    /// The waiting is done by a task, which ends with the caller. A caller's own future may go
+    /// unpolled, as in a buffered stream, and would then keep its turn from everyone.
     pub async fn fill(
-        &mut self,
+        mut self,
         handle: &Arc<Handle>,
         terms: Terms,
         demand: Demand,
-    ) -> Result<(), Error> {
+    ) -> Result<Self, Error> {
+        if self.take_cached(demand, terms.max).is_some() {
+            let mut waiter = JoinSet::new();
+            waiter.spawn(traced(self.wait_for(handle.clone(), terms, demand)));
+            self = joined(waiter.join_next().await.expect("a task was spawned"))?;
+        }
+        self.slot.prefetch(handle, terms);
+        Ok(self)
+    }
+
+    async fn wait_for(
+        mut self,
+        handle: Arc<Handle>,
+        terms: Terms,
+        demand: Demand,
+    ) -> Result<Self, Error> {
         while self.take_cached(demand, terms.max).is_some() {
             self.slot.starved.store(true, Relaxed);
             let turn = self.slot.turn.clone().lock_owned().await;
             // The reservation that went before may have brought enough.
             let Some(missing) = self.take_cached(demand, terms.max) else { break };
             let mut reserved = if handle.backend() == DbBackend::Sqlite {
-                self.slot.reserve(handle, terms, missing, turn).await?
+                // This waits for the application's pool, with the turn. But only callers who
+                // passed that pool get here, so none of those behind it holds a connection.
+                self.slot.reserve(&handle, terms, missing, turn).await?
             } else {
-                let task = self.slot.spawn(handle, terms, missing, turn);
-                task.await
-                    .map_err(|error| DbErr::Conn(RuntimeErr::Internal(error.to_string())))??
+                joined(self.slot.spawn(&handle, terms, missing, turn).await)?
             };
             let is_useful = |run: &mut Range<i64>| run.end - run.start >= missing.shortest_run();
             self.runs.extend(reserved.runs.pop_if(is_useful));
         }
-        self.slot.prefetch(handle, terms);
-        Ok(())
+        Ok(self)
     }
 
     /// Hands the ids to the caller.
@@ -197,4 +215,14 @@ impl Drop for Lease {
             self.slot.cache.put_back(run);
         }
     }
+}
+
+/// Keeps a task's events with those of the call that caused it.
+fn traced<F: Future>(task: F) -> impl Future<Output = F::Output> {
+    task.in_current_span().with_current_subscriber()
+}
+
+/// A task fails to join only when its runtime shuts down.
+fn joined(result: Result<Result<Lease, Error>, JoinError>) -> Result<Lease, Error> {
+    result.map_err(|error| DbErr::Conn(RuntimeErr::Internal(error.to_string())))?
 }

@@ -97,8 +97,19 @@ impl Counters {
     ) -> Result<Self, Error> {
         let backend = db.get_database_backend();
         let this = Self::new(layout, backend, Session::Callers);
-        // On MySQL, DDL would commit the caller's transaction.
-        if create && (backend != DbBackend::MySql || is_pool::<C>()) {
+        let is_missing = async || {
+            matches!(this.update(&this.sql.probe(), db).await, Err(Error::MissingTable { .. }))
+        };
+        let creates = match backend {
+            _ if !create => false,
+            // A probe that failed would abort the caller's transaction.
+            DbBackend::Postgres => true,
+            // DDL would commit it.
+            DbBackend::MySql => is_pool::<C>() && is_missing().await,
+            // A CREATE that finds the table would start it as a reader; the probe is a write.
+            _ => is_missing().await,
+        };
+        if creates {
             let created = this.create_table(layout, db).await;
             if created.is_err() && !(is_pool::<C>() && this.check_rows(db).await.is_ok()) {
                 created?;

@@ -134,7 +134,7 @@ impl Handle {
         let mut backoff = BACKOFF.start;
         let mut reconnected = false;
         loop {
-            let db = self.route.connection()?;
+            let db = Direct { db: self.route.connection()?, timeout: self.timeout };
             let error = match self.attempt(task, &db).await {
                 Ok(ids) => return Ok(ids),
                 Err(error) => error,
@@ -204,7 +204,7 @@ impl Route {
         Err(Error::UnsupportedConnection { reason })
     }
 
-    fn connection(&self) -> Result<Direct, Error> {
+    fn connection(&self) -> Result<DatabaseConnection, Error> {
         let open = match self {
             #[cfg(feature = "sqlx-sqlite")]
             Self::Application(db) if db.get_sqlite_connection_pool().is_closed() => None,
@@ -212,7 +212,7 @@ impl Route {
             Self::Own(pool) => pool.get(),
         };
         let closed = DbErr::ConnectionAcquire(ConnAcquireErr::ConnectionClosed);
-        open.map(Direct).ok_or_else(|| closed.into())
+        open.ok_or_else(|| closed.into())
     }
 }
 

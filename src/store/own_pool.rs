@@ -92,23 +92,26 @@ impl<DB: Database> Drop for Open<DB> {
 
 /// A connection that prepares nothing on PostgreSQL, where a pooler in transaction mode may send
 /// a statement's Parse and its Bind to different sessions.
-pub(crate) struct Direct(pub(super) DatabaseConnection);
+pub(super) struct Direct {
+    pub db: DatabaseConnection,
+    pub timeout: Duration,
+}
 
 #[async_trait::async_trait]
 impl ConnectionTrait for Direct {
     fn get_database_backend(&self) -> DbBackend {
-        self.0.get_database_backend()
+        self.db.get_database_backend()
     }
 
     async fn execute_raw(&self, statement: Statement) -> Result<ExecResult, DbErr> {
         match statement.db_backend {
-            DbBackend::Postgres => self.execute_unprepared(&text(statement)).await,
-            _ => self.0.execute_raw(statement).await,
+            DbBackend::Postgres => self.execute_unprepared(&self.text(statement)).await,
+            _ => self.db.execute_raw(statement).await,
         }
     }
 
     async fn execute_unprepared(&self, sql: &str) -> Result<ExecResult, DbErr> {
-        self.0.execute_unprepared(sql).await
+        self.db.execute_unprepared(sql).await
     }
 
     async fn query_one_raw(&self, statement: Statement) -> Result<Option<QueryResult>, DbErr> {
@@ -120,21 +123,30 @@ impl ConnectionTrait for Direct {
         if statement.db_backend == DbBackend::Postgres {
             use sea_orm::{RuntimeErr, sqlx};
 
-            let rows = sqlx::raw_sql(sqlx::AssertSqlSafe(text(statement)))
-                .fetch_all(self.0.get_postgres_connection_pool())
+            let rows = sqlx::raw_sql(sqlx::AssertSqlSafe(self.text(statement)))
+                .fetch_all(self.db.get_postgres_connection_pool())
                 .await
                 .map_err(|error| DbErr::Query(RuntimeErr::SqlxError(error.into())))?;
             return Ok(rows.into_iter().map(QueryResult::from).collect());
         }
-        self.0.query_all_raw(statement).await
+        self.db.query_all_raw(statement).await
     }
 }
 
-/// A statement with its values written in. Putting them in means parsing it, which a backslash in a
-/// quoted name would derail; so only the catalog's query, which quotes no name, has any.
-fn text(statement: Statement) -> String {
-    match &statement.values {
-        Some(values) if !values.0.is_empty() => statement.to_string(),
-        _ => statement.sql,
+impl Direct {
+    /// The text to send to PostgreSQL.
+    fn text(&self, statement: Statement) -> String {
+        // Writing values in means parsing the statement, which a backslash in a quoted name would
+        // derail. So only the catalog's query, which quotes no name, has any.
+        let sql = match &statement.values {
+            Some(values) if !values.0.is_empty() => statement.to_string(),
+            _ => statement.sql,
+        };
+        // A backend that waits for a lock does not notice that its client has given up, so each
+        // timeout would leave one behind. The setting ends with this message.
+        format!(
+            "SET LOCAL lock_timeout = {}; {sql}",
+            self.timeout.as_millis().clamp(1, i32::MAX as u128)
+        )
     }
 }

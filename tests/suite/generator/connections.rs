@@ -3,16 +3,17 @@
 use std::time::Duration;
 
 use sea_orm::Statement;
+use sea_orm_key_table_testbed::{drop_after, eventually};
 
 use crate::{
     entities::{item, shop, shop::order},
     harness::*,
 };
 
-run_on!(all: a_nested_insert_on_a_pool_of_one, a_rollback_repeats_no_committed_id, a_lazy_generator_starts_inside_a_transaction, transactional_ids_go_back_with_a_rollback);
+run_on!(all: a_caller_that_is_not_polled_holds_nobody_up, a_nested_insert_on_a_pool_of_one, a_rollback_repeats_no_committed_id, a_lazy_generator_starts_inside_a_transaction, transactional_ids_go_back_with_a_rollback);
 run_on!(servers: every_connection_is_inside_a_transaction, a_locked_counter_times_out, seeding_passes_the_callers_own_insert, the_callers_settings_stay);
-run_on!(postgres: seeding_passes_the_callers_own_truncate, a_migration_draws_ids_from_its_uncommitted_table, the_search_path_is_inherited);
-run_on!(sqlite: a_reader_can_still_become_a_writer, passing_the_pool_from_inside_a_transaction_times_out, a_transaction_does_not_wait_for_callers_of_the_pool);
+run_on!(postgres: a_timeout_leaves_no_backend_waiting, seeding_passes_the_callers_own_truncate, a_migration_draws_ids_from_its_uncommitted_table, the_search_path_is_inherited);
+run_on!(sqlite: a_transaction_starts_as_a_writer, a_reader_can_still_become_a_writer, passing_the_pool_from_inside_a_transaction_times_out, a_transaction_does_not_wait_for_callers_of_the_pool);
 
 async fn a_nested_insert_on_a_pool_of_one(t: &Test) -> Result<()> {
     shop::create(t).await?;
@@ -192,5 +193,52 @@ async fn a_transaction_does_not_wait_for_callers_of_the_pool(t: &Test) -> Result
     };
     let (outside, inside) = tokio::join!(ids.next_key(&t.db), inside);
     assert_eq!((inside, outside?), (1, 2));
+    Ok(())
+}
+
+async fn a_caller_that_is_not_polled_holds_nobody_up(t: &Test) -> Result<()> {
+    let ids = t.fixed(1).await?.generator("x");
+    let mut parked = [Box::pin(ids.next_key(&t.db)), Box::pin(ids.next_key(&t.db))];
+    let mut drawn = Vec::new();
+    for caller in &mut parked {
+        assert!(drop_after(0, caller).await.is_none());
+    }
+    drawn.push(ids.next_key(&t.db).await?);
+    for caller in parked {
+        drawn.push(caller.await?);
+    }
+    assert_distinct(drawn);
+    Ok(())
+}
+
+async fn a_timeout_leaves_no_backend_waiting(t: &Test) -> Result<()> {
+    t.set_counter("locked", 1).await?;
+    let keys = KeyTable::builder().timeout(Duration::from_secs(1)).connect(&t.db).await?;
+    let holder = t.db.begin().await?;
+    holder.execute_unprepared("SELECT * FROM keys FOR UPDATE").await?;
+    assert_fails!(keys.generator("locked").next_key(&t.db).await, Timeout);
+    let waiting = "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'";
+    eventually("the backend to give up", async || {
+        anyhow::ensure!(t.rows::<i64>(waiting).await? == [0]);
+        Ok(())
+    })
+    .await
+}
+
+/// A transaction that had read first would fail at once, where this one waits for the other.
+async fn a_transaction_starts_as_a_writer(t: &Test) -> Result<()> {
+    tables!(t: item);
+    t.sql("PRAGMA journal_mode = WAL").await?;
+    let (db, builder) = (t.pool(2).await?, KeyTable::builder().create_if_missing());
+    for keys in [builder.clone().connect_lazy(&db)?, builder.transactional()] {
+        let (ours, other) = (db.begin().await?, db.begin().await?);
+        other.execute_unprepared("DELETE FROM item").await?;
+        let commit_later = async {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            other.commit().await
+        };
+        tokio::try_join!(keys.scope(item::new().insert(&ours)), commit_later)?;
+        ours.commit().await?;
+    }
     Ok(())
 }
