@@ -21,6 +21,7 @@ const INSERT_MANY: &str = "`insert_many`, ids known";
 #[derive(Clone, Copy)]
 enum Way {
     Graph,
+    GraphAtOnce,
     Nested,
     InsertMany,
     Copy,
@@ -55,33 +56,30 @@ pub async fn large(engine: &str, url: &str, report: &mut Report) -> Result<()> {
 }
 
 pub async fn small(url: &str, report: &mut Report) -> Result<()> {
-    let (bench, work) = (Bench::open(url).await?, "200 graphs of 1 × 10, PostgreSQL");
-    let [graph, nested] = bench.race(report.rounds, SMALL, [Way::Graph, Way::Nested]).await?;
-    report.times(work, NESTED, &graph, &nested, Target::TimesFaster(4.0));
-    let [graph, by_hand, cte] =
-        bench.race(report.rounds * 3, SMALL, [Way::Graph, Way::InsertMany, Way::Cte]).await?;
-    report.times(work, INSERT_MANY, &graph, &by_hand, Target::AtMost(1.0));
-    report.times(work, "one CTE statement, ids known", &graph, &cte, Target::None);
-    Ok(())
+    let targets = [Target::TimesFaster(4.0), Target::AtMost(1.0)];
+    Bench::open(url)
+        .await?
+        .small("200 graphs of 1 × 10, PostgreSQL", SMALL, report.rounds * 2, targets, report)
+        .await
 }
 
 pub async fn remote(postgres: &Server, mariadb: &Server, report: &mut Report) -> Result<()> {
-    let few = Work { commits: 50, ..SMALL };
-    for (server, work, label) in [
-        (postgres, LARGE, "1,000 orders × 10 lines, PostgreSQL + 1 ms"),
-        (mariadb, LARGE, "1,000 orders × 10 lines, MariaDB + 1 ms"),
-        (postgres, few, "50 graphs of 1 × 10, PostgreSQL + 1 ms"),
-    ] {
+    for (engine, server) in [("MariaDB", mariadb), ("PostgreSQL", postgres)] {
         let proxy = Proxy::start(server.port)?;
         proxy.set_delay(Duration::from_millis(1));
         let bench = Bench::open(&server.url_at(proxy.port, "bench")).await?;
-        // Here the large nested insert takes most of a minute.
-        let rounds = if work.commits == 1 { 1 } else { report.rounds.min(5) };
-        let [graph, nested] = bench.race(rounds, work, [Way::Graph, Way::Nested]).await?;
-        report.times(label, NESTED, &graph, &nested, Target::None);
+        let work = format!("1,000 orders × 10 lines, {engine} + 1 ms");
+        // Here the nested insert takes most of a minute.
+        let [graph, nested] = bench.race(1, LARGE, [Way::Graph, Way::Nested]).await?;
+        report.times(&work, NESTED, &graph, &nested, Target::None);
         let [graph, by_hand] =
-            bench.race(report.rounds, work, [Way::Graph, Way::InsertMany]).await?;
-        report.times(label, INSERT_MANY, &graph, &by_hand, Target::None);
+            bench.race(report.rounds, LARGE, [Way::Graph, Way::InsertMany]).await?;
+        report.times(&work, INSERT_MANY, &graph, &by_hand, Target::None);
+        if bench.db.get_database_backend() == DbBackend::Postgres {
+            let (work, few) =
+                ("50 graphs of 1 × 10, PostgreSQL + 1 ms", Work { commits: 50, ..SMALL });
+            bench.small(work, few, report.rounds.min(5), [Target::None; 2], report).await?;
+        }
     }
     Ok(())
 }
@@ -95,6 +93,27 @@ impl Bench {
     async fn open(url: &str) -> Result<Self> {
         let db = connect(url, 1).await?;
         Ok(Self { keys: KeyTable::connect(&db).await?, db })
+    }
+
+    /// `targets` are beside the nested insert, and beside `insert_many`.
+    async fn small(
+        &self,
+        label: &str,
+        work: Work,
+        rounds: usize,
+        targets: [Target; 2],
+        report: &mut Report,
+    ) -> Result<()> {
+        let ways = [Way::Graph, Way::GraphAtOnce, Way::Nested, Way::InsertMany, Way::Cte];
+        let [graph, at_once, nested, by_hand, cte] = self.race(rounds, work, ways).await?;
+        for (label, ours) in
+            [(label.to_owned(), graph), (format!("{label}, `insert_at_once`"), at_once)]
+        {
+            report.times(&label, NESTED, &ours, &nested, targets[0]);
+            report.times(&label, INSERT_MANY, &ours, &by_hand, targets[1]);
+            report.times(&label, "one CTE statement, ids known", &ours, &cte, Target::None);
+        }
+        Ok(())
     }
 
     async fn race<const N: usize>(
@@ -125,14 +144,17 @@ async fn save(
 ) -> Result<Duration> {
     let started;
     match way {
-        Way::Graph => {
+        Way::Graph | Way::GraphAtOnce => {
             let orders: Vec<_> = numbers.map(keyed::nested).collect();
             started = Instant::now();
             let mut graph = Graph::new();
             for order in orders {
                 graph.add(order, db).await?;
             }
-            graph.insert(db).await?;
+            match way {
+                Way::Graph => graph.insert(db).await?,
+                _ => graph.insert_at_once(db).await?,
+            };
         }
         Way::Nested => {
             let orders: Vec<_> = numbers.map(counted::nested).collect();

@@ -2,7 +2,7 @@
 
 use std::{
     hint::black_box,
-    pin::pin,
+    pin::{Pin, pin},
     sync::atomic::{AtomicI64, Ordering::Relaxed},
     task::{Context, Poll, Waker},
     thread,
@@ -83,9 +83,9 @@ async fn time_per_id(way: Way, ids: &KeyGenerator, db: &DatabaseConnection) -> R
         async |sql| db.query_all_raw(Statement::from_string(DbBackend::Postgres, sql)).await;
     let started = Instant::now();
     let count = match way {
-        Way::NextKey => next_keys(MANY, ids, db).await?,
+        Way::NextKey => on_its_own(next_keys(MANY, ids, db)).await?,
         Way::FetchAdd => fetch_adds(MANY, black_box(&AtomicI64::new(0))),
-        Way::NextId => next_ids(MANY / 4, db).await?,
+        Way::NextId => on_its_own(next_ids(MANY / 4, db)).await?,
         Way::Uuid => {
             (0..MANY / 20).map(|_| black_box(Uuid::now_v7())).fold(0, |count, _| count + 1)
         }
@@ -115,6 +115,11 @@ async fn time_per_id(way: Way, ids: &KeyGenerator, db: &DatabaseConnection) -> R
         }
     };
     Ok(started.elapsed().as_secs_f64() / f64::from(count))
+}
+
+/// Keeps a loop from being compiled into the one large future of the whole run.
+fn on_its_own<'a, T>(work: impl Future<Output = T> + 'a) -> Pin<Box<dyn Future<Output = T> + 'a>> {
+    black_box(Box::pin(work))
 }
 
 // These three loops have one form: each id is checked against the last.

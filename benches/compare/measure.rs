@@ -73,7 +73,13 @@ pub fn print(
     let [low, ratio, high] = quartiles(&ratios);
     let shown = match target {
         Target::TimesFaster(_) | Target::None if ratio < 0.5 => {
-            format!("**{:.1}× faster** ({:.1}–{:.1})", 1.0 / ratio, 1.0 / high, 1.0 / low)
+            let digits = usize::from(ratio > 0.1);
+            format!(
+                "**{:.digits$}× faster** ({:.digits$}–{:.digits$})",
+                1.0 / ratio,
+                1.0 / high,
+                1.0 / low
+            )
         }
         _ => format!("**{ratio:.2}×** ({low:.2}–{high:.2})"),
     };

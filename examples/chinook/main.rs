@@ -5,18 +5,16 @@
 
 mod entities;
 mod file;
+mod report;
 mod steps;
 
 use std::{env, path::Path, process::ExitCode, time::Instant};
 
 use anyhow::{Result, anyhow, bail};
-use sea_orm::{
-    ConnectOptions, Database, ExprTrait, JoinType, QueryOrder, QuerySelect, entity::prelude::*,
-};
+use sea_orm::{ConnectOptions, Database, DbErr};
 use sea_orm_key_table::prelude::*;
 
 use crate::{
-    entities::{album, artist, invoice_line, track},
     file::File,
     steps::{Check, Create, Link},
 };
@@ -72,34 +70,5 @@ async fn import() -> Result<()> {
         inserted.rows(),
         inserted.statements()
     );
-    println!("Top artists of this import, by revenue:");
-    for (name, revenue) in top_artists(link.graph.ids::<artist::Entity>(), &db).await? {
-        println!("  {} {:.2}", name.unwrap_or_default(), revenue.round_dp(2));
-    }
-    Ok(())
-}
-
-async fn top_artists(
-    among: Vec<i64>,
-    db: &DatabaseConnection,
-) -> Result<Vec<(Option<String>, Decimal)>, DbErr> {
-    let revenue = invoice_line::Column::UnitPrice
-        .into_expr()
-        .mul(invoice_line::Column::Quantity.into_expr())
-        .sum();
-    invoice_line::Entity::find()
-        .join(JoinType::InnerJoin, invoice_line::Relation::Track.def())
-        .join(JoinType::InnerJoin, track::Relation::Album.def())
-        .join(JoinType::InnerJoin, album::Relation::Artist.def())
-        .filter(artist::Column::Id.is_in(among))
-        .select_only()
-        .column(artist::Column::Name)
-        .expr(revenue.clone())
-        .group_by(artist::Column::Id)
-        .group_by(artist::Column::Name)
-        .order_by_desc(revenue)
-        .limit(3)
-        .into_tuple()
-        .all(db)
-        .await
+    report::print(&link.graph, &db).await
 }

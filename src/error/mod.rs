@@ -214,7 +214,7 @@ pub enum Error {
     #[error("could not insert into {table:?}: {source}")]
     #[non_exhaustive]
     Insert {
-        /// The table; for a cycle written as one statement, each of its tables.
+        /// The table; for a commit or a statement that spans tables, each of them.
         table: String,
         /// The database's or the hook's error.
         source: Box<DbErr>,

@@ -15,8 +15,8 @@ use std::{
 };
 
 use sea_orm::{
-    ActiveModelBehavior, ActiveModelTrait, ConnectionTrait, DbBackend, EntityTrait,
-    TransactionSession, TransactionTrait,
+    ActiveModelBehavior, ActiveModelTrait, ConnectionTrait, DatabaseConnection, DbBackend, DbErr,
+    EntityTrait, TransactionSession, TransactionTrait,
     sea_query::{FromValueTuple, ValueTuple},
 };
 
@@ -27,13 +27,13 @@ use self::{
     plan::Plan,
     table::{Row, Rows, Table},
 };
-use crate::{BoxFuture, Error, Id, KeyedActiveModel, KeyedEntity, store::is_pool};
+use crate::{BoxFuture, Error, Id, KeyedActiveModel, KeyedEntity, error::Fault, store::is_pool};
 
 /// New rows of any number of tables, which are inserted together: parents first, in multi-row
 /// statements, all or nothing.
 ///
 /// It stores what inserting the rows one by one would. Hooks run, and an unset column gets the
-/// database's default. The [guide to graphs](crate::guide::graphs) has examples, and the limits.
+/// database's default. `docs/graphs.md` has examples, and the limits.
 #[derive(Default)]
 pub struct Graph {
     /// In order of arrival.
@@ -167,11 +167,45 @@ impl Graph {
             let _ = grace.control(transaction.rollback()).await;
             return written;
         }
-        grace.control(transaction.commit()).await.map_err(|error| {
-            let names: Vec<_> = tables.iter().map(|table| table.schema().name).collect();
-            Error::insert(&names.join(", "), error)
-        })?;
+        grace.control(transaction.commit()).await.map_err(|error| self.failure(error))?;
         written
+    }
+
+    /// Like [`insert`](Self::insert), in one round trip where it takes four: on PostgreSQL a small
+    /// graph goes as one statement, with no BEGIN and COMMIT.
+    ///
+    /// **Triggers see another picture**, which is why this is not the default. A parent's `AFTER`
+    /// trigger finds its children already there, and a cycle is closed by no UPDATE.
+    ///
+    /// It falls back to `insert` on other engines, above about 20,000 values, and if an entity has
+    /// a `before_save` or an `after_save` of its own, or no `#[key_table]`. It also does so for an
+    /// entity's first rows in the process, and when the database refuses the statement.
+    ///
+    /// If the future is dropped, a statement that was sent is stored whole or not at all.
+    pub async fn insert_at_once(&self, db: &DatabaseConnection) -> Result<Inserted, Error> {
+        let tables: Vec<_> = self.tables().collect();
+        let rows = Plan::new(&tables)?.rows();
+        if rows.is_empty() {
+            return self.insert(db).await;
+        }
+        let Some(statement) = write::whole_graph(&tables, &rows, Connection(db))? else {
+            return self.insert(db).await;
+        };
+        match db.execute(&statement).await {
+            Ok(_) => Ok(Inserted { rows: rows.len(), statements: 1 }),
+            Err(error) if Fault::of(&error) == Fault::Connection => Err(self.failure(error)),
+            // Nothing is stored. Table by table it may yet succeed, or else name the culprit.
+            Err(_) => self
+                .insert(db)
+                .await
+                .map(|then| Inserted { statements: then.statements + 1, ..then }),
+        }
+    }
+
+    /// An error that belongs to no one table.
+    fn failure(&self, error: DbErr) -> Error {
+        let names: Vec<_> = self.tables().map(|table| table.schema().name).collect();
+        Error::insert(&names.join(", "), error)
     }
 
     fn tables(&self) -> impl Iterator<Item = &dyn Table> {

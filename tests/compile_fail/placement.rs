@@ -44,6 +44,27 @@ mod below_the_derive {
     }
 }
 
+mod optional_hook {
+    use super::*;
+
+    #[key_table(custom_hooks)]
+    #[sea_orm::model]
+    #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+    #[sea_orm(table_name = "optional_hook")]
+    pub struct Model {
+        #[sea_orm(primary_key)]
+        pub id: i32,
+    }
+
+    #[key_table]
+    impl ActiveModelBehavior for ActiveModel {
+        #[cfg(any())]
+        async fn before_save<C: ConnectionTrait>(self, _: &C, _: bool) -> Result<Self, DbErr> {
+            Ok(self)
+        }
+    }
+}
+
 #[key_table]
 fn not_an_entity() {}
 

@@ -86,7 +86,10 @@ fn optional<M>(model: Option<Box<M>>) -> Content<M> {
 /// Whether any relation field of `model` is set. Nothing lists those fields, so this clears the
 /// columns of a copy, and sees whether it is then empty.
 pub(super) fn has_relations<M: ActiveModelTrait + PartialEq>(model: &M) -> bool {
-    let mut rest = model.clone();
-    <M::Entity as EntityTrait>::Column::iter().for_each(|column| rest.not_set(column));
-    rest != M::default()
+    let without_columns = |mut model: M| {
+        <M::Entity as EntityTrait>::Column::iter().for_each(|column| model.not_set(column));
+        model
+    };
+    // The default has whatever columns `ActiveModelBehavior::new` sets.
+    without_columns(model.clone()) != without_columns(M::default())
 }

@@ -6,6 +6,7 @@
 pub mod field;
 mod node;
 pub mod route;
+mod stored_links;
 pub mod walk;
 
 use std::ops::Range;
@@ -39,6 +40,9 @@ where
     let mut walk = Walk::run(model, Target::<E>::new(Some(route::Keyer::of::<E>()), Nested::walk))?;
     assign_ids(&mut walk, db).await?;
     link(&mut walk)?;
+    if !walk.maybe_stored.is_empty() {
+        Box::pin(stored_links::mark(&mut walk, db)).await?;
+    }
     let root = &walk.nodes[0];
     let id = root.row.key().ok_or_else(|| root.lacks_key())?;
     for node in walk.nodes.into_iter().filter(|node| !node.exists) {

@@ -1,8 +1,9 @@
 //! One row of a nested model, on its way into a graph.
 
 use sea_orm::{
-    ActiveModelTrait, ActiveValue, EntityName, EntityTrait, IdenStatic, Iterable,
-    PrimaryKeyToColumn, Value, sea_query::ValueTuple,
+    ActiveModelTrait, ActiveValue, ColumnTrait, EntityName, EntityTrait, IdenStatic, Iterable,
+    PrimaryKeyToColumn, Value,
+    sea_query::{Expr, TableRef, ValueTuple},
 };
 
 use super::route::Keyer;
@@ -60,6 +61,9 @@ pub(super) trait Staged: Send {
     fn set(&mut self, column: &str, value: Value) -> Result<(), Error>;
     /// The column's NULL, if it is nullable.
     fn null(&self, column: &str) -> Option<Value>;
+    /// The condition that a stored row has this one's value in `column`.
+    fn matches(&self, column: &str) -> Option<Expr>;
+    fn table_ref(&self) -> TableRef;
     fn move_to(self: Box<Self>, graph: &mut Graph);
 }
 
@@ -104,6 +108,14 @@ impl<A: Row> Staged for A {
             ActiveValue::Set(value) if !value.is_some() => Some(value),
             _ => None,
         }
+    }
+
+    fn matches(&self, column: &str) -> Option<Expr> {
+        Some(named::<A>(column)?.eq(Staged::get(self, column)?))
+    }
+
+    fn table_ref(&self) -> TableRef {
+        A::Entity::default().table_ref()
     }
 
     fn move_to(self: Box<Self>, graph: &mut Graph) {

@@ -40,6 +40,8 @@ pub(super) struct Walk {
     pub upward: Vec<Tie>,
     /// The ties from a row to the one that it is nested in, and those of junction rows.
     pub downward: Vec<Tie>,
+    /// Junction rows between two rows that exist, with their two foreign keys.
+    pub maybe_stored: Vec<(usize, [Arc<ForeignKey>; 2])>,
     /// The fields of the row at hand.
     found: Vec<Box<dyn Pending>>,
     /// The first error. The walk goes on, because dropping a deep model whole would recurse.
@@ -130,11 +132,15 @@ impl<E: EntityTrait> Fields<'_, E> {
             }
         };
         match bond {
+            // As in SeaORM, none means nothing for a `belongs_to` that is declared as `HasOne`.
+            Bond::Upward(_) if models.is_empty() && F::HOLDER == Holder::Either => {}
             Bond::Upward(key) if models.is_empty() => {
                 self.walk.upward.push(Tie { holder: self.at, target: None, key })
             }
             _ if models.is_empty() => self.deletes = Some(name),
             bond => {
+                self.walk.nodes.reserve(models.len() + 1);
+                self.walk.downward.reserve(models.len());
                 let related =
                     Related { owner: self.at, bond, models: models.into_iter(), target: target() };
                 self.walk.found.push(Box::new(related));
@@ -191,6 +197,12 @@ impl<R: Splits> Pending for Related<R> {
                 let at = walk.nodes.len();
                 walk.push(junction.new_row());
                 walk.downward.extend([tie(at, owner, own), tie(at, related, other)]);
+                if [owner, related]
+                    .iter()
+                    .all(|&end| walk.nodes.get(end).is_some_and(|node| node.exists))
+                {
+                    walk.maybe_stored.push((at, [own.clone(), other.clone()]));
+                }
             }
             Bond::Refused => {}
         }

@@ -1,18 +1,18 @@
 //! Cutting rows into statements that the engine accepts.
 
-use std::fmt::{self, Write};
-
-use foldhash::HashSet;
-use sea_orm::{
-    ColumnType, DbBackend, Value,
-    sea_query::{Expr, Query},
+use std::{
+    any::TypeId,
+    collections::BTreeMap,
+    fmt::{self, Write},
 };
 
-use super::{Source, Writer, defaults::Shape};
+use foldhash::HashSet;
+use sea_orm::{ColumnType, DbBackend, Value, sea_query::Expr};
+
+use super::{Source, defaults::Shape};
 use crate::{
     Error,
-    graph::{connection::Sql, key::integer, schema::Column},
-    store::as_bigint,
+    graph::{key::integer, schema::Column},
 };
 
 /// What any MySQL server accepts, so that a small graph need not ask.
@@ -24,28 +24,94 @@ const MOST_BYTES: usize = 32 << 20;
 pub(super) const BINDS_PER_EXPRESSION: usize = 3;
 
 pub(super) struct Limits {
+    backend: DbBackend,
     /// Bound values in a statement.
     pub binds: usize,
     /// Bytes of values in a statement; `None` until MySQL has been asked.
     bytes: Option<usize>,
     /// Set once MySQL is known not to be in strict mode: the columns that have accepted a NULL.
-    pub proven_nullable: Option<HashSet<(&'static str, usize)>>,
+    proven_nullable: Option<HashSet<(TypeId, usize)>>,
 }
 
 impl Limits {
     pub fn new(backend: DbBackend) -> Self {
         Self {
+            backend,
             binds: if backend == DbBackend::Sqlite { 32_766 } else { 65_535 },
             bytes: (backend != DbBackend::MySql).then_some(MOST_BYTES),
             proven_nullable: None,
         }
+    }
+
+    /// The longest start of `rows` that fits one statement; at least one row. `None` if that
+    /// depends on MySQL's packet limit, which is not known yet.
+    pub fn cut(
+        &self,
+        source: Source<'_>,
+        shape: &Shape,
+        rows: &[usize],
+    ) -> Result<Option<Chunk>, Error> {
+        let width = shape.columns.len();
+        let mut chunk = Chunk::default();
+        chunk.values.reserve((rows.len() * width).min(self.binds + width));
+        for &row in rows {
+            let goes_alone = !self.unproven_nulls(source, row).is_empty();
+            if goes_alone && chunk.rows > 0 {
+                break;
+            }
+            chunk.push(source, shape, row, self.backend)?;
+            let is_too_long = chunk.bytes > self.bytes.unwrap_or(ALWAYS_FITS);
+            if chunk.rows > 1 && (is_too_long || chunk.binds > self.binds) {
+                chunk.pop(width);
+                return Ok((self.bytes.is_some() || !is_too_long).then_some(chunk));
+            }
+            if goes_alone {
+                break;
+            }
+        }
+        Ok(Some(chunk))
+    }
+
+    pub fn set_packet_limit(&mut self, bytes: usize) {
+        // A quarter is kept for what the sizes leave out.
+        self.bytes = Some(MOST_BYTES.min(bytes / 4 * 3));
+    }
+
+    pub fn presumes_strict_mode(&self) -> bool {
+        self.backend == DbBackend::MySql && self.proven_nullable.is_none()
+    }
+
+    /// Outside strict mode, MySQL refuses a NULL for a NOT NULL column only in a single-row
+    /// insert. So from now on, each column's first NULL goes alone.
+    pub fn leave_strict_mode(&mut self) {
+        self.proven_nullable = Some(HashSet::default());
+    }
+
+    /// Notes that `row` is being sent, so that its NULLs need no more proof.
+    pub fn prove_nulls(&mut self, source: Source<'_>, row: usize) {
+        let columns = self.unproven_nulls(source, row);
+        self.proven_nullable.iter_mut().for_each(|proven| proven.extend(&columns));
+    }
+
+    fn unproven_nulls(&self, Source { table, .. }: Source<'_>, row: usize) -> Vec<(TypeId, usize)> {
+        let Some(proven) = &self.proven_nullable else { return Vec::new() };
+        let is_null =
+            |&column: &usize| table.get(row, column).is_some_and(|value| !value.is_some());
+        let nulls = (0..table.schema().columns.len()).filter(is_null);
+        nulls
+            .map(|column| (table.schema().entity, column))
+            .filter(|column| !proven.contains(column))
+            .collect()
     }
 }
 
 /// The cells of one statement, row by row.
 #[derive(Default)]
 pub(super) struct Chunk {
-    pub cells: Vec<Expr>,
+    /// A value for each cell. An `Expr` for each would be several times the size.
+    pub values: Vec<Value>,
+    /// The cells that are more than a bare value. Their entries in `values` mean nothing.
+    pub exprs: BTreeMap<usize, Expr>,
     pub rows: usize,
     /// The first cell that holds a NULL.
     pub first_null: Option<usize>,
@@ -67,109 +133,72 @@ impl Chunk {
         let withheld = withheld.get(&row).map_or(&[][..], Vec::as_slice);
         for (position, &column) in shape.columns.iter().enumerate() {
             let Some(mut value) = table.get(row, column) else {
-                self.cells.push(shape.defaults[position].clone());
-                self.binds += 1;
+                self.push_expr(shape.defaults[position].clone(), 1);
                 continue;
             };
             if withheld.contains(&column) {
                 value = value.as_null();
             }
-            if !value.is_some() {
-                self.first_null.get_or_insert(self.cells.len());
-            }
-            // The drivers would panic.
-            if backend != DbBackend::MySql
-                && matches!(value, Value::BigUnsigned(Some(n)) if n > i64::MAX as u64)
-            {
-                let problem =
-                    format!("`{}` holds a number above i64::MAX", schema.columns[column].name);
-                return Err(Error::inexpressible(schema.name, problem));
+            match value {
+                // The drivers would panic.
+                Value::BigUnsigned(Some(n))
+                    if n > i64::MAX as u64 && backend != DbBackend::MySql =>
+                {
+                    let problem =
+                        format!("`{}` holds a number above i64::MAX", schema.columns[column].name);
+                    return Err(Error::inexpressible(schema.name, problem));
+                }
+                // Only MySQL needs to know.
+                _ if backend == DbBackend::MySql
+                    && self.first_null.is_none()
+                    && !value.is_some() =>
+                {
+                    self.first_null = Some(self.values.len());
+                }
+                _ => {}
             }
             self.bytes += size(&value, &schema.columns[column]);
-            let cell = table.save_as(column, value);
-            self.binds += if matches!(cell, Expr::Value(_) | Expr::AsEnum(..)) {
-                1
-            } else {
-                BINDS_PER_EXPRESSION
-            };
-            self.cells.push(cell);
+            match table.save_as(column, value) {
+                Expr::Value(value) => {
+                    self.values.push(value);
+                    self.binds += 1;
+                }
+                cast @ Expr::AsEnum(..) => self.push_expr(cast, 1),
+                other => self.push_expr(other, BINDS_PER_EXPRESSION),
+            }
         }
         self.rows += 1;
         Ok(())
     }
-}
 
-impl Writer<'_> {
-    /// The longest start of `rows` that fits one statement; at least one row.
-    pub(super) async fn chunk(
-        &mut self,
-        source: Source<'_>,
-        shape: &Shape,
-        rows: &[usize],
-    ) -> Result<Chunk, Error> {
-        let width = shape.columns.len();
-        let mut chunk = Chunk::default();
-        chunk.cells.reserve((rows.len() * width).min(self.limits.binds + width));
-        for &row in rows {
-            let goes_alone = self.has_unproven_null(source, row, chunk.rows == 0);
-            if goes_alone && chunk.rows > 0 {
-                break;
-            }
-            chunk.push(source, shape, row, self.backend)?;
-            let is_over = chunk.rows > 1
-                && (chunk.binds > self.limits.binds
-                    || (chunk.bytes > ALWAYS_FITS
-                        && chunk.bytes > self.byte_limit(source).await?));
-            if is_over {
-                chunk.rows -= 1;
-                chunk.cells.truncate(chunk.rows * width);
-                chunk.first_null.take_if(|cell| *cell >= chunk.cells.len());
-            }
-            if is_over || goes_alone {
-                break;
-            }
-        }
-        Ok(chunk)
+    pub fn into_cells(mut self) -> impl ExactSizeIterator<Item = Expr> {
+        let cell = move |(at, value)| self.exprs.remove(&at).unwrap_or(Expr::Value(value));
+        self.values.into_iter().enumerate().map(cell)
     }
 
-    /// Outside strict mode, MySQL refuses a NULL for a NOT NULL column only in a single-row
-    /// insert. So a column's first NULL goes alone. With `will_send`, that is about to happen.
-    fn has_unproven_null(&mut self, source: Source<'_>, row: usize, will_send: bool) -> bool {
-        let Some(proven) = &mut self.limits.proven_nullable else { return false };
-        let schema = source.table.schema();
-        let is_null =
-            |&column: &usize| source.table.get(row, column).is_some_and(|value| !value.is_some());
-        let nulls = (0..schema.columns.len()).filter(is_null).map(|column| (schema.name, column));
-        let unproven: Vec<_> = nulls.filter(|column| !proven.contains(column)).collect();
-        if will_send {
-            proven.extend(&unproven);
-        }
-        !unproven.is_empty()
+    fn push_expr(&mut self, expr: Expr, binds: usize) {
+        self.exprs.insert(self.values.len(), expr);
+        self.values.push(Value::Bool(None));
+        self.binds += binds;
     }
 
-    async fn byte_limit(&mut self, source: Source<'_>) -> Result<usize, Error> {
-        if let Some(limit) = self.limits.bytes {
-            return Ok(limit);
-        }
-        let ask = Query::select()
-            .expr(as_bigint(Expr::cust("@@max_allowed_packet"), self.backend))
-            .to_owned();
-        let answer = self.fetch(source.table.schema().name, Sql::Select(ask)).await?;
-        let packet = answer.first().map(|row| row.try_get_by_index::<i64>(0)).transpose()?;
-        // A quarter is kept for what the sizes leave out.
-        let limit = packet.map_or(ALWAYS_FITS, |packet| MOST_BYTES.min(packet as usize / 4 * 3));
-        Ok(*self.limits.bytes.insert(limit))
+    fn pop(&mut self, width: usize) {
+        self.rows -= 1;
+        let cells = self.rows * width;
+        self.values.truncate(cells);
+        self.exprs.split_off(&cells);
+        self.first_null.take_if(|cell| *cell >= cells);
     }
 }
 
-/// At least the bytes that `value` takes on the wire.
+/// About the bytes that `value` takes on the wire.
 fn size(value: &Value, column: &Column) -> usize {
     const HEADER: usize = 12;
     match (value, &column.column_type) {
         (Value::String(Some(text)), _) => HEADER + text.len(),
         (Value::Bytes(Some(bytes)), _) => HEADER + bytes.len(),
-        _ if integer(value).is_some() || !value.is_some() => HEADER,
-        (_, column_type) if is_small(column_type) => HEADER + 32,
+        _ if integer(value).is_some() => HEADER,
+        (_, column_type) if is_small(column_type) || !value.is_some() => HEADER + 16,
         // JSON and arrays. Their variants depend on SeaORM's features, but all can be printed.
         _ => {
             let mut length = Length(HEADER);

@@ -5,16 +5,14 @@ use std::collections::BTreeMap;
 
 use sea_orm::{
     DbBackend, Statement,
-    sea_query::{
-        Asterisk, CaseStatement, CommonTableExpression, Expr, ExprTrait, Query, WithClause,
-        WithQuery,
-    },
+    sea_query::{CaseStatement, ExprTrait, Query},
 };
 
 use super::{
-    Source, Target, Writer, check_count,
-    chunk::{BINDS_PER_EXPRESSION, Chunk},
-    defaults::Shape,
+    Source, Target, Writer,
+    at_once::{self, by_table, most_binds},
+    check_count,
+    chunk::BINDS_PER_EXPRESSION,
     read_back::{KEYS_PER_STATEMENT, key_columns, key_of},
 };
 use crate::{
@@ -42,7 +40,7 @@ impl Writer<'_> {
             let reason = match self.backend {
                 DbBackend::Postgres if most_binds(knot, source) <= self.limits.binds => continue,
                 DbBackend::Postgres => {
-                    let statement = self.backend.build(&self.at_once(knot, source)?);
+                    let statement = self.backend.build(&at_once::counting(knot, source, self.db)?);
                     if statement.values.map_or(0, |values| values.0.len()) <= self.limits.binds {
                         continue;
                     }
@@ -56,8 +54,10 @@ impl Writer<'_> {
                 }
                 _ => "MySQL cannot store; make one of its links nullable",
             };
-            let tables =
-                by_table(knot).keys().map(|&table| tables[table].schema().name.into()).collect();
+            let tables = by_table(knot)
+                .iter()
+                .map(|&(table, _)| tables[table].schema().name.into())
+                .collect();
             return Err(Error::Cycle { tables, reason });
         }
         Ok(())
@@ -97,7 +97,7 @@ impl Writer<'_> {
     }
 
     /// Sets the links that were inserted as NULL.
-    pub(super) async fn close_cycles(&mut self, target: &mut Target<'_>) -> Result<(), Error> {
+    pub(super) async fn close_cycles(&self, target: &mut Target<'_>) -> Result<(), Error> {
         let Source { table, withheld } = target.source;
         let schema = table.schema();
         let mut by_columns: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -134,53 +134,17 @@ impl Writer<'_> {
         Ok(())
     }
 
-    async fn insert_at_once(
-        &mut self,
-        rows: &[RowId],
-        sources: &[Source<'_>],
-    ) -> Result<(), Error> {
+    async fn insert_at_once(&self, rows: &[RowId], sources: &[Source<'_>]) -> Result<(), Error> {
         let parts = by_table(rows);
-        let names: Vec<_> = parts.keys().map(|&table| sources[table].table.schema().name).collect();
-        let statement = self.at_once(rows, |table| sources[table])?;
+        let names: Vec<_> =
+            parts.iter().map(|&(table, _)| sources[table].table.schema().name).collect();
+        let statement = at_once::counting(rows, |table| sources[table], self.db)?;
         let counts = self.fetch(&names.join(", "), Sql::With(statement)).await?;
-        for (position, (name, rows)) in names.iter().zip(parts.values()).enumerate() {
+        for (position, (name, (_, rows))) in names.iter().zip(&parts).enumerate() {
             let stored =
                 counts.first().map(|row| row.try_get_by_index::<i64>(position)).transpose()?;
             check_count(name, rows.len(), stored.unwrap_or(0).cast_unsigned())?;
         }
         Ok(())
     }
-
-    /// One statement for rows of several tables, which gives the count stored in each. PostgreSQL
-    /// checks foreign keys when the statement ends.
-    fn at_once<'a>(
-        &self,
-        rows: &[RowId],
-        source: impl Fn(usize) -> Source<'a>,
-    ) -> Result<WithQuery, Error> {
-        let (mut with, mut counts) = (WithClause::new(), Query::select());
-        for (table, rows) in by_table(rows) {
-            let (source, name) = (source(table), format!("inserted_{table}"));
-            let shape = Shape::covering(source.table, rows);
-            let mut chunk = Chunk::default();
-            shape.rows.iter().try_for_each(|&row| chunk.push(source, &shape, row, self.backend))?;
-            let mut insert = self.statement(source.table.schema(), &shape, chunk.cells);
-            insert.returning(Query::returning().expr(Expr::cust("1")));
-            with.cte(
-                CommonTableExpression::new().table_name(name.clone()).query(insert).to_owned(),
-            );
-            counts.expr(Query::select().expr(Expr::col(Asterisk).count()).from(name).take());
-        }
-        Ok(counts.with(with))
-    }
-}
-
-fn by_table(rows: &[RowId]) -> BTreeMap<usize, Vec<usize>> {
-    let mut tables: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    rows.iter().for_each(|id| tables.entry(id.table).or_default().push(id.row));
-    tables
-}
-
-fn most_binds<'a>(rows: &[RowId], source: impl Fn(usize) -> Source<'a>) -> usize {
-    rows.iter().map(|id| source(id.table).table.schema().columns.len() * BINDS_PER_EXPRESSION).sum()
 }

@@ -22,7 +22,7 @@ pub(super) struct Shape {
 }
 
 impl Shape {
-    /// One shape for all of `rows`, for the engines that know `DEFAULT`.
+    /// One shape for all of `rows`.
     pub fn covering(table: &dyn Table, rows: Vec<usize>) -> Self {
         let is_mixed = rows.iter().any(|&row| !table.set_alike(rows[0], row));
         let mut shape = Self::new(table, if is_mixed { &rows } else { &rows[..1] });
@@ -41,32 +41,39 @@ impl Shape {
 
 impl Writer<'_> {
     /// Sorts `rows` into shapes, in an order in which they can be inserted.
-    pub(super) async fn shapes(
-        &mut self,
-        table: &dyn Table,
-        rows: &[usize],
-        is_chained: bool,
-    ) -> Result<Vec<Shape>, Error> {
-        let can_mix = self.backend != DbBackend::Sqlite || self.db.0.takes_text();
+    pub(super) fn shapes(&self, table: &dyn Table, rows: &[usize], is_chained: bool) -> Vec<Shape> {
+        let is_sqlite = self.backend == DbBackend::Sqlite;
+        // A default may count, and SQLite's only such default is the key.
+        let keeps_order = is_chained || !is_sqlite || rows.iter().any(|&row| !table.has_key(row));
+        let can_mix = !is_sqlite || self.db.0.takes_text();
         let mut shapes: Vec<Shape> = Vec::new();
         for &row in rows {
-            let open = if is_chained { shapes.len().saturating_sub(1) } else { 0 };
+            let open = if keeps_order { shapes.len().saturating_sub(1) } else { 0 };
             let is_full = can_mix && shapes.len() == MOST_SHAPES;
             match shapes[open..].iter_mut().find(|shape| table.set_alike(shape.rows[0], row)) {
                 Some(shape) => shape.rows.push(row),
-                None if is_full => return Ok(vec![self.mixed_shape(table, rows).await?]),
+                None if is_full => {
+                    // A write comes before SQLite's defaults are read. A transaction that starts
+                    // as a reader cannot wait for the write lock.
+                    let (first, rest) = rows.split_at(is_sqlite.into());
+                    let parts = [first, rest].into_iter().filter(|rows| !rows.is_empty());
+                    return parts.map(|rows| Shape::covering(table, rows.to_vec())).collect();
+                }
                 None => shapes.push(Shape::new(table, &[row])),
             }
         }
-        Ok(shapes)
+        shapes
     }
 
-    async fn mixed_shape(&mut self, table: &dyn Table, rows: &[usize]) -> Result<Shape, Error> {
-        let mut shape = Shape::covering(table, rows.to_vec());
-        if self.backend != DbBackend::Sqlite {
-            return Ok(shape);
+    /// SQLite has no DEFAULT in a list of values, so its catalog's expressions stand in.
+    pub(super) async fn spell_out_defaults(
+        &self,
+        table: &dyn Table,
+        shape: &mut Shape,
+    ) -> Result<(), Error> {
+        if self.backend != DbBackend::Sqlite || shape.defaults.is_empty() {
+            return Ok(());
         }
-        // SQLite has no DEFAULT in a list of values, so its catalog's expressions stand in.
         let schema = table.schema();
         let database = name_of(&schema.table).and_then(|name| Some(name.0.as_ref()?.1.to_string()));
         let sql = "SELECT name, dflt_value FROM pragma_table_info(?, ?) WHERE dflt_value NOT NULL";
@@ -85,7 +92,7 @@ impl Writer<'_> {
                 .find(|(name, _)| name.eq_ignore_ascii_case(schema.columns[column].name));
             *default = found.map_or(Expr::cust("NULL"), |(_, text)| sqlite_default(text));
         }
-        Ok(shape)
+        Ok(())
     }
 }
 

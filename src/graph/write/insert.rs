@@ -1,21 +1,34 @@
-//! Multi-row inserts.
+//! Sending a table's rows, statement by statement.
+
+use std::{future::poll_fn, pin::pin};
 
 use sea_orm::{
     DbBackend,
-    sea_query::{Expr, Func, InsertStatement, Query},
+    sea_query::{Expr, Query},
 };
 
-use super::{Target, Writer, check_count, chunk::Chunk, defaults::Shape, unnest};
-use crate::{
-    Error,
-    error::Fault,
-    graph::{connection::Sql, key::integer, schema::Schema},
-};
+use super::{Source, Target, Writer, check_count, defaults::Shape, statement};
+use crate::{Error, error::Fault, graph::connection::Sql, store::as_bigint};
 
-/// Small statements are faster on SQLite and MySQL, where one is prepared and then reused; but each
-/// is a round trip. So rows go this many at a time, doubled until they take [`FEW_STATEMENTS`].
-const ROWS_PER_STATEMENT: usize = 250;
+/// A statement of one size is prepared once and reused, and small ones fit the CPU's caches; but
+/// each is a round trip. So rows go this many at a time, doubled until they take few statements.
+const ROWS_PER_STATEMENT: usize = 1000;
 const FEW_STATEMENTS: usize = 5;
+
+/// The statement for the first so many of the rows that are left.
+struct Ready {
+    sql: Sql,
+    rows: usize,
+}
+
+/// Rows of one shape, and how they are sent.
+#[derive(Clone, Copy)]
+struct Batch<'a> {
+    source: Source<'a>,
+    shape: &'a Shape,
+    rows_per_statement: usize,
+    returns_rows: bool,
+}
 
 impl Writer<'_> {
     pub(super) async fn insert(
@@ -24,139 +37,116 @@ impl Writer<'_> {
         rows: &[usize],
         is_chained: bool,
     ) -> Result<(), Error> {
-        for shape in self.shapes(target.source.table, rows, is_chained).await? {
-            let most = self.rows_per_statement(target, &shape);
-            let mut rest = &shape.rows[..];
-            while !rest.is_empty() {
-                let chunk =
-                    self.chunk(target.source, &shape, &rest[..most.min(rest.len())]).await?;
-                let (rows, after) = rest.split_at(chunk.rows);
-                match self.send(target, &shape, chunk, rows).await {
-                    Ok(()) => rest = after,
-                    // See `demand_strict_mode`. The statement stored nothing, so it is cut anew.
-                    Err(Error::Insert { source, .. })
-                        if Fault::of(&source) == Fault::TooManyRows
-                            && self.presumes_strict_mode() =>
-                    {
-                        self.limits.proven_nullable = Some(Default::default());
-                    }
-                    Err(error) => return Err(error),
+        for mut shape in self.shapes(target.source.table, rows, is_chained) {
+            self.spell_out_defaults(target.source.table, &mut shape).await?;
+            self.insert_shape(target, &shape).await?;
+        }
+        Ok(())
+    }
+
+    async fn insert_shape(&mut self, target: &mut Target<'_>, shape: &Shape) -> Result<(), Error> {
+        let one_by_one = shape.columns.is_empty() || self.needs_insert_ids(target, &shape.rows);
+        let doubling =
+            shape.rows.len().div_ceil(ROWS_PER_STATEMENT * FEW_STATEMENTS).next_power_of_two();
+        let batch = Batch {
+            source: target.source,
+            shape,
+            rows_per_statement: if one_by_one { 1 } else { ROWS_PER_STATEMENT * doubling },
+            returns_rows: self.returns_rows(target, &shape.rows),
+        };
+        let (mut rest, mut next) = (&shape.rows[..], None);
+        while !rest.is_empty() {
+            let Some(Ready { sql, rows }) =
+                next.take().unwrap_or_else(|| self.prepare(batch, rest))?
+            else {
+                self.ask_packet_limit(batch.source).await?;
+                continue;
+            };
+            let (rows, after) = rest.split_at(rows);
+            self.limits.prove_nulls(batch.source, rows[0]);
+            // The next statement is built while the database works on this one.
+            let prepare_next = || next = (!after.is_empty()).then(|| self.prepare(batch, after));
+            match meanwhile(self.send(target, sql, rows, batch.returns_rows), prepare_next).await {
+                Ok(()) => rest = after,
+                // See `demand_strict_mode`. The statement stored nothing, so it is cut anew.
+                Err(Error::Insert { source, .. })
+                    if Fault::of(&source) == Fault::TooManyRows
+                        && self.limits.presumes_strict_mode() =>
+                {
+                    self.limits.leave_strict_mode();
+                    next = None;
                 }
+                Err(error) => return Err(error),
             }
         }
         Ok(())
     }
 
-    fn rows_per_statement(&self, target: &Target<'_>, shape: &Shape) -> usize {
-        if shape.columns.is_empty() || self.needs_insert_ids(target, &shape.rows) {
-            1
-        } else if self.backend == DbBackend::Postgres {
-            usize::MAX
-        } else {
-            let steps = shape.rows.len().div_ceil(ROWS_PER_STATEMENT * FEW_STATEMENTS);
-            ROWS_PER_STATEMENT * steps.next_power_of_two().max(4)
+    /// `None` if MySQL must first be asked for its packet limit.
+    fn prepare(&self, batch: Batch<'_>, rows: &[usize]) -> Result<Option<Ready>, Error> {
+        let Batch { source, shape, .. } = batch;
+        let rows = &rows[..batch.rows_per_statement.min(rows.len())];
+        let Some(mut chunk) = self.limits.cut(source, shape, rows)? else { return Ok(None) };
+        if self.limits.presumes_strict_mode() && chunk.rows > 1 {
+            statement::demand_strict_mode(&mut chunk);
         }
+        let (schema, rows) = (source.table.schema(), chunk.rows);
+        let sql = if batch.returns_rows {
+            let mut insert = statement::insert(schema, shape, chunk, self.db);
+            insert.returning(Query::returning().exprs(source.table.select_all()));
+            Sql::Insert(insert)
+        } else {
+            statement::fast_insert(schema, shape, chunk, self.db)
+        };
+        Ok(Some(Ready { sql, rows }))
     }
 
     async fn send(
-        &mut self,
+        &self,
         target: &mut Target<'_>,
-        shape: &Shape,
-        mut chunk: Chunk,
+        sql: Sql,
         rows: &[usize],
+        returns_rows: bool,
     ) -> Result<(), Error> {
         let table = target.source.table;
-        let schema = table.schema();
-        if self.presumes_strict_mode() && chunk.rows > 1 {
-            demand_strict_mode(&mut chunk);
-        }
-        let returns_rows = self.returns_rows(target, rows);
-        if let Some(read_back) = target.read_back.as_mut().filter(|_| returns_rows) {
-            let mut insert = self.statement(schema, shape, chunk.cells);
-            insert.returning(Query::returning().exprs(table.select_all()));
-            let stored = self.fetch(schema.name, Sql::Insert(insert)).await?;
-            return read_back.store(table, rows, &stored);
-        }
-        let sql = self.fast_statement(schema, shape, chunk.cells);
-        let done = self.run(schema.name, sql).await?;
-        if self.needs_insert_ids(target, rows)
-            && let Some(read_back) = &mut target.read_back
-        {
-            read_back.insert_ids.insert(rows[0], done.last_insert_id());
-        }
-        check_count(schema.name, rows.len(), done.rows_affected())
-    }
-
-    /// The INSERT of `cells`.
-    pub(super) fn statement(
-        &self,
-        schema: &Schema,
-        shape: &Shape,
-        mut cells: Vec<Expr>,
-    ) -> InsertStatement {
-        let width = shape.columns.len();
-        let mut insert = Query::insert();
-        insert.into_table(schema.table.clone());
-        if width == 0 {
-            insert.or_default_values();
-            return insert;
-        }
-        insert.columns(shape.columns.iter().map(|&column| schema.columns[column].name));
-        if self.backend == DbBackend::Postgres && cells.len() > width && !self.db.0.is_mock() {
-            match unnest::select(schema, shape, cells) {
-                Ok(select) => {
-                    insert.select_from(select).expect("the SELECT has an expression per column");
-                    return insert;
+        let name = table.schema().name;
+        match &mut target.read_back {
+            Some(read_back) if returns_rows => {
+                read_back.store(table, rows, &self.fetch(name, sql).await?)
+            }
+            read_back => {
+                let done = self.run(name, sql).await?;
+                if let Some(read_back) = read_back
+                    && self.backend == DbBackend::MySql
+                    && !table.has_key(rows[0])
+                {
+                    read_back.insert_ids.insert(rows[0], done.last_insert_id());
                 }
-                Err(refused) => cells = refused,
+                check_count(name, rows.len(), done.rows_affected())
             }
         }
-        let mut cells = cells.into_iter();
-        while cells.len() > 0 {
-            insert.values_panic(cells.by_ref().take(width));
-        }
-        insert
     }
 
-    /// Like [`statement`](Self::statement). Where placeholders have no numbers and every cell is
-    /// a bare value, sea-query writes the first row, and the others are the same text again.
-    fn fast_statement(&self, schema: &Schema, shape: &Shape, cells: Vec<Expr>) -> Sql {
-        let width = shape.columns.len();
-        let is_bare = |cell: &Expr| matches!(cell, Expr::Value(_));
-        if self.backend == DbBackend::Postgres
-            || !self.db.0.takes_text()
-            || width == 0
-            || !cells[width..].iter().all(is_bare)
-        {
-            return Sql::Insert(self.statement(schema, shape, cells));
-        }
-        let mut cells = cells.into_iter();
-        let first = self.statement(schema, shape, cells.by_ref().take(width).collect());
-        let mut statement = self.backend.build(&first);
-        statement.sql += &format!(", (?{})", ", ?".repeat(width - 1)).repeat(cells.len() / width);
-        let values = &mut statement.values.get_or_insert(sea_orm::Values(Vec::new())).0;
-        values.reserve(cells.len());
-        values.extend(cells.filter_map(|cell| match cell {
-            Expr::Value(value) => Some(value),
-            _ => None,
-        }));
-        Sql::Text(statement)
-    }
-
-    fn presumes_strict_mode(&self) -> bool {
-        self.backend == DbBackend::MySql && self.limits.proven_nullable.is_none()
+    async fn ask_packet_limit(&mut self, source: Source<'_>) -> Result<(), Error> {
+        let ask = Query::select()
+            .expr(as_bigint(Expr::cust("@@max_allowed_packet"), self.backend))
+            .take();
+        let answer = self.fetch(source.table.schema().name, Sql::Select(ask)).await?;
+        let bytes = answer.first().map(|row| row.try_get_by_index::<i64>(0)).transpose()?;
+        self.limits.set_packet_limit(bytes.unwrap_or(0) as usize);
+        Ok(())
     }
 }
 
-/// Makes a statement that holds a NULL fail outside MySQL's strict mode, where it would store 0 or
-/// `''` in a NOT NULL column. Asking for the mode first would cost every graph a round trip.
-fn demand_strict_mode(chunk: &mut Chunk) {
-    let Some(null) = chunk.first_null else { return };
-    // `IF` changes neither an integer nor a NULL. The first integer is mostly the id, which keeps
-    // the statement's text the same from chunk to chunk.
-    let is_integer = |cell: &Expr| matches!(cell, Expr::Value(value) if integer(value).is_some());
-    let cell = chunk.cells[..null].iter().position(is_integer).unwrap_or(null);
-    let cell = &mut chunk.cells[cell];
-    let (is_strict, fail) = ("@@sql_mode LIKE '%STRICT%'", "(SELECT 1 UNION ALL SELECT 2)");
-    *cell = Func::cust("IF").args([Expr::cust(is_strict), cell.clone(), Expr::cust(fail)]).into();
+/// Runs `work` as soon as `future` has been polled once, and so has sent its request.
+async fn meanwhile<F: Future>(future: F, work: impl FnOnce()) -> F::Output {
+    let (mut future, mut work) = (pin!(future), Some(work));
+    poll_fn(|context| {
+        let poll = future.as_mut().poll(context);
+        if let Some(work) = work.take() {
+            work();
+        }
+        poll
+    })
+    .await
 }

@@ -1,16 +1,23 @@
 //! Writing a plan, inside a transaction.
 
+mod at_once;
 mod chunk;
 mod cycles;
 mod defaults;
 mod insert;
 mod read_back;
+mod statement;
+#[cfg(feature = "sqlx-postgres")]
 mod unnest;
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use sea_orm::{DbBackend, ExecResult, QueryResult};
 
+pub(super) use self::at_once::whole_graph;
 use self::{chunk::Limits, read_back::ReadBack};
 use super::{
     Inserted,
@@ -59,7 +66,7 @@ pub(super) async fn write(
     writer.after_save(&mut targets, &plan).await?;
     Ok(Inserted {
         rows: tables.iter().map(|table| table.len()).sum(),
-        statements: writer.statements,
+        statements: writer.statements.into_inner(),
     })
 }
 
@@ -116,7 +123,7 @@ struct Writer<'a> {
     limits: Limits,
     /// Whether SQLite checks foreign keys only at the commit.
     is_deferring: bool,
-    statements: usize,
+    statements: AtomicUsize,
 }
 
 impl<'a> Writer<'a> {
@@ -128,17 +135,17 @@ impl<'a> Writer<'a> {
             grace,
             limits: Limits::new(backend),
             is_deferring: false,
-            statements: 0,
+            statements: 0.into(),
         }
     }
 
-    async fn run(&mut self, table: &str, sql: Sql) -> Result<ExecResult, Error> {
-        self.statements += 1;
+    async fn run(&self, table: &str, sql: Sql) -> Result<ExecResult, Error> {
+        self.statements.fetch_add(1, Relaxed);
         self.grace.statement(self.db.0.run(sql)).await.map_err(|error| Error::insert(table, error))
     }
 
-    async fn fetch(&mut self, table: &str, sql: Sql) -> Result<Vec<QueryResult>, Error> {
-        self.statements += 1;
+    async fn fetch(&self, table: &str, sql: Sql) -> Result<Vec<QueryResult>, Error> {
+        self.statements.fetch_add(1, Relaxed);
         self.grace
             .statement(self.db.0.fetch(sql))
             .await

@@ -76,7 +76,7 @@ impl Writer<'_> {
 
     /// Runs `after_save` on the stored rows, parents first.
     pub(super) async fn after_save(
-        &mut self,
+        &self,
         targets: &mut [Target<'_>],
         plan: &Plan,
     ) -> Result<(), Error> {
@@ -98,7 +98,7 @@ impl Writer<'_> {
     }
 
     /// Reads the rows that no RETURNING gave, or that an update has changed since.
-    async fn select_missing(&mut self, target: &mut Target<'_>) -> Result<(), Error> {
+    async fn select_missing(&self, target: &mut Target<'_>) -> Result<(), Error> {
         let Target { source, read_back: Some(read_back) } = target else { return Ok(()) };
         let (table, schema) = (source.table, source.table.schema());
         let is_missing =

@@ -10,7 +10,7 @@ use crate::{
     harness::*,
 };
 
-run_on!(all: flat_rows_in_any_order, every_relation_at_once, two_relations_to_one_entity, self_references, existing_rows_are_linked_to, what_is_no_insert_is_refused, a_nested_model_takes_one_reservation_per_entity);
+run_on!(all: a_link_that_is_stored_is_not_written_again, a_child_whose_key_comes_from_new, flat_rows_in_any_order, every_relation_at_once, two_relations_to_one_entity, self_references, existing_rows_are_linked_to, what_is_no_insert_is_refused, a_nested_model_takes_one_reservation_per_entity);
 
 fn customer(code: &str) -> customer::ActiveModelEx {
     customer::ActiveModel::builder().set_code(code)
@@ -199,5 +199,48 @@ async fn a_nested_model_takes_one_reservation_per_entity(t: &Test) -> Result<()>
     KeyTable::transactional().scope(graph.add(order::with_lines(50), &t.db)).await?;
     assert_eq!(t.statements().iter().filter(|sql| sql.starts_with("UPDATE")).count(), 2);
     assert_eq!(graph.ids::<line::Entity>(), Vec::from_iter(1..=50));
+    Ok(())
+}
+
+async fn a_link_that_is_stored_is_not_written_again(t: &Test) -> Result<()> {
+    shop::create(t).await?;
+    let saved = order::with_lines(0).add_tag(tag("a")).add_tag(tag("b")).insert(&t.db).await?;
+    let unlinked = tag("c").insert(&t.db).await?.into_active_model();
+    let mut graph = Graph::new();
+    graph.add(saved.into_active_model().add_tag(unlinked), &t.db).await?;
+    assert_eq!(graph.ids::<order_tag::Entity>(), [(1, 3)]);
+    assert_eq!(graph.insert(&t.db).await?.rows(), 1);
+    Ok(())
+}
+
+entity! {
+    #[key_table]
+    user "user" { #[sea_orm(primary_key)] pub id: i64, #[sea_orm(has_one)] pub token: HasOne<super::token::Entity> }
+}
+
+entity! {
+    token "token" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: Uuid,
+        pub user_id: i64,
+        #[sea_orm(belongs_to, from = "user_id", to = "id")]
+        pub user: BelongsTo<super::user::Entity>,
+    }
+
+    impl ActiveModelBehavior for ActiveModel {
+        fn new() -> Self {
+            Self { id: sea_orm::Set(Uuid::now_v7()), user_id: sea_orm::NotSet }
+        }
+    }
+}
+
+async fn a_child_whose_key_comes_from_new(t: &Test) -> Result<()> {
+    tables!(t: user, token);
+    let mut graph = Graph::new();
+    let id = graph
+        .add(user::ActiveModel::builder().set_token(token::ActiveModel::builder()), &t.db)
+        .await?;
+    graph.insert(&t.db).await?;
+    assert_eq!(t.rows::<i64>("SELECT user_id FROM token").await?, [id]);
     Ok(())
 }

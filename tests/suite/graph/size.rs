@@ -88,7 +88,7 @@ async fn set_and_unset_rows_alternate(t: &Test) -> Result<()> {
         graph
             .push(node::ActiveModel { label: text(), ..node::new(id, (id > 1).then_some(id - 1)) });
     }
-    assert!(statements(t, &graph).await? <= 4);
+    assert!(statements(t, &graph).await? <= 5);
     assert_eq!(
         t.rows::<String>(r#"SELECT note FROM "order" ORDER BY id"#).await?,
         ["none", "set"].repeat(300)

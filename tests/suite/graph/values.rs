@@ -7,7 +7,7 @@ use crate::{
     harness::*,
 };
 
-run_on!(all: plain_types, enums_and_newtypes);
+run_on!(all: counting_defaults_follow_the_order_of_arrival, plain_types, enums_and_newtypes);
 run_on!(servers: a_long_string_is_refused_not_cut);
 run_on!(postgres: arrays_casts_and_another_schema, domains_and_partitions);
 run_on!(sqlite: every_kind_of_default_in_a_chain, a_table_in_an_attached_database, a_number_that_the_driver_cannot_bind);
@@ -128,9 +128,10 @@ async fn plain_types(t: &Test) -> Result<()> {
         row.id = Set(id);
         sea_orm::TryIntoModel::try_into_model(row).unwrap()
     };
-    for rows in
-        [vec![full(1), full(2)], vec![empty(1), full(2), empty(3)], vec![empty(1), empty(2)]]
-    {
+    // Few rows go as a list of values; on PostgreSQL, many go as arrays.
+    for (count, every) in [(3, 2), (40, 1), (40, 2), (40, 99)] {
+        let rows =
+            (1..=count).map(|id| if id % every == 0 { full(id) } else { empty(id) }).collect();
         same_as_one_by_one::<plain::Entity, _>(t, rows).await?;
     }
     Ok(())
@@ -185,7 +186,7 @@ async fn a_number_that_the_driver_cannot_bind(t: &Test) -> Result<()> {
 
 fn labelled(labels: [&str; 2]) -> Graph {
     let mut graph = Graph::new();
-    for (label, id) in labels.into_iter().zip(1..) {
+    for (label, id) in labels.into_iter().cycle().zip(1..=40) {
         graph.push(item::ActiveModel { id: Set(id), label: Set(label.into()) });
     }
     graph
@@ -211,7 +212,7 @@ async fn domains_and_partitions(t: &Test) -> Result<()> {
     t.statements();
     assert_fails!(labelled(["fits", "does not"]).insert(&t.db).await, Insert, "too long");
     assert!(t.statements()[0].contains("unnest"));
-    assert_eq!(labelled(["fits", "too"]).insert(&t.db).await?.rows(), 2);
+    assert_eq!(labelled(["fits", "too"]).insert(&t.db).await?.rows(), 40);
     Ok(())
 }
 
@@ -235,7 +236,7 @@ async fn every_kind_of_default_in_a_chain(t: &Test) -> Result<()> {
                 ..node::new(id, Some(id - 1))
             });
         }
-        assert_eq!(graph.insert(&t.db).await?.statements(), 2);
+        assert_eq!(graph.insert(&t.db).await?.statements(), 3);
         assert_eq!(
             t.rows::<String>("SELECT DISTINCT quote(label) FROM node WHERE id % 2 = 0")
                 .await?
@@ -256,5 +257,26 @@ async fn a_null_is_refused_outside_strict_mode(t: &Test) -> Result<()> {
     t.sql("ALTER TABLE node MODIFY parent_id BIGINT").await?;
     assert!(graph.insert(&db).await?.statements() <= 4);
     assert_eq!(t.rows::<i64>("SELECT COUNT(*) FROM node WHERE parent_id IS NULL").await?, [25]);
+    Ok(())
+}
+
+entity! {
+    ticket "ticket" { #[sea_orm(primary_key)] pub id: i32, pub seat: Option<i32> }
+    impl ActiveModelBehavior for ActiveModel {}
+}
+
+async fn counting_defaults_follow_the_order_of_arrival(t: &Test) -> Result<()> {
+    tables!(t: ticket);
+    let alternating = (1..=9).map(|n| if n % 2 == 0 { Set(Some(n)) } else { NotSet });
+    let mut expected = Vec::new();
+    for seats in [alternating.collect(), vec![Set(None); 40]] {
+        let mut graph = Graph::new();
+        for seat in seats {
+            expected.push(seat.try_as_ref().copied().flatten());
+            graph.push(ticket::ActiveModel { id: NotSet, seat });
+        }
+        graph.insert(&t.db).await?;
+    }
+    assert_eq!(t.rows::<Option<i32>>("SELECT seat FROM ticket ORDER BY id").await?, expected);
     Ok(())
 }
