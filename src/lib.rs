@@ -1,4 +1,42 @@
-#![doc = include_str!("../README.md")]
+//! Primary keys before insert, for SeaORM.
+//!
+//! A table `keys` holds one counter per name. A process reserves a block of ids with one short
+//! write, and hands them out from memory. So a child row can name its parent before either is
+//! written, and a whole [`Graph`] of related rows is saved in a few statements.
+//!
+//! ```
+//! use sea_orm::{Database, Schema, entity::prelude::*};
+//! use sea_orm_key_table::prelude::*;
+//!
+//! #[key_table]
+//! #[sea_orm::model]
+//! #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+//! #[sea_orm(table_name = "task")]
+//! pub struct Model {
+//!     #[sea_orm(primary_key)]
+//!     pub id: i64,
+//! }
+//!
+//! # #[tokio::main] async fn main() -> Result<(), DbErr> {
+//! # let db = Database::connect("sqlite::memory:").await?;
+//! # db.execute(&Schema::new(db.get_database_backend()).create_table_from_entity(Entity)).await?;
+//! KeyTable::builder().create_if_missing().connect(&db).await?.install()?;
+//!
+//! assert_eq!(ActiveModel::new().insert(&db).await?.id, 1); // the hook fills in the id
+//! assert_eq!(Entity::next_id(&db).await?, 2); // an id, with no row written
+//!
+//! let mut graph = Graph::new();
+//! assert_eq!(graph.add(ActiveModel::new(), &db).await?, 3); // the id now, the row later
+//! graph.insert(&db).await?;
+//! # Ok(()) }
+//! ```
+//!
+//! Start with [`KeyTable`], [`#[key_table]`](key_table) and [`Graph`]. The manual is the folder
+//! `docs` of the repository and of this package.
+//!
+//! Turn on the feature of your driver, as for SeaORM: `sqlx-sqlite`, `sqlx-postgres` or
+//! `sqlx-mysql`. Every future is `Send`, and needs Tokio.
+
 #![deny(missing_docs)]
 
 mod entity;
@@ -63,6 +101,29 @@ pub mod __private {
     pub fn names(layout: &crate::Layout, backend: sea_orm::DbBackend) -> Names {
         layout.names(backend)
     }
+}
+
+/// Compiles and runs the Rust in the README and the manual.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../README.md")]
+    mod readme {}
+    #[doc = include_str!("../docs/adopting.md")]
+    mod adopting {}
+    #[doc = include_str!("../docs/databases.md")]
+    mod databases {}
+    #[doc = include_str!("../docs/frameworks.md")]
+    mod frameworks {}
+    #[doc = include_str!("../docs/graphs.md")]
+    mod graphs {}
+    #[doc = include_str!("../docs/guarantees.md")]
+    mod guarantees {}
+    #[doc = include_str!("../docs/operations.md")]
+    mod operations {}
+    #[doc = include_str!("../docs/sharing.md")]
+    mod sharing {}
+    #[doc = include_str!("../docs/testing.md")]
+    mod testing {}
 }
 
 type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
