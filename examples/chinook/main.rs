@@ -66,9 +66,10 @@ async fn import() -> Result<()> {
         println!("{table:<15} {rows:>5}");
     }
     println!(
-        "Imported {} rows in {} statements, in {elapsed:.0?}.",
+        "Imported {} rows in {} statements, in {} ms.",
         inserted.rows(),
-        inserted.statements()
+        inserted.statements(),
+        elapsed.as_millis()
     );
     report::print(&link.graph, &db).await
 }
