@@ -11,6 +11,7 @@ use crate::{
     Error,
     graph::{
         connection::Sql,
+        key::integer,
         plan::{Plan, RowId},
         table::{Stored, Table},
     },
@@ -18,6 +19,10 @@ use crate::{
 
 /// Rows in one statement that finds them by key.
 pub(super) const KEYS_PER_STATEMENT: usize = 900;
+
+/// MariaDB plans a list of composite keys in quadratic time, unless it can make a join of it. It
+/// does that from this many values on, if none of them is bound.
+const VALUES_FOR_A_JOIN: usize = 1000;
 
 /// The stored rows of one table, as they come in.
 pub(super) struct ReadBack {
@@ -106,7 +111,12 @@ impl Writer<'_> {
         let missing: Vec<_> = (0..table.len()).filter(is_missing).collect();
         for rows in missing.chunks(KEYS_PER_STATEMENT) {
             let key = |row: &usize| key_of(table, *row, read_back.insert_ids.get(row).copied());
-            let keys = rows.iter().map(key).collect::<Result<Vec<_>, _>>()?;
+            let mut keys = rows.iter().map(key).collect::<Result<Vec<_>, _>>()?;
+            if self.backend == DbBackend::MySql
+                && rows.len() * schema.key.len() >= VALUES_FOR_A_JOIN
+            {
+                keys.iter_mut().for_each(spell_out_integers);
+            }
             let mut select = Query::select();
             for (expr, column) in table.select_all().into_iter().zip(&schema.columns) {
                 select.expr_as(expr, column.name);
@@ -138,6 +148,15 @@ pub(super) fn key_of(table: &dyn Table, row: usize, insert_id: Option<u64>) -> R
     let parts = table.schema().key.iter().map(part).collect::<Option<_>>();
     let problem = "a row has no primary key, and the database does not report the one that it gave; set the key";
     parts.map(tuple).ok_or_else(|| Error::inexpressible(table.schema().name, problem))
+}
+
+/// Has the integers of `key` written into the statement, not bound.
+fn spell_out_integers(key: &mut Expr) {
+    match key {
+        Expr::Tuple(parts) => parts.iter_mut().for_each(spell_out_integers),
+        Expr::Value(value) if integer(value).is_some() => *key = Expr::Constant(value.clone()),
+        _ => {}
+    }
 }
 
 fn tuple(parts: Vec<Expr>) -> Expr {

@@ -1,5 +1,7 @@
 //! Large graphs, in few statements.
 
+use std::cell::RefCell;
+
 use crate::{
     entities::{
         loops::node,
@@ -8,7 +10,7 @@ use crate::{
     harness::*,
 };
 
-run_on!(shared: a_thousand_nested_orders, a_long_chain_given_child_first, a_deeply_nested_chain, forty_thousand_children, set_and_unset_rows_alternate, rows_past_the_packet_limit);
+run_on!(shared: a_thousand_nested_orders, a_long_chain_given_child_first, a_deeply_nested_chain, forty_thousand_children, many_composite_keys_are_read_back, set_and_unset_rows_alternate, rows_past_the_packet_limit);
 
 entity! {
     #[key_table]
@@ -17,6 +19,28 @@ entity! {
         pub id: i64,
         pub body: String,
         pub data: Json,
+    }
+}
+
+tokio::task_local! {
+    /// The rows that the `after_save` of `pair` has seen.
+    static PAIRS: RefCell<Vec<(i64, i32)>>;
+}
+
+entity! {
+    pair "pair" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub left_id: i64,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub right_id: i32,
+    }
+
+    #[async_trait::async_trait]
+    impl ActiveModelBehavior for ActiveModel {
+        async fn after_save<C: ConnectionTrait>(row: Model, _: &C, _: bool) -> Result<Model, DbErr> {
+            super::PAIRS.with(|seen| seen.borrow_mut().push((row.left_id, row.right_id)));
+            Ok(row)
+        }
     }
 }
 
@@ -74,6 +98,22 @@ async fn forty_thousand_children(t: &Test) -> Result<()> {
     graph.add(order::with_lines(40_000), &t.db).await?;
     assert!(statements(t, &graph).await? <= 6);
     assert_eq!(t.count("line").await?, 40_000);
+    Ok(())
+}
+
+async fn many_composite_keys_are_read_back(t: &Test) -> Result<()> {
+    tables!(t: pair);
+    // So high that a comparison as floats would take neighbours for equal.
+    let pairs: Vec<_> = (0..2000).map(|n| (i64::MAX - i64::from(n % 4), n / 4 - 250)).collect();
+    let mut graph = Graph::new();
+    for &(left, right) in &pairs {
+        graph.push(pair::ActiveModel { left_id: Set(left), right_id: Set(right) });
+    }
+    let insert =
+        async { statements(t, &graph).await.map(|sent| (sent, PAIRS.with(RefCell::take))) };
+    let (sent, seen) = PAIRS.scope(RefCell::default(), insert).await?;
+    assert!(sent <= 5);
+    assert_eq!(seen, pairs);
     Ok(())
 }
 
