@@ -5,7 +5,7 @@ use crate::measure::Line;
 const ROW: usize = 20;
 const TOP: usize = 56;
 /// Where a ratio of 1 is drawn, and how far from it a ratio of 10.
-const EVEN: f64 = 740.0;
+const EVEN: f64 = 640.0;
 const DECADE: f64 = 110.0;
 /// Bars end here; their labels tell the rest.
 const LONGEST: f64 = 2.2;
@@ -13,7 +13,7 @@ const LONGEST: f64 = 2.2;
 pub fn draw(lines: &[Line]) -> String {
     let height = TOP + lines.len() * ROW + 10;
     let mut svg = format!(
-        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 1060 {height}" font-family="sans-serif" font-size="12">
+        r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 960 {height}" font-family="sans-serif" font-size="12">
 <rect width="100%" height="100%" fill="white"/>
 <text x="10" y="22" font-size="15" font-weight="bold">sea-orm-key-table beside its alternatives</text>
 <text x="{}" y="22" text-anchor="end" fill="#b4531f">the other is faster</text>

@@ -41,8 +41,7 @@ const SMALL: Work = Work { commits: 200, orders: 1 };
 
 pub async fn large(engine: &str, url: &str, report: &mut Report) -> Result<()> {
     let (bench, work) = (Bench::open(url).await?, format!("1,000 orders × 10 lines, {engine}"));
-    let [graph, nested] =
-        bench.race(report.rounds.min(5), LARGE, [Way::Graph, Way::Nested]).await?;
+    let [graph, nested] = bench.race(report.rounds, LARGE, [Way::Graph, Way::Nested]).await?;
     report.times(&work, NESTED, &graph, &nested, Target::TimesFaster(15.0));
     // These are close, and short, so they get more rounds.
     let [graph, by_hand] =
