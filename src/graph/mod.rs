@@ -150,17 +150,24 @@ impl Graph {
     /// [`Error::DuplicateKey`] and [`Error::Cycle`] before any write. [`Error::Insert`] for what
     /// the database or a hook refuses, and [`Error::RowsLost`] for what it silently skips.
     pub async fn insert<T: TransactionTrait>(&self, db: &T) -> Result<Inserted, Error> {
+        let tables: Vec<_> = self.tables().collect();
+        self.insert_planned(&tables, Plan::new(&tables)?, db).await
+    }
+
+    async fn insert_planned<T: TransactionTrait>(
+        &self,
+        tables: &[&dyn Table],
+        plan: Plan,
+        db: &T,
+    ) -> Result<Inserted, Error> {
         if self.is_empty() {
             return Ok(Inserted { rows: 0, statements: 0 });
         }
-        let tables: Vec<_> = self.tables().collect();
-        let plan = Plan::new(&tables)?;
-
         let mut grace = Grace { backend: self.backend, in_callers_transaction: !is_pool::<T>() };
         let transaction = grace.control(db.begin()).await?;
         grace.backend = Some(transaction.get_database_backend());
         let writing: BoxFuture<'_, _> =
-            Box::pin(write::write(&tables, plan, Connection(&transaction), grace));
+            Box::pin(write::write(tables, plan, Connection(&transaction), grace));
         let written = writing.await;
         if written.is_err() {
             // The first error says more, and a failed rollback has lost the connection anyway.
@@ -184,19 +191,16 @@ impl Graph {
     /// If the future is dropped, a statement that was sent is stored whole or not at all.
     pub async fn insert_at_once(&self, db: &DatabaseConnection) -> Result<Inserted, Error> {
         let tables: Vec<_> = self.tables().collect();
-        let rows = Plan::new(&tables)?.rows();
-        if rows.is_empty() {
-            return self.insert(db).await;
-        }
-        let Some(statement) = write::whole_graph(&tables, &rows, Connection(db))? else {
-            return self.insert(db).await;
+        let plan = Plan::new(&tables)?;
+        let Some(statement) = write::whole_graph(&tables, &plan, Connection(db))? else {
+            return self.insert_planned(&tables, plan, db).await;
         };
         match db.execute(&statement).await {
-            Ok(_) => Ok(Inserted { rows: rows.len(), statements: 1 }),
+            Ok(_) => Ok(Inserted { rows: self.len(), statements: 1 }),
             Err(error) if Fault::of(&error) == Fault::Connection => Err(self.failure(error)),
             // Nothing is stored. Table by table it may yet succeed, or else name the culprit.
             Err(_) => self
-                .insert(db)
+                .insert_planned(&tables, plan, db)
                 .await
                 .map(|then| Inserted { statements: then.statements + 1, ..then }),
         }

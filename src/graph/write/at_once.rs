@@ -16,15 +16,19 @@ use super::{
 };
 use crate::{
     Error,
-    graph::{connection::Connection, plan::RowId, table::Table},
+    graph::{
+        connection::Connection,
+        plan::{Plan, RowId},
+        table::Table,
+    },
     hooks::Hooks,
 };
 
 /// The statement for a whole graph, which fails unless it stores every row. `None` if the graph
-/// needs a transaction: for its hooks, its size or its engine.
+/// is empty, or needs a transaction: for its hooks, its size or its engine.
 pub(in crate::graph) fn whole_graph(
     tables: &[&dyn Table],
-    rows: &[RowId],
+    plan: &Plan,
     db: Connection<'_>,
 ) -> Result<Option<WithQuery>, Error> {
     let nothing_withheld = BTreeMap::new();
@@ -34,17 +38,19 @@ pub(in crate::graph) fn whole_graph(
         hooks.before_save || hooks.after_save
     };
     let backend = db.0.backend();
-    if backend != DbBackend::Postgres
-        || tables.iter().any(has_hooks)
-        || rows.iter().any(|id| !tables[id.table].has_key(id.row))
-        || most_binds(rows, source) > Limits::new(backend).binds
+    if tables.is_empty() || backend != DbBackend::Postgres || tables.iter().any(has_hooks) {
+        return Ok(None);
+    }
+    let rows = plan.rows();
+    if rows.iter().any(|id| !tables[id.table].has_key(id.row))
+        || most_binds(&rows, source) > Limits::new(backend).binds
     {
         return Ok(None);
     }
     // With no transaction to roll back, a missing row must fail the statement: by a division by 0.
     let check =
         |stored: Expr, sent: usize| Expr::cust("1").div(stored.eq(sent as i64).cast_as("int"));
-    build(rows, source, db, check).map(Some)
+    build(&rows, source, db, check).map(Some)
 }
 
 /// The statement for `rows`, which gives the count stored in each of their tables.
