@@ -19,11 +19,11 @@ const LINKS_PER_STATEMENT: usize = 200;
 pub(super) async fn mark(walk: &mut Walk, db: &impl ConnectionTrait) -> Result<(), Error> {
     let Walk { nodes, maybe_stored, .. } = walk;
     maybe_stored.sort_by_key(|(_, [own, _])| Arc::as_ptr(own).addr());
-    let fields: Vec<_> =
-        maybe_stored.chunk_by(|(_, [a, _]), (_, [b, _])| Arc::ptr_eq(a, b)).collect();
-    for links in
-        fields.iter().flat_map(|links| links.chunks(LINKS_PER_STATEMENT)).collect::<Vec<_>>()
-    {
+    let batches: Vec<_> = maybe_stored
+        .chunk_by(|(_, [a, _]), (_, [b, _])| Arc::ptr_eq(a, b))
+        .flat_map(|field| field.chunks(LINKS_PER_STATEMENT))
+        .collect();
+    for links in batches {
         let (mut any, mut which) = (Condition::any(), CaseStatement::new());
         for (node, keys) in links {
             let columns = keys.iter().flat_map(|key| &key.columns);

@@ -2,10 +2,7 @@
 
 use std::{future::poll_fn, pin::pin};
 
-use sea_orm::{
-    DbBackend,
-    sea_query::{Expr, Query},
-};
+use sea_orm::sea_query::{Expr, Query};
 
 use super::{Source, Target, Writer, check_count, defaults::Shape, statement};
 use crate::{Error, error::Fault, graph::connection::Sql, store::as_bigint};
@@ -110,16 +107,14 @@ impl Writer<'_> {
     ) -> Result<(), Error> {
         let table = target.source.table;
         let name = table.schema().name;
+        let needs_insert_id = self.needs_insert_ids(target, rows);
         match &mut target.read_back {
             Some(read_back) if returns_rows => {
                 read_back.store(table, rows, &self.fetch(name, sql).await?)
             }
             read_back => {
                 let done = self.run(name, sql).await?;
-                if let Some(read_back) = read_back
-                    && self.backend == DbBackend::MySql
-                    && !table.has_key(rows[0])
-                {
+                if needs_insert_id && let Some(read_back) = read_back {
                     read_back.insert_ids.insert(rows[0], done.last_insert_id());
                 }
                 check_count(name, rows.len(), done.rows_affected())
