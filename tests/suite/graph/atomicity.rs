@@ -72,29 +72,29 @@ async fn is_stored(order_id: i64, db: &impl ConnectionTrait) -> Result<bool> {
 
 async fn a_future_dropped_in_the_callers_transaction(t: &Test) -> Result<()> {
     shop::create(t).await?;
-    let mut rolled_back = 0;
-    for polls in 0.. {
+    let (mut polls, mut rolled_back) = (0, 0);
+    for round in 1.. {
         let mut graph = Graph::new();
         let id = graph.add(order::with_lines(3), &t.db).await?;
         // A new connection, so that the statements are also dropped while they are prepared.
         let db = t.pool(1).await?;
         let transaction = db.begin().await?;
-        tag::ActiveModel { id: Set(polls + 1), label: Set("mine".into()) }
-            .insert(&transaction)
-            .await?;
+        tag::ActiveModel { id: Set(round), label: Set("mine".into()) }.insert(&transaction).await?;
 
         let has_finished =
-            drop_after(polls as usize, graph.insert(&transaction)).await.transpose()?.is_some();
+            drop_after(polls, graph.insert(&transaction)).await.transpose()?.is_some();
         if !is_stored(id, &transaction).await? {
             rolled_back += 1;
             graph.insert(&transaction).await?;
         }
         transaction.commit().await?;
         assert!(is_stored(id, &t.db).await?);
-        assert_eq!(t.count("tag").await?, i64::from(polls) + 1, "the caller's own row is lost");
+        assert_eq!(t.count("tag").await?, i64::from(round), "the caller's own row is lost");
         if has_finished && rolled_back > 0 {
             break;
         }
+        // SQLite's thread can answer so fast that a whole sweep drops nothing. Then it starts anew.
+        polls = if has_finished { 0 } else { polls + 1 };
     }
     Ok(())
 }
