@@ -7,10 +7,11 @@ use crate::{
     harness::*,
 };
 
-run_on!(all: counting_defaults_follow_the_order_of_arrival, plain_types, enums_and_newtypes);
+run_on!(all: counting_defaults_follow_the_order_of_arrival, plain_types, enums_and_newtypes, save_as_casts_every_row);
+run_on!(shared: a_table_in_another_schema);
 run_on!(servers: a_long_string_is_refused_not_cut);
 run_on!(postgres: arrays_casts_and_another_schema, domains_and_partitions);
-run_on!(sqlite: every_kind_of_default_in_a_chain, a_table_in_an_attached_database, a_number_that_the_driver_cannot_bind);
+run_on!(sqlite: every_kind_of_default_in_a_chain, a_number_that_the_driver_cannot_bind);
 run_on!(mysql: a_null_is_refused_outside_strict_mode);
 
 entity! {
@@ -168,12 +169,25 @@ async fn arrays_casts_and_another_schema(t: &Test) -> Result<()> {
     Ok(())
 }
 
-async fn a_table_in_an_attached_database(t: &Test) -> Result<()> {
-    t.sql("ATTACH ':memory:' AS far; CREATE TABLE far.remote (id INTEGER PRIMARY KEY, big INTEGER); INSERT INTO far.remote VALUES (5, 0)").await?;
+entity! {
+    #[key_table]
+    cast "cast" { #[sea_orm(primary_key)] pub id: i64, #[sea_orm(save_as = "decimal")] pub code: String }
+}
+
+async fn save_as_casts_every_row(t: &Test) -> Result<()> {
+    tables!(t: cast);
+    let rows = (1..=40).map(|id| cast::Model { id, code: format!("00{id}") });
+    same_as_one_by_one::<cast::Entity, _>(t, rows.collect()).await
+}
+
+async fn a_table_in_another_schema(t: &Test) -> Result<()> {
+    let is_sqlite = t.backend == DbBackend::Sqlite;
+    t.sql(if is_sqlite { "ATTACH ':memory:' AS far" } else { "CREATE SCHEMA far" }).await?;
+    t.sql("CREATE TABLE far.remote (id BIGINT PRIMARY KEY, big BIGINT); INSERT INTO far.remote VALUES (5, 0)").await?;
     let mut graph = Graph::new();
     graph.add(attached::ActiveModel { id: NotSet, big: Set(1) }, &t.db).await?;
     graph.insert(&t.db).await?;
-    assert_eq!(t.rows::<i64>("SELECT id FROM far.remote").await?, [5, 6]);
+    assert_eq!(t.rows::<i64>("SELECT id FROM far.remote ORDER BY id").await?, [5, 6]);
     Ok(())
 }
 
