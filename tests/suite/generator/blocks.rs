@@ -29,13 +29,7 @@ async fn generators_race_from_an_empty_table(t: &Test) -> Result<()> {
         let builder = KeyTable::builder();
         let keys = if block_size == 0 { builder } else { builder.block_size(block_size) };
         let ids = keys.connect_lazy(&db)?.generator("raced");
-        racers.spawn(async move {
-            let mut drawn = Vec::new();
-            for _ in 0..100 {
-                drawn.push(ids.next_key(&db).await.unwrap());
-            }
-            drawn
-        });
+        racers.spawn(draw_one_by_one(100, ids, db));
     }
     assert_distinct(racers.join_all().await.concat());
     assert_eq!(t.count("keys").await?, 1);

@@ -46,13 +46,7 @@ async fn serializable_by_default(t: &Test) -> Result<()> {
     for _ in 0..8 {
         let (ids, db) =
             (KeyTable::builder().block_size(1).connect(&db).await?.generator("x"), db.clone());
-        racers.spawn(async move {
-            let mut drawn = Vec::new();
-            for _ in 0..40 {
-                drawn.push(ids.next_key(&db).await.unwrap());
-            }
-            drawn
-        });
+        racers.spawn(draw_one_by_one(40, ids, db));
     }
     assert_distinct(racers.join_all().await.concat());
     Ok(())

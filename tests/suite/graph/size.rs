@@ -1,9 +1,8 @@
 //! Large graphs, in few statements.
 
-use std::cell::RefCell;
-
 use crate::{
     entities::{
+        hooked,
         loops::node,
         shop::{self, order},
     },
@@ -22,11 +21,6 @@ entity! {
     }
 }
 
-tokio::task_local! {
-    /// The rows that the `after_save` of `pair` has seen.
-    static PAIRS: RefCell<Vec<(i64, i32)>>;
-}
-
 entity! {
     pair "pair" {
         #[sea_orm(primary_key, auto_increment = false)]
@@ -38,7 +32,7 @@ entity! {
     #[async_trait::async_trait]
     impl ActiveModelBehavior for ActiveModel {
         async fn after_save<C: ConnectionTrait>(row: Model, _: &C, _: bool) -> Result<Model, DbErr> {
-            super::PAIRS.with(|seen| seen.borrow_mut().push((row.left_id, row.right_id)));
+            super::hooked::record(format!("{:?}", (row.left_id, row.right_id)));
             Ok(row)
         }
     }
@@ -109,11 +103,8 @@ async fn many_composite_keys_are_read_back(t: &Test) -> Result<()> {
     for &(left, right) in &pairs {
         graph.push(pair::ActiveModel { left_id: Set(left), right_id: Set(right) });
     }
-    let insert =
-        async { statements(t, &graph).await.map(|sent| (sent, PAIRS.with(RefCell::take))) };
-    let (sent, seen) = PAIRS.scope(RefCell::default(), insert).await?;
-    assert!(sent <= 5);
-    assert_eq!(seen, pairs);
+    assert!(statements(t, &graph).await? <= 5);
+    assert_eq!(hooked::calls(), Vec::from_iter(pairs.iter().map(|pair| format!("{pair:?}"))));
     Ok(())
 }
 

@@ -284,6 +284,14 @@ impl Test {
     }
 }
 
+pub async fn draw_one_by_one(count: usize, ids: KeyGenerator, db: DatabaseConnection) -> Vec<i64> {
+    let mut drawn = Vec::new();
+    for _ in 0..count {
+        drawn.push(ids.next_key(&db).await.unwrap());
+    }
+    drawn
+}
+
 pub fn assert_distinct(mut ids: Vec<i64>) {
     ids.sort_unstable();
     let twice = ids.windows(2).find(|pair| pair[0] == pair[1]);
