@@ -2,7 +2,7 @@
 //!
 //! `cargo run --example quickstart`
 
-use sea_orm::{ActiveValue::Set, Database, DbErr, Schema, entity::prelude::*};
+use sea_orm::{ActiveValue::Set, Database, DbErr, QueryOrder, Schema, entity::prelude::*};
 use sea_orm_key_table::prelude::*;
 
 mod order {
@@ -63,7 +63,8 @@ async fn main() -> Result<(), DbErr> {
 
     let inserted = graph.insert(&db).await?;
     println!("Saved {} rows in {} statements. Read back:", inserted.rows(), inserted.statements());
-    for (order, lines) in order::Entity::find().find_with_related(line::Entity).all(&db).await? {
+    let orders = order::Entity::find().find_with_related(line::Entity);
+    for (order, lines) in orders.order_by_asc(line::Column::Id).all(&db).await? {
         println!("  order {} for {}", order.id, order.customer);
         for line in lines {
             println!("    line {} of order {}: {}", line.id, line.order_id, line.item);
