@@ -10,7 +10,7 @@ use sea_orm::{
 
 use crate::{
     Error,
-    generator::{Client, Rules},
+    generator::{EntityCounter, Rules},
     store::KeyColumn,
 };
 
@@ -52,11 +52,11 @@ pub trait KeyedEntity: EntityTrait {
     /// An id, with no row written.
     fn next_id<C: ConnectionTrait>(db: &C) -> impl Future<Output = Result<Id<Self>, Error>> + Send {
         async move {
-            let client = client::<Self>();
-            match client.cached_id(db.get_database_backend()) {
+            let counter = counter::<Self>();
+            match counter.cached_id(db.get_database_backend()) {
                 Some(id) => typed::<Self>(id),
                 // Boxed, so that the future of a cached id stays a few words long.
-                None => typed::<Self>(Box::pin(client.draw(1, db)).await?[0].start),
+                None => typed::<Self>(Box::pin(counter.draw(1, db)).await?[0].start),
             }
         }
     }
@@ -71,7 +71,7 @@ pub trait KeyedEntity: EntityTrait {
         db: &C,
     ) -> impl Future<Output = Result<Vec<Id<Self>>, Error>> + Send {
         async move {
-            let runs = Box::pin(client::<Self>().draw(count, db)).await?;
+            let runs = Box::pin(counter::<Self>().draw(count, db)).await?;
             runs.into_iter().flatten().map(typed::<Self>).collect()
         }
     }
@@ -100,7 +100,7 @@ pub trait KeyedEntity: EntityTrait {
     /// ids since its first id. Other processes keep the blocks that they hold. With
     /// [`SEED`](Self::SEED) off, it does nothing.
     fn reseed<C: ConnectionTrait>(db: &C) -> impl Future<Output = Result<(), Error>> + Send {
-        Box::pin(client::<Self>().reseed(db))
+        Box::pin(counter::<Self>().reseed(db))
     }
 }
 
@@ -132,8 +132,8 @@ pub trait KeyedActiveModel: ActiveModelTrait<Entity: KeyedEntity> + Send {
 impl<A: ActiveModelTrait<Entity: KeyedEntity> + Send> KeyedActiveModel for A {}
 
 #[inline]
-pub(crate) fn client<E: KeyedEntity>() -> Client {
-    Client { id: TypeId::of::<E>(), describe: describe::<E> }
+pub(crate) fn counter<E: KeyedEntity>() -> EntityCounter {
+    EntityCounter { id: TypeId::of::<E>(), describe: describe::<E> }
 }
 
 /// A drawn id, as the value of its column.

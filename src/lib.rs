@@ -47,11 +47,7 @@ mod hooks;
 mod layout;
 mod registry;
 mod store;
-
-use std::{
-    pin::Pin,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+mod support;
 
 pub use prelude::*;
 
@@ -86,7 +82,8 @@ pub mod __private {
         },
         hooks::{HasHook, Hooks},
         layout::Names,
-        store::{as_bigint, integer_capacity},
+        store::integer_capacity,
+        support::as_bigint,
     };
 
     /// The traits whose methods the generated walk calls.
@@ -124,11 +121,4 @@ mod manual {
     mod sharing {}
     #[doc = include_str!("../docs/testing.md")]
     mod testing {}
-}
-
-type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
-
-/// No code of the user's runs under this crate's locks, so poison cannot mean a broken invariant.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

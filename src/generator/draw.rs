@@ -6,8 +6,9 @@ use sea_orm::{ConnectionTrait, DbBackend};
 
 use super::{Shared, Source, cache::Demand, series::Series, slot::Lease};
 use crate::{
-    BoxFuture, Error, lock,
-    store::{Claim, Counters, Handle, is_pool, within},
+    Error,
+    store::{Claim, Counters, Handle, within},
+    support::{BoxFuture, is_pool, lock},
 };
 
 const CALLERS_CONNECTION_IS_SLOW: &str = "another transaction holds a lock on the counter, or the \

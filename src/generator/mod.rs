@@ -29,9 +29,9 @@ use self::{series::Series, slot::Slot};
 use crate::{
     Counter, Error,
     layout::NAME_LIMIT,
-    lock,
     registry::Registry,
     store::{Counters, Handle, check_name},
+    support::lock,
 };
 
 /// The generator: it reserves blocks of ids in the key table, and hands them out from memory.
@@ -75,7 +75,7 @@ enum Source {
 
 /// An entity, as the generator knows it.
 #[derive(Clone, Copy)]
-pub(crate) struct Client {
+pub(crate) struct EntityCounter {
     pub id: TypeId,
     /// The name of its counter, and its rules.
     pub describe: fn() -> Result<(&'static str, Rules), Error>,
@@ -186,7 +186,7 @@ impl KeyTable {
     }
 }
 
-impl Client {
+impl EntityCounter {
     /// An id from the current generator's cache, if it has one for a connection to `backend`.
     #[inline]
     pub(crate) fn cached_id(self, backend: DbBackend) -> Option<i64> {

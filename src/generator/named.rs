@@ -9,7 +9,7 @@ use std::{
 use sea_orm::{ConnectionTrait, DbBackend};
 
 use super::{KeyTable, series::Series, slot::Slot};
-use crate::{BoxFuture, Error};
+use crate::{Error, support::BoxFuture};
 
 /// The ids of one counter, from [`KeyTable::generator`]. Clones share one cache.
 ///

@@ -22,8 +22,9 @@ use super::{
     series::Terms,
 };
 use crate::{
-    Error, lock,
+    Error,
     store::{Claim, Handle},
+    support::lock,
 };
 
 /// From this share of the key's range on, each further percent is logged as a warning.

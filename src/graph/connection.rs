@@ -6,7 +6,7 @@ use sea_orm::{
     sea_query::{InsertStatement, SelectStatement, UpdateStatement, WithQuery},
 };
 
-use crate::BoxFuture;
+use crate::support::BoxFuture;
 
 /// A statement. SeaORM's RBAC refuses text, so all but the fast paths stay sea-query's.
 pub(super) enum Sql {

@@ -27,7 +27,11 @@ use self::{
     plan::Plan,
     table::{Row, Rows, Table},
 };
-use crate::{BoxFuture, Error, Id, KeyedActiveModel, KeyedEntity, error::Fault, store::is_pool};
+use crate::{
+    Error, Id, KeyedActiveModel, KeyedEntity,
+    error::Fault,
+    support::{BoxFuture, is_pool},
+};
 
 /// New rows of any number of tables, which are inserted together: parents first, in multi-row
 /// statements, all or nothing.

@@ -8,7 +8,7 @@ use sea_orm::{
 };
 
 use super::{connection::Connection, key::Key, schema::Schema};
-use crate::BoxFuture;
+use crate::support::BoxFuture;
 
 type ColumnOf<A> = <<A as sea_orm::ActiveModelTrait>::Entity as EntityTrait>::Column;
 type ModelOf<A> = <<A as sea_orm::ActiveModelTrait>::Entity as EntityTrait>::Model;

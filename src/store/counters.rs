@@ -9,10 +9,9 @@ use sea_orm::{ConnectionTrait, DbBackend, DbErr, QueryResult, sea_query::UpdateS
 
 use super::{
     catalog::{self, Facts},
-    is_pool,
     sql::{Session, Sql},
 };
-use crate::{Error, Layout, error::Fault, layout::NAME_LIMIT};
+use crate::{Error, Layout, error::Fault, layout::NAME_LIMIT, support::is_pool};
 
 /// A row of the key table, from [`KeyTable::counters`](crate::KeyTable::counters).
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -9,7 +9,11 @@ use super::{
     Claim, Counters,
     own_pool::{Direct, OwnPool},
 };
-use crate::{BoxFuture, Error, ErrorKind, Layout, error::Fault, lock};
+use crate::{
+    Error, ErrorKind, Layout,
+    error::Fault,
+    support::{BoxFuture, lock},
+};
 
 /// The bounds of the pause before a retry, which doubles each time and is drawn at random below.
 const BACKOFF: Range<Duration> = Duration::from_millis(2)..Duration::from_millis(200);

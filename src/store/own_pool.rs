@@ -11,7 +11,7 @@ use sea_orm::{
 };
 use tokio::task::AbortHandle;
 
-use crate::lock;
+use crate::support::lock;
 
 /// Reservations are rare and short. More than one connection only keeps a counter whose row is
 /// locked from holding up the others.

@@ -5,8 +5,7 @@ use sea_orm::{
     sea_query::{DynIden, Expr, ExprTrait, Query, TableRef},
 };
 
-use super::as_bigint;
-use crate::{Error, error::Fault};
+use crate::{Error, error::Fault, support::as_bigint};
 
 /// The key column of a table that draws its ids from a counter.
 #[derive(Clone, Debug)]

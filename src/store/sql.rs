@@ -8,18 +8,16 @@ use sea_orm::{
     },
 };
 
-use crate::layout::{Layout, Names};
+use crate::{
+    layout::{Layout, Names},
+    support::as_bigint,
+};
 
 /// Makes this one commit durable and synchronously replicated, whatever the session's setting.
 /// It is local to the transaction, so a pooler has nothing to leak to its next client.
 const DURABLE_COMMIT: &str = "set_config('synchronous_commit', \
     CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, \
     true)";
-
-/// `expr` as the type that every driver decodes into an `i64`.
-pub fn as_bigint(expr: impl Into<Expr>, backend: DbBackend) -> Expr {
-    expr.into().cast_as(if backend == DbBackend::MySql { "SIGNED" } else { "BIGINT" })
-}
 
 /// Whose connection a statement runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

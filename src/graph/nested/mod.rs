@@ -63,14 +63,14 @@ async fn assign_ids<C: ConnectionTrait>(walk: &mut Walk, db: &C) -> Result<(), E
     let nodes = &mut walk.nodes;
     for at in 0..nodes.len() {
         let Some(keyer) = nodes[at].keyer else { continue };
-        if let Some(id) = keyer.client.cached_id(db.get_database_backend()) {
+        if let Some(id) = keyer.counter.cached_id(db.get_database_backend()) {
             nodes[at].set_id(id)?;
             continue;
         }
         let is_alike =
-            |node: &&mut Node| node.keyer.is_some_and(|other| other.client.id == keyer.client.id);
+            |node: &&mut Node| node.keyer.is_some_and(|other| other.counter.id == keyer.counter.id);
         let count = nodes[at..].iter_mut().filter(is_alike).count();
-        let runs: Vec<Range<i64>> = Box::pin(keyer.client.draw(count, db)).await?;
+        let runs: Vec<Range<i64>> = Box::pin(keyer.counter.draw(count, db)).await?;
         for (node, id) in nodes[at..].iter_mut().filter(is_alike).zip(runs.into_iter().flatten()) {
             node.set_id(id)?;
         }

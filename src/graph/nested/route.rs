@@ -14,8 +14,8 @@ use sea_orm::{
 use super::{Nested, field::Field, node::Node, walk::Fields};
 use crate::{
     Error, KeyedEntity,
-    entity::{client, column_value},
-    generator::Client,
+    entity::{column_value, counter},
+    generator::EntityCounter,
     graph::{
         schema::{ForeignKey, belongs_to, name_of},
         table::Row,
@@ -25,7 +25,7 @@ use crate::{
 /// How to give ids to the rows of a keyed entity.
 #[derive(Clone, Copy)]
 pub struct Keyer {
-    pub(super) client: Client,
+    pub(super) counter: EntityCounter,
     pub(super) column: &'static str,
     pub(super) value: fn(i64) -> Result<Value, Error>,
 }
@@ -33,7 +33,7 @@ pub struct Keyer {
 impl Keyer {
     pub(super) fn of<E: KeyedEntity>() -> Self {
         let column = E::PrimaryKey::iter().next().map_or("", |key| key.into_column().as_str());
-        Self { client: client::<E>(), column, value: column_value::<E> }
+        Self { counter: counter::<E>(), column, value: column_value::<E> }
     }
 }
 

@@ -11,7 +11,7 @@ use sea_orm::{
 };
 
 use super::walk::Walk;
-use crate::{Error, store::as_bigint};
+use crate::{Error, support::as_bigint};
 
 const LINKS_PER_STATEMENT: usize = 200;
 

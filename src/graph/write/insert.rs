@@ -5,7 +5,7 @@ use std::{future::poll_fn, pin::pin};
 use sea_orm::sea_query::{Expr, Query};
 
 use super::{Source, Target, Writer, check_count, defaults::Shape, statement};
-use crate::{Error, error::Fault, graph::connection::Sql, store::as_bigint};
+use crate::{Error, error::Fault, graph::connection::Sql, support::as_bigint};
 
 /// A statement of one size is prepared once and reused, and small ones fit the CPU's caches; but
 /// each is a round trip. So rows go this many at a time, doubled until they take few statements.
