@@ -1,14 +1,11 @@
 //! The generated hook, and what it tells a graph about the user's own hooks.
 
-use std::any::TypeId;
+use std::{any::TypeId, sync::LazyLock};
 
+use foldhash::HashMap;
 use sea_orm::{ConnectionTrait, DbErr};
 
-use crate::{KeyedActiveModel, registry::Registry};
-
-/// Generic code cannot ask whether a trait's method was overridden, but the macro sees it. So the
-/// generated `before_save` declares it here, by entity. A graph runs that hook before it asks.
-static DECLARED: Registry<Hooks> = Registry::new();
+use crate::KeyedActiveModel;
 
 /// Which hooks of an entity hold code of the user's.
 #[derive(Clone, Copy, Debug)]
@@ -19,27 +16,39 @@ pub struct Hooks {
     pub after_save: bool,
 }
 
-impl Hooks {
-    /// The hooks that the entity with this id may have.
-    pub(crate) fn of(entity: TypeId) -> Self {
-        DECLARED.get(entity).copied().unwrap_or(Self { before_save: true, after_save: true })
-    }
+/// Generic code cannot ask whether a trait's method was overridden, but the macro sees it. No bound
+/// of `Graph::push` could carry that, so the macro registers it at link time.
+pub struct Registration {
+    /// The type of the active model.
+    pub model: fn() -> TypeId,
+    /// Its hooks.
+    pub hooks: Hooks,
+}
 
-    /// The start of every generated `before_save`.
-    pub async fn assign_id<A, C>(self, model: &mut A, db: &C, insert: bool) -> Result<(), DbErr>
-    where
-        A: KeyedActiveModel,
-        C: ConnectionTrait,
-    {
-        let entity = TypeId::of::<A::Entity>();
-        if DECLARED.get(entity).is_none() {
-            DECLARED.insert(entity, self);
-        }
-        if insert {
-            model.assign_id(db).await?;
-        }
-        Ok(())
+inventory::collect!(Registration);
+
+impl Hooks {
+    /// The hooks that the active model `A` may have: all of them, if the macro has not seen it.
+    pub(crate) fn of<A: 'static>() -> Self {
+        static REGISTERED: LazyLock<HashMap<TypeId, Hooks>> = LazyLock::new(|| {
+            let all = inventory::iter::<Registration>();
+            all.map(|registration| ((registration.model)(), registration.hooks)).collect()
+        });
+        let unknown = Self { before_save: true, after_save: true };
+        REGISTERED.get(&TypeId::of::<A>()).copied().unwrap_or(unknown)
     }
+}
+
+/// The start of every generated `before_save`.
+pub async fn assign_id<A, C>(model: &mut A, db: &C, insert: bool) -> Result<(), DbErr>
+where
+    A: KeyedActiveModel,
+    C: ConnectionTrait,
+{
+    if insert {
+        model.assign_id(db).await?;
+    }
+    Ok(())
 }
 
 /// Marks an active model whose `ActiveModelBehavior` carries `#[key_table]`.

@@ -72,23 +72,23 @@ pub mod prelude {
 #[doc(hidden)]
 pub mod __private {
     pub use async_trait::async_trait;
+    pub use inventory;
     pub use sea_orm;
 
     pub use crate::{
-        graph::nested::{
-            Nested,
-            route::{Route, Target, Via},
-            walk::Fields,
+        graph::{
+            model::{EntityType, Relations, Route},
+            stage::describe::{Nested, Probe, Via},
         },
-        hooks::{HasHook, Hooks},
+        hooks::{HasHook, Hooks, Registration, assign_id},
         layout::Names,
         store::integer_capacity,
         support::as_bigint,
     };
 
-    /// The traits whose methods the generated walk calls.
+    /// The traits whose methods the generated code calls on a `Probe`.
     pub mod probes {
-        pub use crate::graph::nested::route::{
+        pub use crate::graph::stage::describe::{
             IsKeyed as _, IsNested as _, IsNotKeyed as _, IsNotNested as _, IsNotRelated as _,
             IsNotSelfVia as _, IsRelated as _, IsSelfVia as _,
         };

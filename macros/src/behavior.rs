@@ -6,7 +6,7 @@ use syn::{
     Error, FnArg, Ident, ImplItem, ImplItemFn, ItemImpl, Pat, Result, parse_quote, spanned::Spanned,
 };
 
-use crate::{Private, model::NOT_AN_INTEGER, options::Options, relation};
+use crate::{NOT_AN_INTEGER, Private, options::Options, relation};
 
 pub fn expand(options: &Options, behavior: &mut ItemImpl) -> Result<TokenStream> {
     let name = behavior.trait_.as_ref().and_then(|(_, path, _)| path.segments.last());
@@ -23,7 +23,7 @@ pub fn expand(options: &Options, behavior: &mut ItemImpl) -> Result<TokenStream>
         );
         return Err(Error::new(key.span(), message));
     }
-    add_hook(behavior)?;
+    let registration = add_hook(behavior)?;
 
     let model = &behavior.self_ty;
     let entity = quote!(<#model as #Private::sea_orm::ActiveModelTrait>::Entity);
@@ -35,18 +35,22 @@ pub fn expand(options: &Options, behavior: &mut ItemImpl) -> Result<TokenStream>
         );
     };
     let nested_model = quote!(<#entity as #Private::sea_orm::EntityTrait>::ActiveModelEx);
-    let walk =
-        options.nested.as_ref().map(|relations| relation::walk(&nested_model, relations, false));
+    let nested = options
+        .nested
+        .as_ref()
+        .map(|relations| relation::implement_nested(&nested_model, relations, false));
     Ok(quote! {
         #[automatically_derived]
         impl #Private::HasHook for #model {}
         #key_check
-        #walk
+        #registration
+        #nested
     })
 }
 
-/// Makes `before_save` assign the id, ahead of whatever it does already.
-pub fn add_hook(behavior: &mut ItemImpl) -> Result<()> {
+/// Makes `before_save` assign the id, ahead of whatever it does already. Gives the item that
+/// tells graphs which hooks there are.
+pub fn add_hook(behavior: &mut ItemImpl) -> Result<TokenStream> {
     let before_save = method(behavior, "before_save").is_some();
     // A macro call among the items may expand to anything.
     let after_save = method(behavior, "after_save").is_some()
@@ -54,14 +58,14 @@ pub fn add_hook(behavior: &mut ItemImpl) -> Result<()> {
     let hooks = quote!(#Private::Hooks { before_save: #before_save, after_save: #after_save });
 
     if let Some(method) = method(behavior, "before_save") {
-        prepend(method, &hooks)?;
+        prepend(method)?;
     } else {
         behavior.items.push(parse_quote! {
             async fn before_save<C>(mut self, db: &C, insert: bool) -> ::core::result::Result<Self, #Private::sea_orm::DbErr>
             where
                 C: #Private::sea_orm::ConnectionTrait,
             {
-                #hooks.assign_id(&mut self, db, insert).await?;
+                #Private::assign_id(&mut self, db, insert).await?;
                 ::core::result::Result::Ok(self)
             }
         });
@@ -72,7 +76,16 @@ pub fn add_hook(behavior: &mut ItemImpl) -> Result<()> {
     if !has_async_trait {
         behavior.attrs.push(parse_quote!(#[#Private::async_trait]));
     }
-    Ok(())
+    let model = &behavior.self_ty;
+    Ok(quote! {
+        // `inventory` names targets that not every compiler knows, which would warn in the user's crate.
+        #[allow(unexpected_cfgs)]
+        const _: () = {
+            #Private::inventory::submit! {
+                #Private::Registration { model: ::core::any::TypeId::of::<#model>, hooks: #hooks }
+            }
+        };
+    })
 }
 
 fn method<'a>(behavior: &'a mut ItemImpl, name: &str) -> Option<&'a mut ImplItemFn> {
@@ -82,7 +95,7 @@ fn method<'a>(behavior: &'a mut ItemImpl, name: &str) -> Option<&'a mut ImplItem
     })
 }
 
-fn prepend(method: &mut ImplItemFn, hooks: &TokenStream) -> Result<()> {
+fn prepend(method: &mut ImplItemFn) -> Result<()> {
     if let Some(cfg) = method.attrs.iter().find(|attribute| attribute.path().is_ident("cfg")) {
         let message =
             "without this `before_save` nothing would assign the id; move the `cfg` into its body";
@@ -103,7 +116,10 @@ fn prepend(method: &mut ImplItemFn, hooks: &TokenStream) -> Result<()> {
     receiver.mutability.get_or_insert_default();
     let this = receiver.self_token;
     let (db, insert) = (bind(&mut db.pat, "db"), bind(&mut insert.pat, "insert"));
-    method.block.stmts.insert(0, parse_quote!(#hooks.assign_id(&mut #this, #db, #insert).await?;));
+    method
+        .block
+        .stmts
+        .insert(0, parse_quote!(#Private::assign_id(&mut #this, #db, #insert).await?;));
     Ok(())
 }
 

@@ -12,6 +12,9 @@ use syn::Item;
 
 use crate::options::Options;
 
+const NOT_AN_INTEGER: &str =
+    "`#[key_table]` needs a primary key of one integer column, or a newtype of one";
+
 // The docs are on the re-export, where their examples can be compiled.
 #[proc_macro_attribute]
 pub fn key_table(arguments: TokenStream, item: TokenStream) -> TokenStream {

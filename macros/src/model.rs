@@ -7,15 +7,12 @@ use syn::{
 };
 
 use crate::{
-    Private,
+    NOT_AN_INTEGER, Private,
     attributes::SeaOrm,
     behavior,
     options::Options,
     relation::{self, Relation},
 };
-
-pub const NOT_AN_INTEGER: &str =
-    "`#[key_table]` needs a primary key of one integer column, or a newtype of one";
 
 pub fn expand(options: &Options, model: &mut ItemStruct) -> Result<TokenStream> {
     if let Some(nested) = options.find("nested") {
@@ -25,10 +22,11 @@ pub fn expand(options: &Options, model: &mut ItemStruct) -> Result<TokenStream> 
     }
     // Below `#[sea_orm::model]`, the attribute is copied onto both structs that it generates.
     if model.ident == "ModelEx" {
-        return walk(model);
+        return nested(model);
     }
     let key_check = claim_key(model)?;
-    let walk = if model.attrs.iter().any(generates_nested_model) { walk(model)? } else { quote!() };
+    let nested =
+        if model.attrs.iter().any(generates_nested_model) { nested(model)? } else { quote!() };
     let constants = options.constants();
     let hook = match options.find("custom_hooks") {
         Some(key) => quote_spanned! {key.span()=>
@@ -40,8 +38,8 @@ pub fn expand(options: &Options, model: &mut ItemStruct) -> Result<TokenStream> 
         None => {
             let mut behavior: ItemImpl =
                 parse_quote!(impl #Private::sea_orm::ActiveModelBehavior for ActiveModel {});
-            behavior::add_hook(&mut behavior)?;
-            behavior.into_token_stream()
+            let registration = behavior::add_hook(&mut behavior)?;
+            quote!(#behavior #registration)
         }
     };
     Ok(quote! {
@@ -51,7 +49,7 @@ pub fn expand(options: &Options, model: &mut ItemStruct) -> Result<TokenStream> 
         }
         #key_check
         #hook
-        #walk
+        #nested
     })
 }
 
@@ -69,10 +67,10 @@ fn generates_nested_model(attribute: &Attribute) -> bool {
     last.is_some_and(|last| last.ident == "model" || last.ident == "compact_model")
 }
 
-fn walk(model: &ItemStruct) -> Result<TokenStream> {
+fn nested(model: &ItemStruct) -> Result<TokenStream> {
     let relations = model.fields.iter().filter_map(|field| Relation::of_field(field).transpose());
     let relations = relations.collect::<Result<Vec<_>>>()?;
-    Ok(relation::walk(&quote!(ActiveModelEx), &relations, true))
+    Ok(relation::implement_nested(&quote!(ActiveModelEx), &relations, true))
 }
 
 /// Turns auto-increment off for the primary key, and returns a check of its type.

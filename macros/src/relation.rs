@@ -1,4 +1,4 @@
-//! The walk over the relation fields of a nested model.
+//! Describing the relation fields of a nested model.
 
 use heck::ToUpperCamelCase;
 use proc_macro2::TokenStream;
@@ -93,9 +93,11 @@ impl Relation {
         Ok(relations)
     }
 
-    fn follow(&self) -> TokenStream {
+    /// The statement that adds this field to `relations`.
+    fn describe(&self) -> TokenStream {
         let Self { field, conditions, .. } = self;
         let name = field.unraw().to_string();
+        let access = quote!(|model: &mut Self| &mut model.#field);
         let route = match &self.way {
             Way::Related => quote!((&probe).related()),
             Way::Direct(variant) => {
@@ -103,22 +105,28 @@ impl Relation {
             }
             Way::Via(Via { junction, own, other, reverse }) => {
                 let own = own.as_ref().map_or(quote!(None), |own| quote!(Some(#own)));
+                let entity = entity_type(&quote!(probe.junction::<#junction>()));
                 quote! {{
                     let via = #Private::Via { own: ::core::option::Option::#own, other: #other, reverse: #reverse };
-                    let junction = probe.junction::<#junction>();
-                    probe.via::<#junction>(via, (&junction).keyer(), (&junction).self_via())
+                    probe.via::<#junction>(via, #entity, (&probe.junction::<#junction>()).self_via())
                 }}
             }
         };
+        let probe = quote!(#Private::Probe::of_field(#access));
+        let target = entity_type(&probe);
         quote! {
             #(#conditions)*
-            {
-                let probe = fields.probe(&self.#field);
-                let target = || #Private::Target::new((&probe).keyer(), (&probe).walker());
-                fields.follow(#name, &mut self.#field, target, || #route);
-            }
+            relations.add(#name, #access, || #target, || { let probe = #probe; #route });
         }
     }
+}
+
+/// An expression that describes the entity which `probe` stands for.
+pub fn entity_type(probe: &TokenStream) -> TokenStream {
+    quote!({
+        let target = #probe;
+        target.entity((&target).ids(), (&target).relations())
+    })
 }
 
 impl Way {
@@ -141,18 +149,23 @@ impl Way {
     }
 }
 
-/// Implements the walk for `nested_model`. Unless `is_complete`, there may be other relations.
-pub fn walk(nested_model: &TokenStream, relations: &[Relation], is_complete: bool) -> TokenStream {
-    let follow = relations.iter().map(Relation::follow);
-    let refuse_others = (!is_complete).then(|| quote!(fields.refuse_others(self);));
+/// Implements `Nested` for `nested_model`. Unless `is_complete`, there may be other relations.
+pub fn implement_nested(
+    nested_model: &TokenStream,
+    relations: &[Relation],
+    is_complete: bool,
+) -> TokenStream {
+    let describe = relations.iter().map(Relation::describe);
+    let start = if is_complete { quote!(complete()) } else { quote!(partial::<Self>()) };
     quote! {
         #[automatically_derived]
         impl #Private::Nested for #nested_model {
-            #[allow(unused_imports, unused_variables, clippy::needless_borrow)]
-            fn walk(&mut self, fields: &mut #Private::Fields<'_, Self::Entity>) {
+            #[allow(unused_imports, unused_mut, unused_variables, clippy::needless_borrow)]
+            fn relations() -> #Private::Relations {
                 use #Private::probes::*;
-                #(#follow)*
-                #refuse_others
+                let mut relations = #Private::Relations::#start;
+                #(#describe)*
+                relations
             }
         }
     }

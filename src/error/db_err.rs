@@ -13,7 +13,10 @@ impl From<Error> for DbErr {
     fn from(error: Error) -> Self {
         let runtime = |error| RuntimeErr::SqlxError(Arc::new(error));
         match (error.kind(), error) {
-            (_, Error::Db(source) | Error::Insert { source, .. }) => *source,
+            (
+                _,
+                Error::Db(source) | Error::Insert { source, .. } | Error::Statement { source, .. },
+            ) => *source,
             (ErrorKind::Unavailable, error) => {
                 DbErr::Conn(runtime(io::Error::new(io::ErrorKind::TimedOut, error).into()))
             }

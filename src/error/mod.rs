@@ -2,6 +2,7 @@
 
 mod db_err;
 mod fault;
+mod graph;
 
 use std::time::Duration;
 
@@ -173,16 +174,22 @@ pub enum Error {
         tables: Vec<String>,
         /// Why it cannot be stored, and what would help.
         reason: &'static str,
+        /// Which of the models that were handed to the graph is at fault, if that is known.
+        position: Option<usize>,
     },
 
     /// A graph holds two rows with one primary key. Nothing was written.
-    #[error("the graph holds the same key twice for the table {table:?}: {key}; add each row once")]
+    #[error("the graph holds the same key twice for the table {table:?}: {key}; {problem}")]
     #[non_exhaustive]
     DuplicateKey {
         /// The table.
         table: String,
         /// The key, as text.
         key: String,
+        /// How the two clash, and what to do.
+        problem: String,
+        /// Which of the models that were handed to the graph is at fault, if that is known.
+        position: Option<usize>,
     },
 
     /// A model asks for something that is not an insert. Nothing was written.
@@ -193,6 +200,8 @@ pub enum Error {
         table: String,
         /// The change, and what to do instead.
         problem: String,
+        /// Which of the models that were handed to the graph is at fault, if that is known.
+        position: Option<usize>,
     },
 
     /// A trigger or a rule swallowed rows of a graph, so the graph was rolled back.
@@ -208,6 +217,8 @@ pub enum Error {
         sent: u64,
         /// The rows that the database reported.
         stored: u64,
+        /// Which of the models that were handed to the graph is at fault, if that is known.
+        position: Option<usize>,
     },
 
     /// The database, or a hook, refused rows of a graph, so the graph was rolled back.
@@ -218,6 +229,22 @@ pub enum Error {
         table: String,
         /// The database's or the hook's error.
         source: Box<DbErr>,
+        /// Which of the models that were handed to the graph is at fault, if that is known.
+        position: Option<usize>,
+    },
+
+    /// The database, or a hook, refused another statement of a graph than an insert.
+    #[error("could not {action} {table:?}: {source}")]
+    #[non_exhaustive]
+    Statement {
+        /// What the graph was doing to the table, such as "update".
+        action: &'static str,
+        /// The table; for a commit or a statement that spans tables, each of them.
+        table: String,
+        /// The database's or the hook's error.
+        source: Box<DbErr>,
+        /// Which of the models that were handed to the graph is at fault, if that is known.
+        position: Option<usize>,
     },
 
     /// Any other error of the database.
@@ -276,30 +303,26 @@ impl Error {
             | Self::Cycle { .. }
             | Self::DuplicateKey { .. }
             | Self::Inexpressible { .. } => ErrorKind::InvalidInput,
-            Self::Insert { source, .. } | Self::Db(source) => match db_err::carried(source) {
-                Some(error) => error.kind(),
-                None => Fault::of(source).kind(),
-            },
+            Self::Insert { source, .. } | Self::Statement { source, .. } | Self::Db(source) => {
+                match db_err::carried(source) {
+                    Some(error) => error.kind(),
+                    None => Fault::of(source).kind(),
+                }
+            }
         }
     }
 
     /// The violated constraint, if that is what the database reported: [`DbErr::sql_err`].
     pub fn sql_err(&self) -> Option<SqlErr> {
         match self {
-            Self::Insert { source, .. } | Self::Db(source) => source.sql_err(),
+            Self::Insert { source, .. } | Self::Statement { source, .. } | Self::Db(source) => {
+                source.sql_err()
+            }
             _ => None,
         }
     }
 
     pub(crate) fn invalid_option(problem: impl Into<String>) -> Self {
         Self::InvalidOption { problem: problem.into() }
-    }
-
-    pub(crate) fn inexpressible(table: &str, problem: impl Into<String>) -> Self {
-        Self::Inexpressible { table: table.into(), problem: problem.into() }
-    }
-
-    pub(crate) fn insert(table: &str, source: DbErr) -> Self {
-        Self::Insert { table: table.into(), source: Box::new(source) }
     }
 }

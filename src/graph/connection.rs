@@ -1,15 +1,16 @@
-//! The graph's transaction behind a pointer, so that the writer is compiled once and hooks can be
-//! called through [`Table`](super::table::Table).
+//! The caller's connection or transaction behind a pointer. The phases are then compiled once, and
+//! an entity's hooks can be called without naming its type.
 
 use sea_orm::{
-    ConnectionTrait, DatabaseTransaction, DbBackend, DbErr, ExecResult, QueryResult, Statement,
+    ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, ExecResult,
+    QueryResult, Statement,
     sea_query::{InsertStatement, SelectStatement, UpdateStatement, WithQuery},
 };
 
 use crate::support::BoxFuture;
 
 /// A statement. SeaORM's RBAC refuses text, so all but the fast paths stay sea-query's.
-pub(super) enum Sql {
+pub(crate) enum Sql {
     Insert(InsertStatement),
     Update(UpdateStatement),
     Select(SelectStatement),
@@ -18,11 +19,13 @@ pub(super) enum Sql {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Connection<'a>(pub &'a dyn Erased);
+pub(crate) struct Connection<'a>(pub &'a dyn Erased);
 
-pub(super) trait Erased: Sync {
+pub(crate) trait Erased: Sync {
     fn backend(&self) -> DbBackend;
+    /// Whether [`Sql::Text`] is known to be accepted.
     fn takes_text(&self) -> bool;
+    /// Whether SeaORM would add a RETURNING clause to an insert.
     fn has_returning(&self) -> bool;
     fn is_mock(&self) -> bool;
     fn run(&self, sql: Sql) -> BoxFuture<'_, Result<ExecResult, DbErr>>;
@@ -51,7 +54,8 @@ impl<C: ConnectionTrait> Erased for C {
     }
 
     fn takes_text(&self) -> bool {
-        typeid::of::<C>() == typeid::of::<DatabaseTransaction>()
+        [typeid::of::<DatabaseTransaction>(), typeid::of::<DatabaseConnection>()]
+            .contains(&typeid::of::<C>())
     }
 
     fn has_returning(&self) -> bool {

@@ -1,37 +1,31 @@
 //! Related rows, linked in memory and saved in a few statements.
 
+mod batch;
 mod connection;
-mod grace;
-mod key;
-pub(crate) mod nested;
+mod dialect;
+mod execute;
+#[cfg(test)]
+mod fixtures;
+mod inputs;
+pub(crate) mod model;
 mod plan;
-mod schema;
-mod table;
-mod write;
+mod resolve;
+mod save;
+pub(crate) mod stage;
 
-use std::{
-    any::{Any, TypeId},
-    fmt,
-};
+use std::{any::TypeId, fmt};
 
 use sea_orm::{
-    ActiveModelBehavior, ActiveModelTrait, ConnectionTrait, DatabaseConnection, DbBackend, DbErr,
-    EntityTrait, TransactionSession, TransactionTrait,
-    sea_query::{FromValueTuple, ValueTuple},
+    ActiveModelBehavior, ConnectionTrait, DatabaseConnection, DbBackend, EntityTrait,
+    TransactionTrait, sea_query::FromValueTuple,
 };
 
+pub use self::inputs::GraphModel;
 use self::{
-    connection::Connection,
-    grace::Grace,
-    nested::{Nested, walk::Splits},
-    plan::Plan,
-    table::{Row, Rows, Table},
+    model::{Operation, value_tuple},
+    stage::Stage,
 };
-use crate::{
-    Error, Id, KeyedActiveModel, KeyedEntity,
-    error::Fault,
-    support::{BoxFuture, is_pool},
-};
+use crate::{Error, Id};
 
 /// New rows of any number of tables, which are inserted together: parents first, in multi-row
 /// statements, all or nothing.
@@ -40,8 +34,7 @@ use crate::{
 /// database's default. `docs/graphs.md` has examples, and the limits.
 #[derive(Default)]
 pub struct Graph {
-    /// In order of arrival.
-    tables: Vec<Box<dyn Table>>,
+    stage: Stage,
     /// The backend of the last connection seen. `insert` cannot ask before it has begun.
     backend: Option<DbBackend>,
 }
@@ -82,56 +75,42 @@ impl Graph {
     /// # Errors
     ///
     /// [`Error::Inexpressible`] if a nested model holds anything but inserts and links, and the
-    /// errors of [`KeyedEntity::next_id`].
+    /// errors of [`next_id`](crate::KeyedEntity::next_id).
     pub async fn add<M, Shape, C>(&mut self, model: M, db: &C) -> Result<Id<M::Entity>, Error>
     where
         M: GraphModel<Shape>,
         C: ConnectionTrait,
     {
         self.backend = Some(db.get_database_backend());
-        model.add_to(self, db).await
+        model.add_to(&mut self.stage, db).await
     }
 
     /// Adds a row of any entity as it is: a junction row, or one with a UUID key.
     pub fn push<A: ActiveModelBehavior + Send + Sync + 'static>(&mut self, model: A) {
-        let mut tables = self.tables.iter_mut();
-        match tables.find_map(|table| (&mut **table as &mut dyn Any).downcast_mut::<Rows<A>>()) {
-            Some(rows) => rows.models.push(model),
-            None => self.tables.push(Box::new(Rows::new(vec![model]))),
-        }
+        self.stage.push(model);
     }
 
     /// The keys of the rows of `E`, nested ones too, in order of arrival. A pushed row that has no
     /// key yet is left out.
     pub fn ids<E: EntityTrait>(&self) -> Vec<Id<E>> {
-        let key = |table: &dyn Table, row| {
-            let mut parts: Vec<_> = table
-                .schema()
-                .key
-                .iter()
-                .map(|&column| table.get(row, column))
-                .collect::<Option<_>>()?;
-            let tuple = match parts.len() {
-                1 => ValueTuple::One(parts.remove(0)),
-                2 => ValueTuple::Two(parts.remove(0), parts.remove(0)),
-                3 => ValueTuple::Three(parts.remove(0), parts.remove(0), parts.remove(0)),
-                _ => ValueTuple::Many(parts),
-            };
-            Some(Id::<E>::from_value_tuple(tuple))
-        };
-        (self.tables().filter(|table| table.schema().entity == TypeId::of::<E>()))
-            .flat_map(|table| (0..table.len()).filter_map(move |row| key(table, row)))
-            .collect()
+        let tables =
+            self.stage.tables.iter().filter(|table| table.schema.entity == TypeId::of::<E>());
+        let keys = tables.flat_map(|table| {
+            table
+                .rows_to(Operation::Insert)
+                .filter_map(|row| table.values_in(row, &table.schema.key))
+        });
+        keys.map(|key| Id::<E>::from_value_tuple(value_tuple(key))).collect()
     }
 
     /// The number of rows to insert.
     pub fn len(&self) -> usize {
-        self.tables().map(Table::len).sum()
+        self.stage.len()
     }
 
     /// Whether there is no row to insert.
     pub fn is_empty(&self) -> bool {
-        self.tables.is_empty()
+        self.len() == 0
     }
 
     /// Inserts every row in one transaction; inside the caller's transaction, under a savepoint.
@@ -154,32 +133,8 @@ impl Graph {
     /// [`Error::DuplicateKey`] and [`Error::Cycle`] before any write. [`Error::Insert`] for what
     /// the database or a hook refuses, and [`Error::RowsLost`] for what it silently skips.
     pub async fn insert<T: TransactionTrait>(&self, db: &T) -> Result<Inserted, Error> {
-        let tables: Vec<_> = self.tables().collect();
-        self.insert_planned(&tables, Plan::new(&tables)?, db).await
-    }
-
-    async fn insert_planned<T: TransactionTrait>(
-        &self,
-        tables: &[&dyn Table],
-        plan: Plan,
-        db: &T,
-    ) -> Result<Inserted, Error> {
-        if self.is_empty() {
-            return Ok(Inserted { rows: 0, statements: 0 });
-        }
-        let mut grace = Grace { backend: self.backend, in_callers_transaction: !is_pool::<T>() };
-        let transaction = grace.control(db.begin()).await?;
-        grace.backend = Some(transaction.get_database_backend());
-        let writing: BoxFuture<'_, _> =
-            Box::pin(write::write(tables, plan, Connection(&transaction), grace));
-        let written = writing.await;
-        if written.is_err() {
-            // The first error says more, and a failed rollback has lost the connection anyway.
-            let _ = grace.control(transaction.rollback()).await;
-            return written;
-        }
-        grace.control(transaction.commit()).await.map_err(|error| self.failure(error))?;
-        written
+        let outcome = save::save(&self.stage, self.backend, db).await?;
+        Ok(Inserted { rows: outcome.inserted, statements: outcome.statements })
     }
 
     /// Like [`insert`](Self::insert), in one round trip where it takes four: on PostgreSQL a small
@@ -189,35 +144,13 @@ impl Graph {
     /// trigger finds its children already there, and a cycle is closed by no UPDATE.
     ///
     /// It falls back to `insert` on other engines, above about 20,000 values, and if an entity has
-    /// a `before_save` or an `after_save` of its own, or no `#[key_table]`. It also does so for an
-    /// entity's first rows in the process, and when the database refuses the statement.
+    /// a `before_save` or an `after_save` of its own, or no `#[key_table]`. It also does so when the
+    /// database refuses the statement.
     ///
     /// If the future is dropped, a statement that was sent is stored whole or not at all.
     pub async fn insert_at_once(&self, db: &DatabaseConnection) -> Result<Inserted, Error> {
-        let tables: Vec<_> = self.tables().collect();
-        let plan = Plan::new(&tables)?;
-        let Some(statement) = write::whole_graph(&tables, &plan, Connection(db))? else {
-            return self.insert_planned(&tables, plan, db).await;
-        };
-        match db.execute(&statement).await {
-            Ok(_) => Ok(Inserted { rows: self.len(), statements: 1 }),
-            Err(error) if Fault::of(&error) == Fault::Connection => Err(self.failure(error)),
-            // Nothing is stored. Table by table it may yet succeed, or else name the culprit.
-            Err(_) => self
-                .insert_planned(&tables, plan, db)
-                .await
-                .map(|then| Inserted { statements: then.statements + 1, ..then }),
-        }
-    }
-
-    /// An error that belongs to no one table.
-    fn failure(&self, error: DbErr) -> Error {
-        let names: Vec<_> = self.tables().map(|table| table.schema().name).collect();
-        Error::insert(&names.join(", "), error)
-    }
-
-    fn tables(&self) -> impl Iterator<Item = &dyn Table> {
-        self.tables.iter().map(|table| &**table)
+        let outcome = save::save_at_once(&self.stage, db).await?;
+        Ok(Inserted { rows: outcome.inserted, statements: outcome.statements })
     }
 }
 
@@ -225,68 +158,9 @@ impl Graph {
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut graph = f.debug_struct("Graph");
-        for table in self.tables() {
-            graph.field(table.schema().name, &table.len());
+        for (table, rows) in self.stage.tables.written() {
+            graph.field(table.schema.name, &rows);
         }
         graph.finish()
     }
-}
-
-/// What [`Graph::add`] takes: the `ActiveModel` of a [`KeyedEntity`], or its nested
-/// `ActiveModelEx`. The compiler infers `Shape`, which tells the two apart.
-///
-/// This trait is sealed.
-#[diagnostic::on_unimplemented(
-    message = "`Graph::add` cannot take `{Self}`",
-    label = "not a model that `#[key_table]` has seen",
-    note = "put `#[key_table]` on the entity's `Model`; for a row whose key is its own, use `Graph::push`",
-    note = "for a generated entity, write `impl KeyedEntity for Entity {{}}`, and list the relation fields of \
-            its nested model: `#[key_table(nested(lines, customer))] impl ActiveModelBehavior for ActiveModel {{}}`"
-)]
-pub trait GraphModel<Shape>:
-    ActiveModelTrait<Entity: KeyedEntity> + Send + sealed::Sealed<Shape>
-{
-    #[doc(hidden)]
-    fn add_to<C: ConnectionTrait>(
-        self,
-        graph: &mut Graph,
-        db: &C,
-    ) -> impl Future<Output = Result<Id<Self::Entity>, Error>> + Send;
-}
-
-#[diagnostic::do_not_recommend]
-impl<A: Row<Entity: KeyedEntity>> GraphModel<sealed::Flat> for A {
-    async fn add_to<C: ConnectionTrait>(
-        mut self,
-        graph: &mut Graph,
-        db: &C,
-    ) -> Result<Id<A::Entity>, Error> {
-        let id = self.assign_id(db).await?;
-        graph.push(self);
-        Ok(id)
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<M> GraphModel<sealed::Deep> for M
-where
-    M: Nested<Entity: KeyedEntity + Splits<ActiveModelEx = M>>,
-{
-    async fn add_to<C: ConnectionTrait>(
-        self,
-        graph: &mut Graph,
-        db: &C,
-    ) -> Result<Id<M::Entity>, Error> {
-        nested::add::<M::Entity, C>(graph, self, db).await
-    }
-}
-
-mod sealed {
-    pub enum Flat {}
-    pub enum Deep {}
-
-    pub trait Sealed<Shape> {}
-
-    impl<M> Sealed<Flat> for M {}
-    impl<M> Sealed<Deep> for M {}
 }

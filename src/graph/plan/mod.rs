@@ -1,201 +1,200 @@
 //! Planning: the order in which a graph's rows are written. This knows no SQL.
 //!
-//! Tables are ordered by their `belongs_to` relations. Only where tables point at themselves or at
-//! each other are the rows looked at.
+//! The rows of one table that have one operation are a *group*. Groups keep their order of arrival,
+//! but for one that a [rule](rules) makes wait. Only where groups wait for themselves or for each
+//! other are single rows ordered.
 
 mod components;
 mod order;
+mod rules;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use self::{
     components::components,
-    order::{Batch, Link, Strength},
+    order::{Dependency, Turn},
+    rules::{Rule, rules},
 };
-use super::{key::Key, schema::name_of, table::Table};
+use super::model::{Key, Operation, RowId, Table, Tables};
 use crate::Error;
 
 #[derive(Debug)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub steps: Vec<Step>,
-    /// For each table, the rows that go in with NULL in some columns, and those columns.
-    pub withheld: Vec<BTreeMap<usize, Vec<usize>>>,
+    /// For each table, the rows that break a cycle: they go in with NULL in some columns, which an
+    /// update sets after the last step.
+    pub withheld: Vec<Nulls>,
 }
 
-#[derive(Debug)]
-pub(super) enum Step {
-    /// Rows of one table. If `is_chained`, they must keep their order.
-    Rows { table: usize, rows: Vec<usize>, is_chained: bool },
-    /// Cycles with no nullable link, each of which must be written at once.
+/// Rows of one table, each with the columns that are NULL for a while.
+pub(crate) type Nulls = BTreeMap<usize, Vec<usize>>;
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Step {
+    Rows(Group),
+    /// Knots are cycles with no nullable foreign key. Each must be written at once.
     Knots(Vec<Vec<RowId>>),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct RowId {
+/// Rows of one table that have one operation.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Group {
     pub table: usize,
-    pub row: usize,
-}
-
-/// A foreign key between two tables of the graph.
-struct Edge {
-    from: usize,
-    to: usize,
-    from_columns: Vec<usize>,
-    to_columns: Vec<usize>,
-    is_enforced: bool,
+    pub operation: Operation,
+    pub rows: Vec<usize>,
+    /// Whether some of the rows point at others among them.
+    pub is_chained: bool,
 }
 
 impl Plan {
-    pub fn new(tables: &[&dyn Table]) -> Result<Self, Error> {
-        tables.iter().try_for_each(|table| check_keys(*table))?;
-        let edges = edges(tables);
-        let group_of = components(tables.len(), edges.iter().map(|edge| (edge.from, edge.to)));
-        let mut plan = Self { steps: Vec::new(), withheld: vec![BTreeMap::new(); tables.len()] };
-        for group in 0..tables.len() {
-            let members: Vec<_> =
-                (0..tables.len()).filter(|&table| group_of[table] == group).collect();
-            let is_inner =
-                |edge: &&Edge| group_of[edge.from] == group && group_of[edge.to] == group;
-            let inner: Vec<_> = edges.iter().filter(is_inner).collect();
-            if !inner.is_empty() {
-                plan.order_rows(tables, &members, &inner);
-            } else if let [table] = *members {
-                let rows = (0..tables[table].len()).collect();
-                plan.steps.push(Step::Rows { table, rows, is_chained: false });
+    pub fn new(tables: &Tables<'_>, can_store_knots: bool) -> Self {
+        let (groups, foreign_keys) = (groups(tables), tables.foreign_keys());
+        let mut rules = rules(&groups, &foreign_keys);
+        // A rule that agrees with the order of arrival moves nothing, so its rows need no look.
+        rules.retain(|rule| {
+            rule.awaited < rule.waiter || {
+                let matches = rule.matches(tables, &groups);
+                matches.is_unsure || !matches.pairs.is_empty()
+            }
+        });
+        let waits: Vec<_> = rules.iter().map(|rule| (rule.waiter, rule.awaited)).collect();
+
+        let mut plan = Self { steps: Vec::new(), withheld: vec![Nulls::new(); tables.len()] };
+        for members in cycles_in_order(groups.len(), &waits) {
+            let is_inner = |rule: &&Rule<'_>| {
+                members.contains(&rule.waiter) && members.contains(&rule.awaited)
+            };
+            let inner: Vec<_> = rules.iter().filter(is_inner).collect();
+            match inner.is_empty() {
+                true => plan.steps.push(Step::Rows(groups[members[0]].clone())),
+                false => plan.order_rows(tables, &groups, &members, &inner, can_store_knots),
             }
         }
-        Ok(plan)
+        plan
     }
 
-    /// Every row, parents first.
+    /// Every row, in the order of the steps.
     pub fn rows(&self) -> Vec<RowId> {
         let mut all = Vec::new();
         for step in &self.steps {
-            match *step {
-                Step::Rows { table, ref rows, .. } => {
-                    all.extend(rows.iter().map(|&row| RowId { table, row }))
-                }
-                Step::Knots(ref knots) => all.extend(knots.iter().flatten()),
+            match step {
+                Step::Rows(group) => all.extend(group.ids()),
+                Step::Knots(knots) => all.extend(knots.iter().flatten()),
             }
         }
         all
     }
 
-    /// Plans `members`, a group of tables that `edges` join in a cycle.
-    fn order_rows(&mut self, tables: &[&dyn Table], members: &[usize], edges: &[&Edge]) {
-        let (mut ids, mut first) = (Vec::new(), vec![0; tables.len()]);
-        for &table in members {
-            first[table] = ids.len();
-            ids.extend((0..tables[table].len()).map(|row| RowId { table, row }));
+    /// Plans the groups `members`, which `rules` join in a cycle.
+    fn order_rows(
+        &mut self,
+        tables: &Tables<'_>,
+        groups: &[Group],
+        members: &[usize],
+        rules: &[&Rule<'_>],
+        can_store_knots: bool,
+    ) {
+        // The rows of all members are numbered through.
+        let (mut ids, mut group_of, mut first) = (Vec::new(), Vec::new(), vec![0; groups.len()]);
+        for &group in members {
+            first[group] = ids.len();
+            ids.extend(groups[group].ids());
+            group_of.resize(ids.len(), group);
         }
 
-        let spare: Vec<_> =
-            edges.iter().map(|edge| nullable_columns(tables[edge.from], edge, edges)).collect();
-        let (mut links, mut spare_of_link) = (Vec::new(), Vec::new());
-        let mut is_chained = vec![false; tables.len()];
-        for (edge, spare) in edges.iter().zip(&spare) {
-            let (from, to) = (tables[edge.from], tables[edge.to]);
-            let targets: HashMap<Key, usize> = (0..to.len())
-                .filter_map(|row| Some((to.key_in(row, &edge.to_columns)?, row)))
-                .collect();
-            for row in 0..from.len() {
-                let Some(target) =
-                    from.key_in(row, &edge.from_columns).and_then(|key| targets.get(&key))
-                else {
-                    continue;
-                };
-                let strength = match edge.is_enforced {
-                    false => Strength::Unenforced,
-                    // The update finds its row by the primary key.
-                    true if !spare.is_empty() && from.has_key(row) => Strength::Nullable,
-                    true => Strength::Required,
-                };
-                links.push(Link {
-                    from: first[edge.from] + row,
-                    to: first[edge.to] + target,
-                    strength,
-                });
-                spare_of_link.push(spare);
-                is_chained[edge.from] |= edge.from == edge.to;
+        let spare: Vec<_> = rules.iter().map(|rule| rule.spare_columns(tables, rules)).collect();
+        let (mut dependencies, mut spare_of) = (Vec::new(), Vec::new());
+        let mut is_chained = vec![false; groups.len()];
+        for (rule, spare) in rules.iter().zip(&spare) {
+            for (waiter, awaited) in rule.matches(tables, groups).pairs {
+                let (from, to) = (first[rule.waiter] + waiter, first[rule.awaited] + awaited);
+                // The update finds its row by the primary key.
+                let can_be_null =
+                    !spare.is_empty() && tables[ids[from].table].has_key(ids[from].row);
+                let strength = rule.strength(can_be_null, can_store_knots);
+                dependencies.push(Dependency { from, to, strength });
+                spare_of.push(spare);
+                is_chained[rule.waiter] |= rule.waiter == rule.awaited;
             }
         }
 
-        let table_of: Vec<_> = ids.iter().map(|id| id.table).collect();
-        let order = order::order(&table_of, &links);
-        for link in order.deferred {
-            let RowId { table, row } = ids[links[link].from];
+        let order = order::order(&group_of, &dependencies);
+        for deferred in order.deferred {
+            let RowId { table, row } = ids[dependencies[deferred].from];
             let columns = self.withheld[table].entry(row).or_default();
-            columns.extend(spare_of_link[link]);
+            columns.extend(spare_of[deferred]);
             columns.sort_unstable();
             columns.dedup();
         }
-        self.steps.extend(order.batches.into_iter().map(|batch| match batch {
-            Batch::Rows(rows) => {
-                let table = table_of[rows[0]];
+        self.steps.extend(order.turns.into_iter().map(|turn| match turn {
+            Turn::Rows(rows) => {
+                let group = group_of[rows[0]];
                 let rows = rows.into_iter().map(|row| ids[row].row).collect();
-                Step::Rows { table, rows, is_chained: is_chained[table] }
+                Step::Rows(Group { rows, is_chained: is_chained[group], ..groups[group] })
             }
-            Batch::Knots(knots) => Step::Knots(
+            Turn::Knots(knots) => Step::Knots(
                 knots.iter().map(|knot| knot.iter().map(|&row| ids[row]).collect()).collect(),
             ),
         }));
     }
 }
 
-fn edges(tables: &[&dyn Table]) -> Vec<Edge> {
-    let mut edges = Vec::new();
-    for (from, holder) in tables.iter().map(|table| table.schema()).enumerate() {
-        for key in &holder.foreign_keys {
-            let targets = tables.iter().map(|table| table.schema()).enumerate();
-            for (to, target) in
-                targets.filter(|(_, target)| name_of(&target.table) == key.target.as_ref())
-            {
-                // A second entity over the target's table may lack the columns. It still goes first.
-                let pair =
-                    |(own, other): &_| Some((holder.position(own)?, target.position(other)?));
-                let pairs: Option<Vec<_>> = key.columns.iter().map(pair).collect();
-                let (from_columns, to_columns) = pairs.into_iter().flatten().unzip();
-                edges.push(Edge {
-                    from,
-                    to,
-                    from_columns,
-                    to_columns,
-                    is_enforced: key.is_enforced,
-                });
-            }
-        }
+impl Group {
+    pub fn ids(&self) -> impl Iterator<Item = RowId> {
+        self.rows.iter().map(|&row| RowId { table: self.table, row })
     }
-    edges
 }
 
-/// The columns of `edge` that can be NULL for a while: those that nothing finds the row by.
-fn nullable_columns(holder: &dyn Table, edge: &Edge, edges: &[&Edge]) -> Vec<usize> {
-    let schema = holder.schema();
-    let is_target = |column| {
-        edges.iter().any(|other| other.to == edge.from && other.to_columns.contains(column))
-    };
-    (edge.from_columns.iter())
-        .filter(|&column| {
-            schema.columns[*column].is_nullable
-                && !schema.key.contains(column)
-                && !is_target(column)
+/// The groups that have rows, in order of arrival.
+fn groups(tables: &Tables<'_>) -> Vec<Group> {
+    let mut groups = Vec::new();
+    for (table, rows) in tables.iter().enumerate() {
+        let operation = Operation::Insert;
+        let rows = rows.rows_to(operation).collect();
+        groups.push(Group { table, operation, rows, is_chained: false });
+    }
+    groups.retain(|group| !group.rows.is_empty());
+    groups.sort_by_key(|group| tables[group.table].rows[group.rows[0]].arrival);
+    groups
+}
+
+/// The groups `0..len`, with those that wait for each other in one list.
+///
+/// A group that waits is put off. The one that it waits for is not pulled ahead, as that could take
+/// it past the target of a foreign key that only the database knows.
+fn cycles_in_order(len: usize, waits: &[(usize, usize)]) -> Vec<Vec<usize>> {
+    let cycle_of = components(len, waits.iter().copied());
+    let (mut left, mut placed): (Vec<_>, _) = ((0..len).collect(), Vec::new());
+    while let Some(&next) = left.iter().find(|&&group| {
+        !waits.iter().any(|(waiter, awaited)| {
+            cycle_of[*waiter] == cycle_of[group]
+                && cycle_of[*awaited] != cycle_of[group]
+                && left.contains(awaited)
         })
-        .copied()
-        .collect()
+    }) {
+        placed.push(left.extract_if(.., |group| cycle_of[*group] == cycle_of[next]).collect());
+    }
+    placed
 }
 
-fn check_keys(table: &dyn Table) -> Result<(), Error> {
-    let keys = || (0..table.len()).filter_map(|row| table.key(row));
+/// Refuses two new rows with one primary key.
+pub(crate) fn check_keys(table: &Table) -> Result<(), Error> {
+    let keys = || table.rows_to(Operation::Insert).filter_map(|row| Some((table.key(row)?, row)));
     // Ids from the generator mostly ascend, which proves them distinct with no hashing.
-    if keys().is_sorted_by(|a, b| matches!((a, b), (Key::Integer(a), Key::Integer(b)) if a < b)) {
+    if keys().is_sorted_by(
+        |a, b| matches!((a, b), ((Key::Integer(a), _), (Key::Integer(b), _)) if a < b),
+    ) {
         return Ok(());
     }
     let mut seen = HashSet::default();
-    match keys().find_map(|key| seen.replace(key)) {
-        Some(key) => {
-            Err(Error::DuplicateKey { table: table.schema().name.into(), key: key.to_string() })
+    match keys().find_map(|(key, row)| Some((seen.replace(key)?, row))) {
+        Some((key, row)) => {
+            let error = Error::duplicate_key(table.schema.name, key, "add each row once");
+            Err(error.at(table.position_of(&[row])))
         }
         None => Ok(()),
     }

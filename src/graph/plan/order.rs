@@ -1,4 +1,4 @@
-//! Ordering rows by their links. Rows, tables and links are only numbers here.
+//! Ordering rows by their dependencies. Rows, groups and dependencies are only numbers here.
 
 #[cfg(test)]
 mod tests;
@@ -10,88 +10,97 @@ use std::{
 
 use super::components::{Lists, components};
 
-/// Row `from` holds a foreign key to row `to`.
+/// Row `from` is to be written after row `to`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Link {
+pub(super) struct Dependency {
     pub from: usize,
     pub to: usize,
     pub strength: Strength,
 }
 
-/// What it takes to insert a row before the one that it points at.
+/// What it takes to write the two rows of a dependency the other way round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Strength {
     /// Nothing: the database has no constraint.
     Unenforced,
-    /// A NULL now, and an update later.
+    /// An update, so that the foreign key is NULL in the meantime.
     Nullable,
     /// It cannot be done.
     Required,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Batch {
-    /// Rows of one table, each after those that it points at.
+pub(super) enum Turn {
+    /// Rows of one group, each after those that it depends on.
     Rows(Vec<usize>),
-    /// Cycles of required links, each after those that it points at.
+    /// Cycles of required dependencies, each after those that it depends on.
     Knots(Vec<Vec<usize>>),
 }
 
 #[derive(Debug)]
 pub(super) struct Order {
-    pub batches: Vec<Batch>,
-    /// The links to insert as NULL, and close with an update.
+    pub turns: Vec<Turn>,
+    /// The nullable dependencies that the order does not keep.
     pub deferred: Vec<usize>,
 }
 
-/// Orders the rows `0..table_of.len()` into few batches.
-pub(super) fn order(table_of: &[usize], links: &[Link]) -> Order {
-    let len = table_of.len();
-    let cycles =
-        |ids: &[usize]| components(len, ids.iter().map(|&id| (links[id].from, links[id].to)));
-    let mut kept: Vec<usize> = (0..links.len()).collect();
+/// Orders the rows `0..group_of.len()` into few turns.
+pub(super) fn order(group_of: &[usize], dependencies: &[Dependency]) -> Order {
+    let len = group_of.len();
+    let cycles = |ids: &[usize]| {
+        components(len, ids.iter().map(|&id| (dependencies[id].from, dependencies[id].to)))
+    };
+    let mut kept: Vec<usize> = (0..dependencies.len()).collect();
 
     // A unit is a row, or a knot of rows that must be written at once.
-    let required: Vec<_> =
-        kept.iter().copied().filter(|&id| links[id].strength == Strength::Required).collect();
+    let required: Vec<_> = kept
+        .iter()
+        .copied()
+        .filter(|&id| dependencies[id].strength == Strength::Required)
+        .collect();
     let unit_of = cycles(&required);
-    kept.retain(|&id| unit_of[links[id].from] != unit_of[links[id].to]);
+    kept.retain(|&id| unit_of[dependencies[id].from] != unit_of[dependencies[id].to]);
 
     // From here on, a unit stands for its rows.
-    let links: Vec<_> = (links.iter())
-        .map(|link| Link { from: unit_of[link.from], to: unit_of[link.to], ..*link })
+    let dependencies: Vec<_> = (dependencies.iter())
+        .map(|dependency| Dependency {
+            from: unit_of[dependency.from],
+            to: unit_of[dependency.to],
+            ..*dependency
+        })
         .collect();
     let in_cycles = |ids: &[usize]| -> Vec<usize> {
-        let cycle_of = components(len, ids.iter().map(|&id| (links[id].from, links[id].to)));
+        let cycle_of =
+            components(len, ids.iter().map(|&id| (dependencies[id].from, dependencies[id].to)));
         ids.iter()
             .copied()
-            .filter(|&id| cycle_of[links[id].from] == cycle_of[links[id].to])
+            .filter(|&id| cycle_of[dependencies[id].from] == cycle_of[dependencies[id].to])
             .collect()
     };
-    let mut is_dropped = vec![false; links.len()];
+    let mut is_dropped = vec![false; dependencies.len()];
     let mut cyclic = in_cycles(&kept);
     cyclic.retain(|&id| {
-        is_dropped[id] = links[id].strength == Strength::Unenforced;
+        is_dropped[id] = dependencies[id].strength == Strength::Unenforced;
         !is_dropped[id]
     });
-    let deferred = break_cycles(len, &links, &in_cycles(&cyclic));
+    let deferred = break_cycles(len, &dependencies, &in_cycles(&cyclic));
     deferred.iter().for_each(|&id| is_dropped[id] = true);
     kept.retain(|&id| !is_dropped[id]);
 
-    Order { batches: batches(table_of, &unit_of, &links, &kept), deferred }
+    Order { turns: turns(group_of, &unit_of, &dependencies, &kept), deferred }
 }
 
-/// Picks nullable links among `cyclic` without which no cycle is left.
+/// Picks nullable dependencies among `cyclic` without which no cycle is left.
 ///
 /// Units are placed after their targets while that is possible. When it is not, one that waits
-/// only on nullable links goes first, and those links are the ones picked.
-fn break_cycles(units: usize, links: &[Link], cyclic: &[usize]) -> Vec<usize> {
-    let is_required = |id: usize| usize::from(links[id].strength == Strength::Required);
-    let incoming = Lists::new(units, cyclic.iter().map(|&id| (links[id].to, id)));
+/// only on nullable dependencies goes first, and those dependencies are the ones picked.
+fn break_cycles(units: usize, dependencies: &[Dependency], cyclic: &[usize]) -> Vec<usize> {
+    let is_required = |id: usize| usize::from(dependencies[id].strength == Strength::Required);
+    let incoming = Lists::new(units, cyclic.iter().map(|&id| (dependencies[id].to, id)));
     let (mut waits, mut required_waits) = (vec![0; units], vec![0; units]);
     for &id in cyclic {
-        waits[links[id].from] += 1;
-        required_waits[links[id].from] += is_required(id);
+        waits[dependencies[id].from] += 1;
+        required_waits[dependencies[id].from] += is_required(id);
     }
     let mut queue: VecDeque<_> =
         (0..units).filter(|&unit| waits[unit] > 0 && required_waits[unit] == 0).collect();
@@ -101,7 +110,7 @@ fn break_cycles(units: usize, links: &[Link], cyclic: &[usize]) -> Vec<usize> {
             continue;
         }
         for &id in incoming.of(unit) {
-            let holder = links[id].from;
+            let holder = dependencies[id].from;
             waits[holder] -= 1;
             required_waits[holder] -= is_required(id);
             if is_placed[holder] {
@@ -116,25 +125,31 @@ fn break_cycles(units: usize, links: &[Link], cyclic: &[usize]) -> Vec<usize> {
     deferred
 }
 
-/// Places units after their targets, staying with one table for as long as it has any ready.
-fn batches(table_of: &[usize], unit_of: &[usize], links: &[Link], kept: &[usize]) -> Vec<Batch> {
-    let len = table_of.len();
+/// Places units after their targets, staying with one group for as long as it has any ready.
+fn turns(
+    group_of: &[usize],
+    unit_of: &[usize],
+    dependencies: &[Dependency],
+    kept: &[usize],
+) -> Vec<Turn> {
+    let len = group_of.len();
     let rows = Lists::new(len, unit_of.iter().copied().zip(0..));
-    let holders = Lists::new(len, kept.iter().map(|&id| (links[id].to, links[id].from)));
+    let holders =
+        Lists::new(len, kept.iter().map(|&id| (dependencies[id].to, dependencies[id].from)));
     let mut waits = vec![0; len];
-    kept.iter().for_each(|&id| waits[links[id].from] += 1);
+    kept.iter().for_each(|&id| waits[dependencies[id].from] += 1);
 
-    // A lane per table and a last one for knots, each in order of arrival.
-    let knot_lane = table_of.iter().max().map_or(0, |table| table + 1);
+    // A lane per group and a last one for knots, each in order of arrival.
+    let knot_lane = group_of.iter().max().map_or(0, |group| group + 1);
     let mut lanes = vec![BinaryHeap::new(); knot_lane + 1];
     let enqueue = |lanes: &mut [BinaryHeap<_>], unit| match *rows.of(unit) {
         [] => {}
-        [row] => lanes[table_of[row]].push(Reverse(row)),
+        [row] => lanes[group_of[row]].push(Reverse(row)),
         [first, ..] => lanes[knot_lane].push(Reverse(first)),
     };
     (0..len).filter(|&unit| waits[unit] == 0).for_each(|unit| enqueue(&mut lanes, unit));
 
-    let mut batches = Vec::new();
+    let mut turns = Vec::new();
     while let Some(lane) = lanes.iter().position(|lane| !lane.is_empty()) {
         let mut placed = Vec::new();
         while let Some(Reverse(row)) = lanes[lane].pop() {
@@ -146,11 +161,11 @@ fn batches(table_of: &[usize], unit_of: &[usize], links: &[Link], kept: &[usize]
                 }
             }
         }
-        batches.push(if lane == knot_lane {
-            Batch::Knots(placed.into_iter().map(|row| rows.of(unit_of[row]).to_vec()).collect())
+        turns.push(if lane == knot_lane {
+            Turn::Knots(placed.into_iter().map(|row| rows.of(unit_of[row]).to_vec()).collect())
         } else {
-            Batch::Rows(placed)
+            Turn::Rows(placed)
         });
     }
-    batches
+    turns
 }

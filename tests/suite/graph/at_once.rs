@@ -11,12 +11,13 @@ use crate::{
 run_on!(all: it_stores_what_insert_would, hooks_still_run);
 run_on!(postgres: a_childs_trigger_finds_its_parent_and_a_skipped_row_fails_all);
 
-/// Lines that arrive before their order, after a first graph has shown that they have no hooks.
+/// Lines that arrive before their order. The first graph of the process goes as any other.
 async fn graph(t: &Test) -> Result<Graph> {
     shop::create(t).await?;
     let (mut first, mut graph) = (Graph::new(), Graph::new());
     first.add(order::with_lines(1), &t.db).await?;
-    first.insert_at_once(&t.db).await?;
+    let statements = first.insert_at_once(&t.db).await?.statements();
+    assert_eq!(statements == 1, t.backend == DbBackend::Postgres);
     graph.add(line::ActiveModel::builder().set_order(order::with_lines(2)), &t.db).await?;
     Ok(graph)
 }

@@ -1,0 +1,190 @@
+//! The values of one statement, row by row.
+
+use std::{
+    collections::BTreeMap,
+    fmt::{self, Write},
+};
+
+use sea_orm::{
+    ColumnType, Value,
+    sea_query::{DynIden, Expr},
+};
+
+use super::sizes::{BINDS_PER_EXPRESSION, Limits, MOST_BYTES};
+use crate::{
+    Error,
+    graph::model::{Column, Table, integer},
+};
+
+pub(crate) struct Cells {
+    pub width: usize,
+    pub rows: usize,
+    /// A value for each cell. An `Expr` for each would be several times the size.
+    pub values: Vec<Value>,
+    /// The cells that are more than a bare value. Their entries in `values` mean nothing.
+    pub exprs: BTreeMap<usize, Expr>,
+    /// By position in the row, the enum that each bare value is cast to.
+    pub casts: BTreeMap<usize, DynIden>,
+    pub bytes: usize,
+    /// Whether more rows would have fitted, but for their bytes.
+    pub is_cut_by_bytes: bool,
+    limits: Limits,
+}
+
+impl Cells {
+    /// As many of `rows` rows as fit `limits`, and at least one. `push_row` appends a row's cells.
+    pub fn cut(
+        width: usize,
+        rows: usize,
+        limits: Limits,
+        mut push_row: impl FnMut(&mut Self, usize) -> Result<(), Error>,
+    ) -> Result<Self, Error> {
+        let mut cells = Self {
+            width,
+            rows: 0,
+            values: Vec::with_capacity((rows * width).min(limits.binds.saturating_add(width))),
+            exprs: BTreeMap::new(),
+            casts: BTreeMap::new(),
+            bytes: 0,
+            is_cut_by_bytes: false,
+            limits,
+        };
+        for row in 0..rows {
+            push_row(&mut cells, row)?;
+            cells.rows += 1;
+            if row > 0 && (cells.bytes > limits.bytes || cells.binds() > limits.binds) {
+                cells.is_cut_by_bytes = cells.bytes > limits.bytes;
+                cells.truncate(row);
+                break;
+            }
+        }
+        Ok(cells)
+    }
+
+    /// Appends a value of a column, as SeaORM would send it.
+    pub fn push(&mut self, table: &Table, column: usize, value: Value) -> Result<(), Error> {
+        let described = &table.schema.columns[column];
+        if let Some(what) = unbindable(&value, described, self.limits) {
+            let problem = format!("`{}` holds {what}", described.name);
+            return Err(Error::inexpressible(table.schema.name, problem));
+        }
+        self.bytes += size(&value, described);
+        match table.models.save_as(column, value) {
+            Expr::AsEnum(name, value) if matches!(*value, Expr::Value(_)) => {
+                self.casts.entry(self.values.len() % self.width).or_insert(name);
+                self.push_expr(*value);
+            }
+            expr => self.push_expr(expr),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub fn push_expr(&mut self, expr: Expr) {
+        match expr {
+            Expr::Value(value) => self.values.push(value),
+            expr => {
+                self.exprs.insert(self.values.len(), expr);
+                self.values.push(Value::Bool(Some(false)));
+            }
+        }
+    }
+
+    /// The most values that the cells can bind.
+    pub fn binds(&self) -> usize {
+        self.values.len() + self.exprs.len() * (BINDS_PER_EXPRESSION - 1)
+    }
+
+    pub fn truncate(&mut self, rows: usize) {
+        self.rows = self.rows.min(rows);
+        self.values.truncate(self.rows * self.width);
+        self.exprs.split_off(&self.values.len());
+    }
+
+    /// Appends rows of NULL, which match no key, until there are `rows` or no more fit.
+    pub fn pad(&mut self, rows: usize) {
+        if self.exprs.is_empty() {
+            let nulls: Vec<_> = self.values[..self.width].iter().map(Value::as_null).collect();
+            while self.rows < rows.min(self.limits.binds / self.width) {
+                self.values.extend_from_slice(&nulls);
+                self.rows += 1;
+            }
+        }
+    }
+
+    /// `expr`, which stands for a value at `position` in a row, with that value's cast.
+    pub fn cast(&self, position: usize, expr: Expr) -> Expr {
+        match self.casts.get(&position) {
+            Some(name) => Expr::AsEnum(name.clone(), Box::new(expr)),
+            None => expr,
+        }
+    }
+
+    /// Each cell as an expression.
+    pub fn into_exprs(mut self) -> impl ExactSizeIterator<Item = Expr> {
+        let values = std::mem::take(&mut self.values).into_iter().enumerate();
+        values.map(move |(at, value)| match self.exprs.remove(&at) {
+            Some(expr) => expr,
+            None => self.cast(at % self.width, Expr::Value(value)),
+        })
+    }
+}
+
+/// What `value` is, if the driver would panic on it.
+#[inline]
+fn unbindable(value: &Value, column: &Column, limits: Limits) -> Option<&'static str> {
+    const TOO_HIGH: &str = "a number above i64::MAX";
+    match value {
+        Value::BigUnsigned(Some(n)) if *n > i64::MAX as u64 && !limits.binds_any_u64 => {
+            Some(TOO_HIGH)
+        }
+        #[cfg(feature = "sqlx-postgres")]
+        Value::Array(_, Some(items)) if limits.binds_rich_types => {
+            items.iter().any(|item| integer(item) > Some(i64::MAX.into())).then_some(TOO_HIGH)
+        }
+        _ if limits.binds_rich_types => None,
+        // These variants exist only with some of SeaORM's features, so they are known by name.
+        _ if matches!(
+            column.column_type,
+            ColumnType::Array(_)
+                | ColumnType::Vector(_)
+                | ColumnType::Inet
+                | ColumnType::Cidr
+                | ColumnType::MacAddr
+        ) =>
+        {
+            let variant = format!("{:?}", value.as_null());
+            let is_rich = ["Array", "Vector", "IpNetwork", "MacAddress"]
+                .iter()
+                .any(|name| variant.starts_with(name));
+            is_rich.then_some("a type of value that this database's driver cannot send")
+        }
+        _ => None,
+    }
+}
+
+/// About the bytes that `value` takes on the wire.
+#[inline]
+fn size(value: &Value, column: &Column) -> usize {
+    const HEADER: usize = 12;
+    match value {
+        Value::String(Some(text)) => HEADER + text.len(),
+        Value::Bytes(Some(bytes)) => HEADER + bytes.len(),
+        _ if integer(value).is_some() => HEADER,
+        _ if column.is_small() || !value.is_some() => HEADER + 16,
+        // JSON and arrays. Their variants depend on SeaORM's features, but all can be printed.
+        _ => {
+            let mut length = Length(HEADER);
+            write!(length, "{value:?}").map_or(MOST_BYTES, |()| length.0)
+        }
+    }
+}
+
+struct Length(usize);
+
+impl Write for Length {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0 += text.len();
+        Ok(())
+    }
+}

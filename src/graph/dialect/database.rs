@@ -1,0 +1,133 @@
+//! A connection with its dialect: cutting rows to its limits, and finding rows by their values.
+
+use foldhash::HashMap;
+use sea_orm::{DbErr, QueryResult, Value, sea_query::Expr};
+
+use super::{
+    Dialect, dialect,
+    standard::{self, SOUGHT},
+};
+use crate::{
+    Error,
+    graph::{
+        batch::{Cells, keys_per_statement, round_up},
+        connection::{Connection, Sql},
+        model::{Table, integer},
+    },
+};
+
+/// Rows with an expression among their cells go as a union, and SQLite allows it 500 parts.
+const ROWS_WITH_EXPRESSIONS: usize = 256;
+
+pub(crate) struct Database<'a> {
+    pub db: Connection<'a>,
+    pub dialect: Box<dyn Dialect>,
+}
+
+/// A search for the rows of `table` that have certain values in `columns`.
+#[derive(Clone)]
+pub(crate) struct Lookup<'a> {
+    pub table: &'a Table,
+    pub columns: &'a [usize],
+    pub output: Output,
+}
+
+/// What a lookup reads of each row that it finds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Output {
+    Nothing,
+    Rows,
+}
+
+impl<'a> Database<'a> {
+    pub fn new(db: Connection<'a>) -> Self {
+        Self { db, dialect: dialect(db) }
+    }
+
+    /// Each row that equals one of `sought`, with the position of that one. `sought` has no repeats.
+    pub async fn look_up(
+        &mut self,
+        lookup: &Lookup<'_>,
+        sought: &[Vec<Value>],
+    ) -> Result<Vec<(usize, QueryResult)>, Error> {
+        let Lookup { table, columns, .. } = *lookup;
+        let failed = |error| Error::statement("read", table.schema.name, error);
+        // One integer can stand for itself in the result, which spares the join.
+        let by_number: Option<HashMap<i64, usize>> = match columns {
+            [column] if table.schema.columns[*column].is_integer() => (sought.iter().zip(0..))
+                .map(|(values, at)| Some((integer(&values[0])? as i64, at)))
+                .collect(),
+            _ => None,
+        };
+        let width = columns.len() + usize::from(by_number.is_none());
+        let (backend, mut found, mut done) = (self.db.0.backend(), Vec::new(), 0);
+        while done < sought.len() {
+            let push_row = |cells: &mut Cells, at: usize| {
+                for (&column, value) in columns.iter().zip(&sought[at]) {
+                    cells.push(table, column, value.clone())?;
+                }
+                if by_number.is_none() {
+                    cells.push_expr(Expr::val(at as i64));
+                }
+                Ok(())
+            };
+            let (cells, rows) =
+                self.cut_keys(table, columns, width, done..sought.len(), push_row).await?;
+            let select = match by_number {
+                Some(_) => {
+                    let is_among = self.dialect.is_among(table, columns[0], cells);
+                    standard::select_among(lookup, backend, is_among)
+                }
+                None => standard::select_joined(&*self.dialect, lookup, backend, cells),
+            };
+            for result in self.db.0.fetch(Sql::Select(select)).await.map_err(failed)? {
+                let number: i64 = result.try_get("", SOUGHT).map_err(failed)?;
+                let at = match &by_number {
+                    Some(by_number) => by_number.get(&number).copied(),
+                    None => usize::try_from(number).ok().filter(|&at| at < sought.len()),
+                };
+                let unasked = || {
+                    failed(DbErr::Type(format!("a row answers to {number}, which was not sought")))
+                };
+                found.push((at.ok_or_else(unasked)?, result));
+            }
+            done += rows;
+        }
+        Ok(found)
+    }
+
+    /// The cells for the next statement that finds rows by key, and how many of `left` they hold.
+    /// A row starts with values of `columns`.
+    pub async fn cut_keys(
+        &mut self,
+        table: &Table,
+        columns: &[usize],
+        width: usize,
+        left: std::ops::Range<usize>,
+        push_row: impl Fn(&mut Cells, usize) -> Result<(), Error>,
+    ) -> Result<(Cells, usize), Error> {
+        loop {
+            let limits = self.dialect.limits();
+            let most = keys_per_statement(left.end, width, limits);
+            let push_row = |cells: &mut Cells, at| push_row(cells, left.start + at);
+            let mut cells = Cells::cut(width, most.min(left.len()), limits, push_row)?;
+            if cells.is_cut_by_bytes && self.raise_limits(table).await? {
+                continue;
+            }
+            if !cells.exprs.is_empty() {
+                cells.truncate(ROWS_WITH_EXPRESSIONS);
+            }
+            let rows = cells.rows;
+            if !self.dialect.binds_arrays(table, columns, &cells) {
+                cells.pad(round_up(rows).min(most));
+            }
+            return Ok((cells, rows));
+        }
+    }
+
+    /// See [`Dialect::raise_limits`].
+    pub async fn raise_limits(&mut self, table: &Table) -> Result<bool, Error> {
+        let raised = self.dialect.raise_limits(self.db).await;
+        raised.map_err(|error| Error::statement("read", table.schema.name, error))
+    }
+}

@@ -1,0 +1,190 @@
+//! MySQL and MariaDB.
+
+mod defaults;
+mod strict_mode;
+
+use std::fmt::Write;
+
+use sea_orm::{
+    ColumnType, DbBackend, DbErr, Statement, Value,
+    sea_query::{Expr, JoinType, MysqlQueryBuilder, Query, QueryBuilder, SqlWriterValues},
+};
+
+use self::strict_mode::StrictMode;
+use super::{
+    Dialect, DropHazards, Insert, Knots, Update,
+    standard::{self, Given, given_name, qualified},
+};
+use crate::{
+    graph::{
+        batch::{Cells, Defaults, Limits, MOST_BYTES},
+        connection::{Connection, Sql},
+        model::{Table, Tables},
+    },
+    support::as_bigint,
+};
+
+/// A dropped `BEGIN` leaves a transaction open on a pooled connection, and a dropped `PREPARE`
+/// leaves its reply unread.
+pub(super) const DROP_HAZARDS: DropHazards =
+    DropHazards { in_begin: true, in_statement: true, needs_runtime: true };
+
+/// What any server accepts, so that a small graph need not ask.
+const ALWAYS_FITS: usize = 768 << 10;
+
+pub(super) struct MySql {
+    takes_text: bool,
+    /// Only MariaDB has RETURNING, and only a feature of SeaORM tells that it is MariaDB.
+    has_returning: bool,
+    /// The bytes that a statement may carry, once the server has been asked.
+    bytes: Option<usize>,
+    strict_mode: StrictMode,
+}
+
+impl MySql {
+    pub fn new(db: Connection<'_>) -> Self {
+        Self {
+            takes_text: db.0.takes_text(),
+            has_returning: db.0.has_returning(),
+            bytes: None,
+            strict_mode: StrictMode::Presumed,
+        }
+    }
+
+    /// `{head} given STRAIGHT_JOIN t ON t.a = given.a`, and the given columns after the key.
+    ///
+    /// With a plain join the optimizer may scan a small table, and so lock every row of it.
+    fn join_by_key(&self, head: &str, table: &Table, cells: Cells) -> (SqlWriterValues, Vec<Expr>) {
+        let key = &table.schema.key;
+        let Given { table: given, mut columns } = self.given(table, key, key, cells);
+        let rest = columns.split_off(key.len());
+        let mut sql = SqlWriterValues::new("?", false);
+        write(&mut sql, head);
+        MysqlQueryBuilder.prepare_table_ref(&given, &mut sql);
+        write(&mut sql, " STRAIGHT_JOIN ");
+        MysqlQueryBuilder.prepare_table_ref(&table.schema.table, &mut sql);
+        write(&mut sql, " ON ");
+        MysqlQueryBuilder.prepare_expr(&standard::equal(table, key, columns).into(), &mut sql);
+        (sql, rest)
+    }
+}
+
+#[async_trait::async_trait]
+impl Dialect for MySql {
+    fn limits(&self) -> Limits {
+        Limits {
+            binds: 65_535,
+            bytes: self.bytes.unwrap_or(ALWAYS_FITS),
+            // A prepared union takes the server some kilobytes per row.
+            keys: 3600,
+            binds_any_u64: true,
+            binds_rich_types: false,
+        }
+    }
+
+    async fn raise_limits(&mut self, db: Connection<'_>) -> Result<bool, DbErr> {
+        if self.bytes.is_some() {
+            return Ok(false);
+        }
+        let limit = as_bigint(Expr::cust("@@max_allowed_packet"), DbBackend::MySql);
+        let answer = db.0.fetch(Sql::Select(Query::select().expr(limit).take())).await?;
+        let packet = answer.first().map(|row| row.try_get_by_index::<i64>(0)).transpose()?;
+        // A quarter is kept for what the sizes of the values leave out.
+        self.bytes = Some(MOST_BYTES.min(packet.unwrap_or(0) as usize / 4 * 3));
+        Ok(true)
+    }
+
+    /// It checks foreign keys row by row, and turning the checks off would admit any dangling one.
+    fn knots(&self, _: bool) -> Knots {
+        Knots::Refused("MySQL cannot store; make one of its links nullable")
+    }
+
+    fn returns_inserted_rows(&self) -> bool {
+        self.has_returning
+    }
+
+    /// The column may have `ON UPDATE CURRENT_TIMESTAMP`.
+    fn changes_unasked(&self, table: &Table, column: usize) -> bool {
+        use ColumnType::{Custom, DateTime, Timestamp, TimestampWithTimeZone};
+
+        let column_type = &table.schema.columns[column].column_type;
+        matches!(column_type, DateTime | Timestamp | TimestampWithTimeZone | Custom(_))
+    }
+
+    async fn defaults(
+        &mut self,
+        tables: &Tables<'_>,
+        table: usize,
+        rows: &[usize],
+        mixed: &[usize],
+        db: Connection<'_>,
+    ) -> Result<Defaults, DbErr> {
+        match self.takes_text {
+            true => defaults::stand_ins(&tables[table], rows, mixed, db).await,
+            false => Ok(Defaults::new()),
+        }
+    }
+
+    fn may_share_insert(&mut self, table: &Table, rows: &[usize]) -> usize {
+        self.strict_mode.may_share_insert(table, rows)
+    }
+
+    fn insert(&self, mut insert: Insert<'_>) -> Sql {
+        self.strict_mode.demand(&mut insert.cells);
+        standard::insert_by_repeating(insert, DbBackend::MySql, self.takes_text)
+    }
+
+    fn retries_insert(&mut self, error: &DbErr) -> bool {
+        self.strict_mode.is_refuted_by(error)
+    }
+
+    /// A union, because MariaDB cuts the strings of a bound `VALUES` list to the first one's length,
+    /// and plans a list of tuples in quadratic time.
+    fn given(&self, table: &Table, matched: &[usize], _: &[usize], cells: Cells) -> Given {
+        let is_text = |at: usize| {
+            matches!(cells.values[at], Value::String(_) | Value::Char(_) | Value::Enum(_))
+        };
+        // Bound text has the connection's collation, which may clash with the column's or defeat its
+        // index. In a union with the column itself, it takes on the column's.
+        let head = (0..matched.len()).any(is_text).then(|| {
+            let mut head = Query::select();
+            for at in 0..cells.width {
+                let column = matched.get(at).filter(|_| is_text(at));
+                let expr = column.map_or(Expr::null(), |&column| qualified(table, column));
+                head.expr_as(expr, given_name(at));
+            }
+            head.from(table.schema.table.clone()).and_where(Expr::cust("FALSE")).take()
+        });
+        standard::union(head, cells)
+    }
+
+    fn join(&self) -> JoinType {
+        JoinType::StraightJoin
+    }
+
+    fn update(&self, update: Update<'_>) -> Sql {
+        if update.cells.rows == 1 || !self.takes_text {
+            return Sql::Update(standard::update(self, update));
+        }
+        let Update { table, columns, pinned, cells, .. } = update;
+        let (mut sql, values) = self.join_by_key("UPDATE ", table, cells);
+        let values =
+            values.into_iter().chain(pinned.iter().map(|&column| qualified(table, column)));
+        for (at, (&column, value)) in columns.iter().chain(pinned).zip(values).enumerate() {
+            write(&mut sql, if at == 0 { " SET " } else { ", " });
+            MysqlQueryBuilder.prepare_expr(&qualified(table, column), &mut sql);
+            write(&mut sql, " = ");
+            MysqlQueryBuilder.prepare_expr(&value, &mut sql);
+        }
+        text(sql)
+    }
+}
+
+fn write(sql: &mut SqlWriterValues, text: &str) {
+    sql.write_str(text).expect("it writes to a `String`");
+}
+
+fn text(sql: SqlWriterValues) -> Sql {
+    let (sql, values) = sql.into_parts();
+    Sql::Text(Statement { sql, values: Some(values), db_backend: DbBackend::MySql })
+}

@@ -1,0 +1,55 @@
+//! What can stand in a row for a column that it leaves unset.
+//!
+//! The keyword `DEFAULT` is not always the same as leaving the column out. It is an error for a
+//! column that has no default, even if a trigger would fill it in. It is 0 for an `AUTO_INCREMENT`
+//! column. And an expression is evaluated in its place in the row, ahead of the defaults of the
+//! columns that are left out. So the catalog is asked.
+
+use sea_orm::{DbBackend, DbErr, Statement, Value, sea_query::Expr};
+
+use crate::graph::{
+    batch::Defaults,
+    connection::{Connection, Sql},
+    model::Table,
+};
+
+const COLUMNS: &str = "
+    SELECT CAST(column_name AS CHAR), CAST(column_default AS CHAR),
+        CAST(is_nullable = 'YES' OR extra LIKE '%auto_increment%' AS SIGNED)
+    FROM information_schema.columns WHERE table_name = ? AND table_schema = COALESCE(?, DATABASE())";
+
+pub(super) async fn stand_ins(
+    table: &Table,
+    rows: &[usize],
+    mixed: &[usize],
+    db: Connection<'_>,
+) -> Result<Defaults, DbErr> {
+    let query =
+        Statement::from_sql_and_values(DbBackend::MySql, COLUMNS, table.schema.name_and_schema());
+    let declared = db.0.fetch(Sql::Text(query)).await?;
+    let declared: Vec<(String, Option<String>, i64)> =
+        declared.iter().map(|row| row.try_get_many_by_index()).collect::<Result<_, _>>()?;
+
+    let columns = &table.schema.columns;
+    let is_set_by_all = |name: &str| {
+        let column = columns.iter().position(|column| column.name.eq_ignore_ascii_case(name));
+        column.is_some_and(|at| !mixed.contains(&at) && table.models.has_value(rows[0], at))
+    };
+    let reads_a_default = |expression: &str| {
+        let mut unset = declared.iter().map(|(name, ..)| name).filter(|name| !is_set_by_all(name));
+        unset.any(|name| {
+            ['`', '"'].iter().any(|quote| expression.contains(&format!("{quote}{name}{quote}")))
+        })
+    };
+    let stand_in = |&column: &usize| {
+        let (_, default, takes_null) =
+            declared.iter().find(|(name, ..)| name.eq_ignore_ascii_case(columns[column].name))?;
+        let expr = match default.as_deref() {
+            None if *takes_null == 1 => Value::Int(None).into(),
+            Some(expression) if !reads_a_default(expression) => Expr::cust("DEFAULT"),
+            _ => return None,
+        };
+        Some((column, expr))
+    };
+    Ok(mixed.iter().filter_map(stand_in).collect())
+}

@@ -1,0 +1,137 @@
+//! PostgreSQL.
+
+#[cfg(feature = "sqlx-postgres")]
+mod arrays;
+
+use sea_orm::{
+    DbBackend, DbErr,
+    sea_query::{
+        Asterisk, CommonTableExpression, Expr, ExprTrait, InsertStatement, Query, WithClause,
+    },
+};
+
+use super::{Dialect, DropHazards, Insert, Knots, as_sql, standard};
+#[cfg(feature = "sqlx-postgres")]
+use crate::graph::{batch::Cells, model::Table};
+use crate::graph::{
+    batch::{Defaults, Limits, MOST_BYTES},
+    connection::{Connection, Sql},
+    model::Tables,
+};
+
+pub(super) const DROP_HAZARDS: DropHazards =
+    DropHazards { in_begin: false, in_statement: false, needs_runtime: true };
+
+pub(super) struct Postgres {
+    takes_text: bool,
+    /// A mock's log should show the values as they were given.
+    #[cfg(feature = "sqlx-postgres")]
+    is_mock: bool,
+}
+
+impl Postgres {
+    pub fn new(db: Connection<'_>) -> Self {
+        Self {
+            takes_text: db.0.takes_text(),
+            #[cfg(feature = "sqlx-postgres")]
+            is_mock: db.0.is_mock(),
+        }
+    }
+
+    fn insert_statement(&self, insert: Insert<'_>) -> InsertStatement {
+        #[cfg(feature = "sqlx-postgres")]
+        if self.binds_arrays(insert.table, insert.columns, &insert.cells) {
+            let mut statement = standard::insert_into(&insert);
+            let given = arrays::unnest(insert.cells);
+            let select = Query::select().exprs(given.columns).from(given.table).take();
+            statement.select_from(select).expect("the SELECT has an expression per column");
+            return statement;
+        }
+        standard::insert(insert)
+    }
+}
+
+#[async_trait::async_trait]
+impl Dialect for Postgres {
+    fn limits(&self) -> Limits {
+        Limits {
+            binds: 65_535,
+            bytes: MOST_BYTES,
+            keys: usize::MAX,
+            binds_any_u64: false,
+            binds_rich_types: true,
+        }
+    }
+
+    /// It checks foreign keys when a statement ends.
+    fn knots(&self, _: bool) -> Knots {
+        Knots::InOneStatement
+    }
+
+    #[cfg(feature = "sqlx-postgres")]
+    fn binds_arrays(&self, table: &Table, columns: &[usize], cells: &Cells) -> bool {
+        !self.is_mock && arrays::can_hold(table, columns, cells)
+    }
+
+    async fn defaults(
+        &mut self,
+        _: &Tables<'_>,
+        _: usize,
+        _: &[usize],
+        mixed: &[usize],
+        _: Connection<'_>,
+    ) -> Result<Defaults, DbErr> {
+        Ok(mixed.iter().map(|&column| (column, Expr::cust("DEFAULT"))).collect())
+    }
+
+    fn insert(&self, insert: Insert<'_>) -> Sql {
+        as_sql(self.insert_statement(insert), DbBackend::Postgres, self.takes_text)
+    }
+
+    /// `WITH a AS (INSERT … RETURNING 1), b AS (…) SELECT (SELECT count(*) FROM a), (…)`.
+    fn insert_at_once(&self, inserts: Vec<Insert<'_>>, in_transaction: bool) -> Option<Sql> {
+        let (mut with, mut counts) = (WithClause::new(), Query::select());
+        let (mut binds, mut bytes) = (0, 0);
+        for (number, insert) in inserts.into_iter().enumerate() {
+            let (name, sent) = (format!("inserted_{number}"), insert.cells.rows as i64);
+            bytes += insert.cells.bytes;
+            binds += match self.binds_arrays(insert.table, insert.columns, &insert.cells) {
+                true => 2 * insert.cells.width,
+                false => insert.cells.binds(),
+            };
+            let mut statement = self.insert_statement(insert);
+            statement.returning(Query::returning().expr(Expr::cust("1")));
+            with.cte(
+                CommonTableExpression::new().table_name(name.clone()).query(statement).to_owned(),
+            );
+            // A CTE runs when it is first read, so the tables are written in this order.
+            let stored =
+                Expr::from(Query::select().expr(Expr::col(Asterisk).count()).from(name).take());
+            counts.expr(match in_transaction {
+                true => stored,
+                // Nothing could be rolled back, so a missing row must divide by zero.
+                false => Expr::cust("1").div(stored.eq(sent).cast_as("int")),
+            });
+            binds += 1;
+        }
+        let limits = self.limits();
+        (binds <= limits.binds && bytes <= limits.bytes).then(|| Sql::With(counts.with(with)))
+    }
+
+    #[cfg(feature = "sqlx-postgres")]
+    fn given(&self, table: &Table, _: &[usize], all: &[usize], cells: Cells) -> standard::Given {
+        match self.binds_arrays(table, all, &cells) {
+            true => arrays::unnest(cells),
+            false => standard::values_list(cells),
+        }
+    }
+
+    #[cfg(feature = "sqlx-postgres")]
+    fn is_among(&self, table: &Table, column: usize, cells: Cells) -> Expr {
+        let name = standard::qualified(table, column);
+        match self.binds_arrays(table, &[column], &cells) && cells.casts.is_empty() {
+            true => name.eq(sea_orm::sea_query::Func::cust("ANY").arg(arrays::array(cells.values))),
+            false => name.is_in(cells.into_exprs()),
+        }
+    }
+}

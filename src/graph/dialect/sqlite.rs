@@ -1,0 +1,118 @@
+//! SQLite.
+
+use sea_orm::{DbBackend, DbErr, Statement, Value, sea_query::Expr};
+
+use super::{Dialect, DropHazards, Insert, Knots, standard};
+use crate::graph::{
+    batch::{Defaults, Limits, MOST_BYTES},
+    connection::{Connection, Sql},
+    model::Tables,
+};
+
+/// The driver answers from a thread of its own. It closes a connection whose checkout is dropped,
+/// and an in-memory database goes with its last connection.
+pub(super) const DROP_HAZARDS: DropHazards =
+    DropHazards { in_begin: true, in_statement: false, needs_runtime: false };
+
+pub(super) struct Sqlite {
+    takes_text: bool,
+    /// The table, name and default of each column that has one, once the catalog has been read.
+    declared: Option<Vec<(i64, String, String)>>,
+}
+
+impl Sqlite {
+    pub fn new(db: Connection<'_>) -> Self {
+        Self { takes_text: db.0.takes_text(), declared: None }
+    }
+}
+
+#[async_trait::async_trait]
+impl Dialect for Sqlite {
+    fn limits(&self) -> Limits {
+        Limits {
+            binds: 32_766,
+            bytes: MOST_BYTES,
+            keys: usize::MAX,
+            binds_any_u64: false,
+            binds_rich_types: false,
+        }
+    }
+
+    fn knots(&self, in_callers_transaction: bool) -> Knots {
+        match in_callers_transaction {
+            false => Knots::After("PRAGMA defer_foreign_keys = ON"),
+            // The pragma outlives a savepoint, and switching it off forgets the violations.
+            true => Knots::Refused(
+                "SQLite can store only in the graph's own transaction; pass the \
+                 `DatabaseConnection`, or make one of its links nullable",
+            ),
+        }
+    }
+
+    /// A transaction that has read cannot wait for the write lock: it fails at once if another
+    /// connection holds it.
+    fn writes_first(&self) -> bool {
+        self.takes_text && self.declared.is_none()
+    }
+
+    /// SQLite has no DEFAULT in a list of values, so its catalog's expressions stand in.
+    async fn defaults(
+        &mut self,
+        tables: &Tables<'_>,
+        table: usize,
+        _: &[usize],
+        mixed: &[usize],
+        db: Connection<'_>,
+    ) -> Result<Defaults, DbErr> {
+        if !self.takes_text {
+            return Ok(Defaults::new());
+        }
+        if self.declared.is_none() {
+            let rows = db.0.fetch(Sql::Text(declared_defaults(tables))).await?;
+            let rows = rows.iter().map(|row| row.try_get_many_by_index());
+            self.declared = Some(rows.collect::<Result<_, _>>()?);
+        }
+        let default = |column: usize| {
+            let wanted = tables[table].schema.columns[column].name;
+            let found = (self.declared.iter().flatten())
+                .find(|(of, name, _)| *of == table as i64 && name.eq_ignore_ascii_case(wanted));
+            found.map_or(Value::Int(None).into(), |(.., text)| default_as_expr(text))
+        };
+        Ok(mixed.iter().map(|&column| (column, default(column))).collect())
+    }
+
+    fn insert(&self, insert: Insert<'_>) -> Sql {
+        standard::insert_by_repeating(insert, DbBackend::Sqlite, self.takes_text)
+    }
+}
+
+/// The query for the defaults of all the tables, which it numbers.
+fn declared_defaults(tables: &Tables<'_>) -> Statement {
+    let rows: Vec<_> = (0..tables.len()).map(|table| format!("({table}, ?, ?)")).collect();
+    let sql = format!(
+        "SELECT column1, name, dflt_value FROM (VALUES {}), pragma_table_info(column2, column3) \
+         WHERE dflt_value NOT NULL",
+        rows.join(", ")
+    );
+    Statement::from_sql_and_values(
+        DbBackend::Sqlite,
+        sql,
+        tables.iter().flat_map(|table| table.schema.name_and_schema()),
+    )
+}
+
+/// A column's default as an expression. In that place alone, SQLite reads a name as a string.
+fn default_as_expr(text: &str) -> Expr {
+    const KEYWORDS: [&str; 6] =
+        ["NULL", "TRUE", "FALSE", "CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP"];
+    for (open, close) in [("\"", "\""), ("`", "`"), ("[", "]")] {
+        if let Some(name) = text.strip_prefix(open).and_then(|rest| rest.strip_suffix(close)) {
+            return name.replace(&close.repeat(2), close).into();
+        }
+    }
+    let is_name = !text.starts_with(|first: char| first.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii())
+        && !KEYWORDS.iter().any(|keyword| keyword.eq_ignore_ascii_case(text));
+    // The line break ends a trailing comment.
+    if is_name { text.into() } else { Expr::cust(format!("({text}\n)")) }
+}

@@ -1,0 +1,168 @@
+//! Surviving a dropped future in the few round trips that SeaORM and sqlx do not.
+//!
+//! Dropped half-way, a `SAVEPOINT` or its release rolls back one level too many, which is the
+//! caller's transaction. Each driver has [hazards](DropHazards) of its own as well. These futures
+//! borrow the connection, so no task can take them over. What is left is to finish the round trip
+//! inside `drop`.
+
+use std::{
+    future::poll_fn,
+    pin::{Pin, pin},
+    sync::{Arc, Mutex},
+    task::{Context, Wake, Waker},
+    thread,
+    time::{Duration, Instant},
+};
+
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+use crate::{graph::dialect::DropHazards, support::lock};
+
+/// How long a round trip may have been silent before it is given up, if only a connection is at
+/// stake. Most that are silent for longer wait for the pool, and have sent nothing.
+const FOR_A_CONNECTION: Duration = Duration::from_millis(50);
+/// The same in the caller's transaction, for a statement, which may be waiting for a lock.
+const FOR_A_STATEMENT: Duration = Duration::from_secs(1);
+/// The same for a savepoint, which only a stalled server keeps waiting.
+const FOR_A_SAVEPOINT: Duration = Duration::from_secs(10);
+
+/// What the caller passed to the graph.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Caller {
+    Pool,
+    Transaction,
+    /// A wrapper around either.
+    Unknown,
+}
+
+/// Decides which round trips of one save are finished when its future is dropped.
+#[derive(Clone, Copy)]
+pub(super) struct DropGuard {
+    /// `None` until a connection has been seen.
+    pub hazards: Option<DropHazards>,
+    pub caller: Caller,
+}
+
+impl DropGuard {
+    /// For a begin, a commit or a rollback.
+    pub async fn control<F: Future>(self, step: F) -> F::Output {
+        let patience = match self.caller {
+            Caller::Pool => self.hazards.is_none_or(|it| it.in_begin).then_some(FOR_A_CONNECTION),
+            Caller::Transaction => Some(FOR_A_SAVEPOINT),
+            Caller::Unknown => Some(FOR_A_STATEMENT),
+        };
+        self.run(patience, step).await
+    }
+
+    pub async fn statement<F: Future>(self, step: F) -> F::Output {
+        let patience = if self.caller == Caller::Pool { FOR_A_CONNECTION } else { FOR_A_STATEMENT };
+        self.run(self.hazards.is_none_or(|it| it.in_statement).then_some(patience), step).await
+    }
+
+    async fn run<F: Future>(self, patience: Option<Duration>, step: F) -> F::Output {
+        let step = pin!(step);
+        let Some(patience) = patience else { return step.await };
+        let watch = Watch::new();
+        let waker = Waker::from(watch.clone());
+        let mut unfinished = Unfinished { step: Some(step), guard: self, patience, watch };
+        poll_fn(|context| {
+            lock(&unfinished.watch.0).task.clone_from(context.waker());
+            // Out of its place while it is polled, so that after a panic it is not polled again.
+            let mut step = unfinished.step.take().expect("a future is not polled after its end");
+            let poll = step.as_mut().poll(&mut Context::from_waker(&waker));
+            unfinished.step = poll.is_pending().then_some(step);
+            poll
+        })
+        .await
+    }
+}
+
+/// A waker that notes when it was last woken, and passes the wake on.
+struct Watch(Mutex<Watched>);
+
+struct Watched {
+    started: Instant,
+    woken: Option<Instant>,
+    task: Waker,
+}
+
+impl Watch {
+    fn new() -> Arc<Self> {
+        let watched = Watched { started: Instant::now(), woken: None, task: Waker::noop().clone() };
+        Arc::new(Self(Mutex::new(watched)))
+    }
+
+    fn silence(&self) -> Duration {
+        let watched = lock(&self.0);
+        watched.woken.unwrap_or(watched.started).elapsed()
+    }
+}
+
+impl Wake for Watch {
+    fn wake(self: Arc<Self>) {
+        let mut watched = lock(&self.0);
+        watched.woken = Some(Instant::now());
+        let task = watched.task.clone();
+        drop(watched);
+        task.wake();
+    }
+}
+
+struct Unfinished<'a, F: Future> {
+    step: Option<Pin<&'a mut F>>,
+    guard: DropGuard,
+    patience: Duration,
+    watch: Arc<Watch>,
+}
+
+impl<F: Future> Drop for Unfinished<'_, F> {
+    fn drop(&mut self) {
+        let Some(step) = self.step.take().filter(|_| !thread::panicking()) else { return };
+        let flavor = Handle::try_current().map(|runtime| runtime.runtime_flavor());
+        // A runtime with one thread cannot poll the sockets while that thread waits here.
+        let is_only_thread = matches!(flavor, Ok(RuntimeFlavor::CurrentThread));
+        let patience = match self.guard.hazards {
+            Some(hazards) if is_only_thread && hazards.needs_runtime => Duration::ZERO,
+            None if is_only_thread => FOR_A_CONNECTION,
+            _ => self.patience,
+        };
+
+        let waker = Waker::from(self.watch.clone());
+        let mut step = tokio::task::unconstrained(step);
+        let mut is_done = || Pin::new(&mut step).poll(&mut Context::from_waker(&waker)).is_ready();
+        let has_hope = || self.watch.silence() < patience;
+        if is_done() {
+            return;
+        }
+        let mut finish = || {
+            while has_hope() {
+                thread::sleep(Duration::from_micros(100));
+                if is_done() {
+                    return true;
+                }
+            }
+            false
+        };
+        // This hands the worker's tasks and sockets to another thread.
+        let hands_over = has_hope() && !is_only_thread && is_on_a_worker();
+        let is_finished = if hands_over { tokio::task::block_in_place(finish) } else { finish() };
+        if !is_finished && self.guard.caller != Caller::Pool {
+            tracing::error!(
+                "a graph's insert was dropped in mid-statement; the transaction around it may have \
+                 been rolled back, so do not commit it"
+            );
+        }
+    }
+}
+
+/// Whether this thread is one of the runtime's workers. Elsewhere there is nothing to hand over,
+/// and inside a `LocalSet`, `block_in_place` panics.
+///
+/// Tokio has no such question. But `yield_now` leaves its wake to the worker if there is one, and
+/// else wakes at once.
+fn is_on_a_worker() -> bool {
+    let watch = Watch::new();
+    let waker = Waker::from(watch.clone());
+    let _ = pin!(tokio::task::yield_now()).poll(&mut Context::from_waker(&waker));
+    lock(&watch.0).woken.is_none()
+}

@@ -1,0 +1,112 @@
+//! The written rows as the database has them, for `after_save`.
+
+use foldhash::HashMap;
+use sea_orm::{DbErr, QueryResult, Value};
+
+use super::{check_count, refused_insert};
+use crate::{
+    Error,
+    graph::{
+        dialect::{Database, Lookup, Output},
+        model::{Key, Operation, RowId, StoredRow, Table, Tables},
+    },
+};
+
+pub(crate) struct StoredRows {
+    /// A place for each row of a table whose rows are wanted. The other tables have none.
+    rows: Vec<Vec<Option<Box<dyn StoredRow>>>>,
+    /// The keys that the database reported for rows that had none.
+    insert_ids: HashMap<RowId, u64>,
+}
+
+impl StoredRows {
+    pub fn new(tables: &Tables<'_>) -> Self {
+        let places = |table: &Table| match table.schema.hooks.after_save {
+            true => table.rows.iter().map(|_| None).collect(),
+            false => Vec::new(),
+        };
+        Self { rows: tables.iter().map(places).collect(), insert_ids: HashMap::default() }
+    }
+
+    /// The place of a row, if its table's rows are wanted.
+    pub fn place(&mut self, id: RowId) -> Option<&mut Option<Box<dyn StoredRow>>> {
+        self.rows[id.table].get_mut(id.row)
+    }
+
+    pub(super) fn wants(&self, table: usize) -> bool {
+        !self.rows[table].is_empty()
+    }
+
+    /// Drops a row that has been changed since it was kept.
+    pub(super) fn forget(&mut self, table: usize, row: usize) {
+        self.place(RowId { table, row }).map(Option::take);
+    }
+
+    pub(super) fn keep_insert_id(&mut self, table: usize, row: usize, id: u64) {
+        self.insert_ids.insert(RowId { table, row }, id);
+    }
+
+    /// Keeps what RETURNING gave for `rows`. It comes in any order, so it is matched by key; rows
+    /// whose key the database gave or changed take the places that are left.
+    pub(super) fn keep_returned(
+        &mut self,
+        at: usize,
+        table: &Table,
+        rows: &[usize],
+        results: &[QueryResult],
+    ) -> Result<(), DbErr> {
+        let mut by_key: HashMap<_, _> =
+            rows.iter().filter_map(|&row| Some((table.key(row)?, row))).collect();
+        let mut unmatched = Vec::new();
+        for result in results {
+            let stored = table.models.decode(result)?;
+            let key = Key::new(table.schema.key.iter().map(|&column| stored.get(column)));
+            match key.and_then(|key| by_key.remove(&key)) {
+                Some(row) => self.rows[at][row] = Some(stored),
+                None => unmatched.push(stored),
+            }
+        }
+        let mut unmatched = unmatched.into_iter();
+        for &row in rows {
+            let place = &mut self.rows[at][row];
+            *place = place.take().or_else(|| unmatched.next());
+        }
+        Ok(())
+    }
+
+    /// Reads the wanted rows that no RETURNING gave.
+    pub(super) async fn read_missing(
+        &mut self,
+        tables: &Tables<'_>,
+        database: &mut Database<'_>,
+    ) -> Result<(), Error> {
+        for at in 0..tables.len() {
+            let table = &tables[at];
+            let is_missing = |&row: &usize| {
+                table.rows[row].operation == Operation::Insert && self.rows[at][row].is_none()
+            };
+            let missing: Vec<_> = (0..self.rows[at].len()).filter(is_missing).collect();
+            let keys = missing.iter().map(|&row| self.key_of(table, RowId { table: at, row }));
+            let keys = keys.collect::<Result<Vec<_>, _>>()?;
+            let lookup = Lookup { table, columns: &table.schema.key, output: Output::Rows };
+            for (found, result) in database.look_up(&lookup, &keys).await? {
+                let row = missing[found];
+                let stored = table.models.decode(&result);
+                self.rows[at][row] =
+                    Some(stored.map_err(|error| refused_insert(table, &[row], error))?);
+            }
+            let found = missing.iter().filter(|&&row| self.rows[at][row].is_some()).count();
+            check_count(table, &missing, found as u64)?;
+        }
+        Ok(())
+    }
+
+    fn key_of(&self, table: &Table, id: RowId) -> Result<Vec<Value>, Error> {
+        let insert_id = self.insert_ids.get(&id).filter(|&&id| id != 0).map(|&id| Value::from(id));
+        let parts =
+            table.schema.key.iter().map(|&column| table.get(id.row, column).or(insert_id.clone()));
+        let problem = "a row has no primary key, and the database does not report the one that it \
+                       gave; set the key";
+        parts.collect::<Option<_>>().ok_or_else(|| table.refuse(id.row, problem))
+    }
+}

@@ -1,0 +1,72 @@
+//! Foreign keys: as a relation declares them, and as they join two tables of a graph.
+
+use sea_orm::{
+    RelationDef, RelationType,
+    sea_query::{DynIden, TableName, TableRef},
+};
+
+/// What is known of the database's constraint for a foreign key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Constraint {
+    Present,
+    /// The relation has an `on_condition`, or only its `has_many` side is declared.
+    Unproven,
+    /// The relation says `skip_fk`.
+    Absent,
+}
+
+/// A foreign key by the names of its tables and columns, which need not be in the graph.
+#[derive(Clone, Debug)]
+pub(crate) struct Declaration {
+    pub target: Option<TableName>,
+    /// Each column of the holder, with the target's column that it points at.
+    pub columns: Vec<(DynIden, DynIden)>,
+    pub constraint: Constraint,
+}
+
+/// A foreign key between two tables of a graph. Tables and columns are positions.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct ForeignKey {
+    pub holder: usize,
+    pub columns: Vec<usize>,
+    pub target: usize,
+    pub target_columns: Vec<usize>,
+    pub constraint: Constraint,
+}
+
+impl Declaration {
+    /// The foreign key behind a relation, whichever side that starts at.
+    pub fn of(relation: &RelationDef) -> Self {
+        let from = (name_of(&relation.from_tbl).cloned(), &relation.from_col);
+        let to = (name_of(&relation.to_tbl).cloned(), &relation.to_col);
+        let (holder, target) = if relation.is_owner { (to, from) } else { (from, to) };
+        let constraint = match (relation.skip_fk, &relation.on_condition) {
+            (true, _) => Constraint::Absent,
+            (false, Some(_)) => Constraint::Unproven,
+            (false, None) => Constraint::Present,
+        };
+        let columns = holder.1.iter().cloned().zip(target.1.iter().cloned()).collect();
+        Self { target: target.0, columns, constraint }
+    }
+}
+
+impl ForeignKey {
+    /// Whether both join the same columns, whatever is known of their constraints.
+    pub fn joins_as(&self, other: &Self) -> bool {
+        (self.holder, &self.columns, self.target, &self.target_columns)
+            == (other.holder, &other.columns, other.target, &other.target_columns)
+    }
+}
+
+/// Whether the relation starts at the side that holds the foreign key.
+pub(crate) fn belongs_to(relation: &RelationDef) -> bool {
+    relation.rel_type == RelationType::HasOne && !relation.is_owner
+}
+
+/// The table that a reference names, whatever its alias.
+pub(crate) fn name_of(table: &TableRef) -> Option<&TableName> {
+    match table {
+        TableRef::Table(name, _) => Some(name),
+        _ => None,
+    }
+}

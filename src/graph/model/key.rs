@@ -1,0 +1,90 @@
+//! Comparing the values that name a row.
+
+use std::fmt;
+
+use sea_orm::{Value, sea_query::ValueTuple};
+
+/// The values of some columns of one row. An `i32` equals the same `i64`, as in the database.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Key {
+    Integer(i128),
+    Other(Value),
+    Composite(Vec<Key>),
+}
+
+impl Key {
+    /// `None` if a column is unset or NULL, as then it names no row.
+    pub fn new(mut values: impl ExactSizeIterator<Item = Option<Value>>) -> Option<Self> {
+        match values.len() {
+            0 => None,
+            1 => Self::of(values.next()??),
+            _ => values.map(|value| Self::of(value?)).collect::<Option<_>>().map(Self::Composite),
+        }
+    }
+
+    pub fn of(value: Value) -> Option<Self> {
+        integer(&value).map(Self::Integer).or_else(|| value.is_some().then_some(Self::Other(value)))
+    }
+
+    /// Whether a database compares it just as Rust does. For text, a collation has a say.
+    pub fn is_exact(&self) -> bool {
+        match self {
+            Self::Integer(_) => true,
+            Self::Other(value) => !matches!(value, Value::String(_) | Value::Char(_)),
+            Self::Composite(parts) => parts.iter().all(Self::is_exact),
+        }
+    }
+}
+
+impl fmt::Display for Key {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Integer(n) => write!(f, "{n}"),
+            Self::Other(value) => write!(f, "{value}"),
+            Self::Composite(parts) => {
+                let parts: Vec<_> = parts.iter().map(Self::to_string).collect();
+                write!(f, "({})", parts.join(", "))
+            }
+        }
+    }
+}
+
+pub(crate) fn integer(value: &Value) -> Option<i128> {
+    match *value {
+        Value::TinyInt(n) => n.map(i128::from),
+        Value::SmallInt(n) => n.map(i128::from),
+        Value::Int(n) => n.map(i128::from),
+        Value::BigInt(n) => n.map(i128::from),
+        Value::TinyUnsigned(n) => n.map(i128::from),
+        Value::SmallUnsigned(n) => n.map(i128::from),
+        Value::Unsigned(n) => n.map(i128::from),
+        Value::BigUnsigned(n) => n.map(i128::from),
+        _ => None,
+    }
+}
+
+/// `n` in each integer type that holds it.
+pub(crate) fn in_every_type(n: i128) -> impl Iterator<Item = Value> {
+    [
+        i64::try_from(n).map(Value::from),
+        i32::try_from(n).map(Value::from),
+        i16::try_from(n).map(Value::from),
+        i8::try_from(n).map(Value::from),
+        u64::try_from(n).map(Value::from),
+        u32::try_from(n).map(Value::from),
+        u16::try_from(n).map(Value::from),
+        u8::try_from(n).map(Value::from),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+/// The values of a key in the form that SeaORM converts to the key's type.
+pub(crate) fn value_tuple(mut parts: Vec<Value>) -> ValueTuple {
+    match parts.len() {
+        1 => ValueTuple::One(parts.remove(0)),
+        2 => ValueTuple::Two(parts.remove(0), parts.remove(0)),
+        3 => ValueTuple::Three(parts.remove(0), parts.remove(0), parts.remove(0)),
+        _ => ValueTuple::Many(parts),
+    }
+}

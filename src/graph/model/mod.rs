@@ -1,0 +1,14 @@
+//! The data that the phases pass on. Nothing here decides anything, or sends anything.
+
+mod foreign_key;
+mod key;
+mod models;
+mod relation;
+mod schema;
+mod table;
+mod tables;
+
+pub use self::relation::{EntityType, Relations, Route};
+pub(crate) use self::{
+    foreign_key::*, key::*, models::*, relation::*, schema::*, table::*, tables::*,
+};

@@ -1,0 +1,180 @@
+//! The active models of one entity. They stay typed, for its hooks, behind an interface that is not.
+
+use std::any::Any;
+
+use sea_orm::{
+    ActiveModelBehavior, ActiveModelTrait, ActiveValue, ColumnTrait, DbErr, EntityTrait,
+    FromQueryResult, Iterable, ModelTrait, QueryResult, Value, sea_query::Expr,
+};
+
+use super::key::{in_every_type, integer};
+use crate::{graph::connection::Connection, support::BoxFuture};
+
+type ColumnOf<A> = <<A as ActiveModelTrait>::Entity as EntityTrait>::Column;
+type ModelOf<A> = <<A as ActiveModelTrait>::Entity as EntityTrait>::Model;
+
+/// An active model with no nested rows, which a graph can hold.
+pub trait FlatModel: ActiveModelBehavior + Send + Sync + 'static {}
+
+impl<A: ActiveModelBehavior + Send + Sync + 'static> FlatModel for A {}
+
+/// A hook that takes the active model.
+#[derive(Clone, Copy)]
+pub(crate) enum Hook {
+    BeforeSave { insert: bool },
+}
+
+/// Rows and columns are positions: in order of arrival, and in the entity's `Column`.
+pub(crate) trait Models: Any + Send + Sync {
+    fn get(&self, row: usize, column: usize) -> ActiveValue<Value>;
+
+    /// Whether the column is `Set` or `Unchanged`.
+    fn has_value(&self, row: usize, column: usize) -> bool;
+
+    /// Whether two rows have values in the same columns.
+    fn have_same_columns(&self, a: usize, b: usize) -> bool;
+
+    /// Makes the column `Set`, unless its type cannot hold the value.
+    fn set(&mut self, row: usize, column: usize, value: Value) -> bool;
+
+    /// The column's NULL, if it is nullable.
+    fn null(&self, column: usize) -> Option<Value>;
+
+    /// Appends what `ActiveModelBehavior::new` gives.
+    fn push_new(&mut self);
+
+    fn truncate(&mut self, len: usize);
+
+    fn clone_all(&self) -> Box<dyn Models>;
+
+    /// A value as SeaORM would send it.
+    fn save_as(&self, column: usize, value: Value) -> Expr;
+
+    /// A column as SeaORM would read it.
+    fn select_as(&self, column: usize, expr: Expr) -> Expr;
+
+    fn decode(&self, result: &QueryResult) -> Result<Box<dyn StoredRow>, DbErr>;
+
+    /// Runs the hook, and keeps the model that it returns.
+    fn run_hook<'a>(
+        &'a mut self,
+        row: usize,
+        hook: Hook,
+        db: Connection<'a>,
+    ) -> BoxFuture<'a, Result<(), DbErr>>;
+}
+
+/// A `Model`: a row as the database has it.
+pub(crate) trait StoredRow: Send {
+    fn get(&self, column: usize) -> Option<Value>;
+
+    /// Runs `after_save`, and gives the model that it returns.
+    fn after_save<'a>(
+        self: Box<Self>,
+        insert: bool,
+        db: Connection<'a>,
+    ) -> BoxFuture<'a, Result<Box<dyn StoredRow>, DbErr>>;
+}
+
+pub(crate) struct ModelsOf<A: FlatModel> {
+    columns: Vec<ColumnOf<A>>,
+    pub models: Vec<A>,
+}
+
+impl<A: FlatModel> ModelsOf<A> {
+    pub fn new(models: Vec<A>) -> Self {
+        Self { columns: ColumnOf::<A>::iter().collect(), models }
+    }
+}
+
+impl dyn Models {
+    /// The models as their own type, which the caller knows from the table's entity.
+    pub fn typed<A: FlatModel>(&mut self) -> &mut Vec<A> {
+        let models = (self as &mut dyn Any).downcast_mut::<ModelsOf<A>>();
+        &mut models.expect("a table is found by the type of its models").models
+    }
+}
+
+impl<A: FlatModel> Models for ModelsOf<A> {
+    fn get(&self, row: usize, column: usize) -> ActiveValue<Value> {
+        self.models[row].get(self.columns[column])
+    }
+
+    fn has_value(&self, row: usize, column: usize) -> bool {
+        !self.models[row].is_not_set(self.columns[column])
+    }
+
+    fn have_same_columns(&self, a: usize, b: usize) -> bool {
+        let (a, b) = (&self.models[a], &self.models[b]);
+        self.columns.iter().all(|&column| a.is_not_set(column) == b.is_not_set(column))
+    }
+
+    fn set(&mut self, row: usize, column: usize, value: Value) -> bool {
+        let number = integer(&value);
+        let mut set = |value| self.models[row].try_set(self.columns[column], value).is_ok();
+        // A foreign key may be a wider or a narrower integer than its target.
+        set(value) || number.into_iter().flat_map(in_every_type).any(set)
+    }
+
+    fn null(&self, column: usize) -> Option<Value> {
+        A::default_values().get(self.columns[column]).into_value().filter(|value| !value.is_some())
+    }
+
+    fn push_new(&mut self) {
+        self.models.push(A::new());
+    }
+
+    fn truncate(&mut self, len: usize) {
+        self.models.truncate(len);
+    }
+
+    fn clone_all(&self) -> Box<dyn Models> {
+        Box::new(Self::new(self.models.clone()))
+    }
+
+    fn save_as(&self, column: usize, value: Value) -> Expr {
+        self.columns[column].save_as(Expr::Value(value))
+    }
+
+    fn select_as(&self, column: usize, expr: Expr) -> Expr {
+        self.columns[column].select_as(expr)
+    }
+
+    fn decode(&self, result: &QueryResult) -> Result<Box<dyn StoredRow>, DbErr> {
+        Ok(Box::new(StoredModel::<A>(ModelOf::<A>::from_query_result(result, "")?)))
+    }
+
+    fn run_hook<'a>(
+        &'a mut self,
+        row: usize,
+        hook: Hook,
+        db: Connection<'a>,
+    ) -> BoxFuture<'a, Result<(), DbErr>> {
+        Box::pin(async move {
+            // A hook that fails keeps its argument, and `check` needs the row for another attempt.
+            let model = self.models[row].clone();
+            self.models[row] = match hook {
+                Hook::BeforeSave { insert } => model.before_save(&db, insert).await?,
+            };
+            Ok(())
+        })
+    }
+}
+
+struct StoredModel<A: FlatModel>(ModelOf<A>);
+
+impl<A: FlatModel> StoredRow for StoredModel<A> {
+    fn get(&self, column: usize) -> Option<Value> {
+        ColumnOf::<A>::iter().nth(column).map(|column| self.0.get(column))
+    }
+
+    fn after_save<'a>(
+        self: Box<Self>,
+        insert: bool,
+        db: Connection<'a>,
+    ) -> BoxFuture<'a, Result<Box<dyn StoredRow>, DbErr>> {
+        Box::pin(async move {
+            Ok(Box::new(Self(A::after_save(self.0, &db, insert).await?)) as Box<dyn StoredRow>)
+        })
+    }
+}

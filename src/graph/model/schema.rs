@@ -1,0 +1,104 @@
+//! What a graph needs to know of an entity's table, without the entity's type.
+
+use std::any::TypeId;
+
+use sea_orm::{
+    ColumnTrait, ColumnType, EntityTrait, IdenStatic, Iterable, PrimaryKeyToColumn, RelationTrait,
+    Value,
+    sea_query::{DynIden, TableRef},
+};
+
+use super::foreign_key::{Declaration, belongs_to, name_of};
+use crate::hooks::Hooks;
+
+pub(crate) struct Schema {
+    pub entity: TypeId,
+    pub name: &'static str,
+    pub table: TableRef,
+    pub columns: Vec<Column>,
+    /// The columns of the primary key.
+    pub key: Vec<usize>,
+    /// The foreign keys that the entity's `belongs_to` relations declare.
+    pub declarations: Vec<Declaration>,
+    pub hooks: Hooks,
+}
+
+pub(crate) struct Column {
+    pub name: &'static str,
+    pub is_nullable: bool,
+    pub column_type: ColumnType,
+}
+
+impl Schema {
+    pub fn of<E: EntityTrait>(hooks: Hooks) -> Self {
+        let column = |column: E::Column| {
+            let def = column.def();
+            let column_type = def.get_column_type().clone();
+            Column { name: column.as_str(), is_nullable: def.is_null(), column_type }
+        };
+        let columns: Vec<_> = E::Column::iter().map(column).collect();
+        let position = |key: E::PrimaryKey| {
+            columns.iter().position(|column| column.name == key.into_column().as_str())
+        };
+        let relations = E::Relation::iter().map(|relation| relation.def());
+        Self {
+            entity: TypeId::of::<E>(),
+            name: E::default().table_name(),
+            table: E::default().table_ref(),
+            key: E::PrimaryKey::iter().filter_map(position).collect(),
+            columns,
+            declarations: relations.filter(belongs_to).map(|def| Declaration::of(&def)).collect(),
+            hooks,
+        }
+    }
+
+    /// The names of the table and of its schema, or NULL, for a query of the catalog.
+    pub fn name_and_schema(&self) -> [Value; 2] {
+        let schema = name_of(&self.table).and_then(|name| Some(name.0.as_ref()?.1.to_string()));
+        [self.name.into(), schema.into()]
+    }
+
+    pub fn position(&self, column: &DynIden) -> Option<usize> {
+        let name = column.inner();
+        self.columns.iter().position(|column| column.name == name)
+    }
+}
+
+impl Column {
+    /// Whether every value of the column is a few bytes long.
+    pub fn is_small(&self) -> bool {
+        use ColumnType::*;
+
+        self.is_integer()
+            || matches!(
+                self.column_type,
+                Float
+                    | Double
+                    | Decimal(_)
+                    | Money(_)
+                    | Boolean
+                    | Uuid
+                    | Date
+                    | Time
+                    | DateTime
+                    | Timestamp
+                    | TimestampWithTimeZone
+            )
+    }
+
+    pub fn is_integer(&self) -> bool {
+        use ColumnType::*;
+
+        matches!(
+            self.column_type,
+            TinyInteger
+                | SmallInteger
+                | Integer
+                | BigInteger
+                | TinyUnsigned
+                | SmallUnsigned
+                | Unsigned
+                | BigUnsigned
+        )
+    }
+}

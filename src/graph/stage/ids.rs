@@ -1,0 +1,51 @@
+//! Giving ids to the new rows of a draft.
+
+use sea_orm::ConnectionTrait;
+
+use super::draft::Draft;
+use crate::{
+    Error,
+    graph::model::{IdSource, RowId},
+};
+
+/// Leaves `needs_id` on only where the key table is to give the key.
+pub(super) fn sort_out(draft: &mut Draft<'_>) {
+    for pointer in draft.upward.iter().chain(&draft.downward) {
+        // A key that is also a foreign key is the parent's, not the counter's.
+        let foreign_key = draft.tables.foreign_key(pointer.foreign_key);
+        let key = &draft.tables[foreign_key.holder].schema.key;
+        if key.iter().all(|column| foreign_key.columns.contains(column)) {
+            draft.mentions[pointer.holder].needs_id = false;
+        }
+    }
+}
+
+/// Gives an id to each row that needs one, with at most one reservation per entity.
+pub(super) async fn assign<C: ConnectionTrait>(draft: &mut Draft<'_>, db: &C) -> Result<(), Error> {
+    for at in 0..draft.mentions.len() {
+        let table = draft.mentions[at].id.table;
+        let source = draft.tables[table].entity.as_ref().and_then(|(entity, _)| entity.ids);
+        let Some(source) = source.filter(|_| draft.mentions[at].needs_id) else { continue };
+        if let Some(id) = source.counter.cached_id(db.get_database_backend()) {
+            set_id(draft, at, source, id)?;
+            continue;
+        }
+        let is_alike = |&other: &usize| {
+            draft.mentions[other].needs_id && draft.mentions[other].id.table == table
+        };
+        let waiting: Vec<_> = (at..draft.mentions.len()).filter(is_alike).collect();
+        let runs = Box::pin(source.counter.draw(waiting.len(), db)).await?;
+        for (mention, id) in waiting.into_iter().zip(runs.into_iter().flatten()) {
+            set_id(draft, mention, source, id)?;
+        }
+    }
+    Ok(())
+}
+
+fn set_id(draft: &mut Draft<'_>, mention: usize, source: IdSource, id: i64) -> Result<(), Error> {
+    let mention = &mut draft.mentions[mention];
+    mention.needs_id = false;
+    let RowId { table, row } = mention.id;
+    let table = &mut draft.tables[table];
+    table.set(row, table.schema.key[0], (source.value)(id)?)
+}

@@ -1,0 +1,87 @@
+//! Filling in the foreign keys of a draft.
+
+use sea_orm::Value;
+
+use super::draft::{Draft, Pointer};
+use crate::{
+    Error,
+    graph::model::{Key, RowId},
+};
+
+/// Fills in every foreign key.
+///
+/// A column that is pointed at may itself be a foreign key, so a row must be complete before it is
+/// copied from: `belongs_to` targets from the leaves up, then children from the root down.
+pub(super) fn fill_in(draft: &mut Draft<'_>) -> Result<(), Error> {
+    let mut pointers = std::mem::take(&mut draft.upward);
+    pointers.reverse();
+    pointers.append(&mut draft.downward);
+    for &pointer in &pointers {
+        apply(draft, pointer)?;
+    }
+    pointers.iter().try_for_each(|&pointer| verify(draft, pointer))
+}
+
+fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
+    let holder = &mut draft.mentions[pointer.holder];
+    holder.pointers += 1;
+    let (RowId { table, row }, exists) = (holder.id, holder.exists);
+    for part in 0..draft.tables.foreign_key(pointer.foreign_key).columns.len() {
+        let Some((column, value)) = wanted(draft, pointer, part)? else { continue };
+        let table = &mut draft.tables[table];
+        if !exists {
+            table.set(row, column, value)?;
+        } else if table.get(row, column).map(Key::of) != Some(Key::of(value)) {
+            let name = table.schema.columns[column].name;
+            let problem = format!(
+                "linking a row that exists would update its `{name}`; update it on its own"
+            );
+            return Err(table.refuse(row, problem));
+        }
+    }
+    Ok(())
+}
+
+/// Fails if another pointer of the same row has overwritten this one.
+fn verify(draft: &Draft<'_>, pointer: Pointer) -> Result<(), Error> {
+    let holder = &draft.mentions[pointer.holder];
+    if holder.pointers == 1 {
+        return Ok(());
+    }
+    let (table, row) = (&draft.tables[holder.id.table], holder.id.row);
+    for part in 0..draft.tables.foreign_key(pointer.foreign_key).columns.len() {
+        let Some((column, value)) = wanted(draft, pointer, part)? else { continue };
+        if table.get(row, column).map(Key::of) != Some(Key::of(value)) {
+            let name = table.schema.columns[column].name;
+            let problem =
+                format!("two relations give one row different values for `{name}`; keep one");
+            return Err(table.refuse(row, problem));
+        }
+    }
+    Ok(())
+}
+
+/// One column of the foreign key, and the value that it is to have. A pointer at nothing leaves the
+/// columns alone that cannot be NULL.
+fn wanted(
+    draft: &Draft<'_>,
+    pointer: Pointer,
+    part: usize,
+) -> Result<Option<(usize, Value)>, Error> {
+    let foreign_key = draft.tables.foreign_key(pointer.foreign_key);
+    let (column, target_column) = (foreign_key.columns[part], foreign_key.target_columns[part]);
+    let Some(target) = pointer.target else {
+        return Ok(draft.tables[foreign_key.holder].models.null(column).map(|null| (column, null)));
+    };
+    let (table, row) = (&draft.tables[foreign_key.target], draft.mentions[target].id.row);
+    match table.get(row, target_column).filter(Value::is_some) {
+        Some(value) => Ok(Some((column, value))),
+        None => {
+            let name = table.schema.columns[target_column].name;
+            Err(table.refuse(
+                row,
+                format!("a related row points at `{name}`, which has no value; set it"),
+            ))
+        }
+    }
+}
