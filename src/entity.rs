@@ -10,7 +10,7 @@ use sea_orm::{
 
 use crate::{
     Error,
-    generator::{EntityCounter, Rules},
+    generator::{EntityCounter, KeySpec},
     store::KeyColumn,
 };
 
@@ -141,7 +141,7 @@ pub(crate) fn column_value<E: EntityTrait>(id: i64) -> Result<Value, Error> {
     id_value::<E>(typed::<E>(id)?)
 }
 
-fn describe<E: KeyedEntity>() -> Result<(&'static str, Rules), Error> {
+fn describe<E: KeyedEntity>() -> Result<(&'static str, KeySpec), Error> {
     let column = key_column::<E>()?.into_iden();
     let type_max = match column_value::<E>(1)? {
         Value::TinyInt(_) => i8::MAX.into(),
@@ -154,14 +154,14 @@ fn describe<E: KeyedEntity>() -> Result<(&'static str, Rules), Error> {
         _ => return Err(not_an_integer::<E>()),
     };
     let entity = E::default();
-    let rules = Rules {
+    let spec = KeySpec {
         start: E::START,
         max: E::MAX,
         type_max,
         block_size: E::BLOCK_SIZE,
         seed: E::SEED.then(|| KeyColumn { table: entity.table_ref(), column }),
     };
-    Ok((E::NAME.unwrap_or(entity.table_name()), rules))
+    Ok((E::NAME.unwrap_or(entity.table_name()), spec))
 }
 
 #[inline]

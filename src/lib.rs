@@ -45,7 +45,6 @@ mod generator;
 mod graph;
 mod hooks;
 mod layout;
-mod registry;
 mod store;
 mod support;
 

@@ -1,9 +1,9 @@
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use sea_orm::DatabaseConnection;
 
-use super::{KeyTable, Source, series::check_block_size};
-use crate::{Error, Layout, store::Handle};
+use super::{KeyTable, Mode, consumer::check_block_size, refill::Refiller};
+use crate::{Error, Layout, store::Store};
 
 /// A longer timeout is as good as none, and could overflow a deadline.
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(365 * 24 * 60 * 60);
@@ -63,29 +63,30 @@ impl KeyTableBuilder {
 
     /// [`KeyTable::connect`], with these options.
     pub async fn connect(self, db: &DatabaseConnection) -> Result<KeyTable, Error> {
-        let handle = self.handle(db)?;
-        handle.check().await?;
-        Ok(KeyTable::new(self, Source::Blocks(handle)))
+        let refiller = self.refiller(db)?;
+        let store = refiller.store.clone();
+        refiller.tasks.run(async move { store.check().await }).await?;
+        Ok(KeyTable::new(self, Mode::Blocks(refiller)))
     }
 
     /// [`KeyTable::connect_lazy`], with these options.
     pub fn connect_lazy(self, db: &DatabaseConnection) -> Result<KeyTable, Error> {
-        let handle = self.handle(db)?;
-        Ok(KeyTable::new(self, Source::Blocks(handle)))
+        let refiller = self.refiller(db)?;
+        Ok(KeyTable::new(self, Mode::Blocks(refiller)))
     }
 
     /// [`KeyTable::transactional`], with these options. It has no use for a block size.
     pub fn transactional(self) -> KeyTable {
-        KeyTable::new(self, Source::Caller)
+        KeyTable::new(self, Mode::Transactional)
     }
 
-    fn handle(&self, db: &DatabaseConnection) -> Result<Arc<Handle>, Error> {
+    fn refiller(&self, db: &DatabaseConnection) -> Result<Refiller, Error> {
         if let Some(size) = self.block_size {
             check_block_size(size, i64::MAX)?;
         }
         if self.timeout.is_zero() {
             return Err(Error::invalid_option("the timeout is 0; allow at least a round trip"));
         }
-        Handle::new(db, self.layout.clone(), self.create_if_missing, self.timeout).map(Arc::new)
+        Store::new(db, self.layout.clone(), self.create_if_missing, self.timeout).map(Refiller::new)
     }
 }

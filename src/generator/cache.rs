@@ -1,8 +1,10 @@
 //! One counter's ids in memory. This knows neither Tokio nor SQL: it hands out what it was given,
 //! and says when it wants more.
 
+mod free_ids;
 #[cfg(test)]
 mod tests;
+mod window;
 
 #[cfg(not(test))]
 use std::sync::{Mutex, MutexGuard};
@@ -11,8 +13,8 @@ use std::{collections::VecDeque, ops::Range, sync::PoisonError};
 #[cfg(test)]
 use shuttle::sync::{Mutex, MutexGuard};
 
-use super::{
-    stock::Stock,
+use self::{
+    free_ids::FreeIds,
     window::{Span, Ticket, Window},
 };
 
@@ -28,7 +30,7 @@ pub(super) struct Cache {
 
 #[derive(Debug)]
 struct State {
-    stock: Stock,
+    free: FreeIds,
     /// The latest windows, the current one first.
     spans: VecDeque<Span>,
     /// The end of the highest block so far.
@@ -55,7 +57,7 @@ impl Demand {
 impl Cache {
     pub fn new() -> Self {
         let state = State {
-            stock: Stock::default(),
+            free: FreeIds::default(),
             spans: VecDeque::with_capacity(REMEMBERED_WINDOWS),
             reached: None,
             low_water: 0,
@@ -76,17 +78,18 @@ impl Cache {
     #[inline(never)]
     fn take_past_window(&self, ticket: Ticket, on_low: impl FnOnce()) -> Option<i64> {
         let mut state = self.lock();
-        // Under the lock no window opens, so a second miss is final.
+        // Another thread may have opened a window since this ticket missed. None can open while
+        // the lock is held, so one more try settles it.
         let redeemed = state.spans.iter().find_map(|span| span.redeem(&ticket));
         if let Some(id) = redeemed.or_else(|| self.window.take().ok()) {
             return Some(id);
         }
         // A window ends at the low-water mark, and below it at each half of what is left. So the
         // fast path needs no test of its own, and a prefetch that failed is tried again.
-        let left = state.stock.len();
+        let left = state.free.len();
         let is_low = left <= state.low_water;
         let length = if is_low { (left + 1) / 2 } else { left - state.low_water };
-        let ids = state.stock.take(1, length, i64::MAX)?;
+        let ids = state.free.take(1, length, i64::MAX)?;
         state.spans.truncate(REMEMBERED_WINDOWS - 1);
         state.spans.push_front(self.window.open(ids.start + 1..ids.end));
         drop(state);
@@ -108,7 +111,7 @@ impl Cache {
         self.close_window(state);
         let mut missing = demand.count;
         while missing > 0
-            && let Some(run) = state.stock.take(demand.shortest_run(), missing, max)
+            && let Some(run) = state.free.take(demand.shortest_run(), missing, max)
         {
             missing -= run.end - run.start;
             runs.push(run);
@@ -121,15 +124,15 @@ impl Cache {
         let mut state = self.lock();
         state.reached = state.reached.max(Some(block.end));
         state.low_water = low_water;
-        let start = block.start.max(state.stock.floor()).min(block.end);
+        let start = block.start.max(state.free.floor()).min(block.end);
         let kept = start..start + keep.min(block.end - start);
-        state.stock.put(kept.end..block.end);
+        state.free.put(kept.end..block.end);
         kept
     }
 
     /// Takes back ids that were drawn and never shown to anyone.
     pub fn put_back(&self, ids: Range<i64>) {
-        self.lock().stock.put(ids);
+        self.lock().free.put(ids);
     }
 
     /// Drops the ids under `floor`, now and whenever they arrive.
@@ -138,25 +141,25 @@ impl Cache {
         if state.spans.front().is_some_and(|span| self.window.peek(span).start < floor) {
             self.close_window(state);
         }
-        state.stock.raise_floor(floor);
+        state.free.raise_floor(floor);
     }
 
     /// The lowest id of the next block, and the end of the highest block so far.
     pub fn position(&self) -> (i64, Option<i64>) {
         let state = self.lock();
-        (state.stock.floor().max(state.reached.unwrap_or(1)), state.reached)
+        (state.free.floor().max(state.reached.unwrap_or(1)), state.reached)
     }
 
     /// Whether it is time to reserve ahead.
     pub fn is_low(&self) -> bool {
         let state = self.lock();
         let window = state.spans.front().map_or(0..0, |span| self.window.peek(span));
-        state.low_water > 0 && state.stock.len() + (window.end - window.start) <= state.low_water
+        state.low_water > 0 && state.free.len() + (window.end - window.start) <= state.low_water
     }
 
     fn close_window(&self, state: &mut State) {
         if let Some(span) = state.spans.front_mut() {
-            state.stock.put(self.window.close(span));
+            state.free.put(self.window.close(span));
         }
     }
 

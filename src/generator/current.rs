@@ -1,13 +1,16 @@
 //! Finding the generator. A hook is given a connection and nothing else, so it looks here.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicUsize, Ordering},
+};
 
-use arc_swap::ArcSwapOption;
+use super::KeyTable;
+use crate::{Error, support::lock};
 
-use super::{KeyTable, Shared};
-use crate::Error;
-
-static INSTALLED: ArcSwapOption<Shared> = ArcSwapOption::const_empty();
+static INSTALLED: Mutex<Option<KeyTable>> = Mutex::new(None);
+/// The [`address`] of the installed generator, or 0. It changes only under the lock above.
+static INSTALLED_ADDRESS: AtomicUsize = AtomicUsize::new(0);
 
 tokio::task_local! {
     static SCOPED: KeyTable;
@@ -21,16 +24,18 @@ impl KeyTable {
     /// [`Error::AlreadyInstalled`] the second time. A process with several databases installs
     /// none, and uses [`scope`](Self::scope).
     pub fn install(&self) -> Result<(), Error> {
-        match *INSTALLED.compare_and_swap(&None::<Arc<Shared>>, Some(self.shared.clone())) {
-            None => Ok(()),
-            Some(_) => Err(Error::AlreadyInstalled),
+        let mut installed = lock(&INSTALLED);
+        if installed.is_some() {
+            return Err(Error::AlreadyInstalled);
         }
+        self.put_in(&mut installed);
+        Ok(())
     }
 
     /// Like [`install`](Self::install), but replaces an installed generator: for frameworks that
     /// boot twice. Calls under way finish on the old one, whose unused ids become a gap.
     pub fn reinstall(&self) {
-        INSTALLED.store(Some(self.shared.clone()));
+        self.put_in(&mut lock(&INSTALLED));
     }
 
     /// Runs `future` with this as its generator, ahead of the installed one: for tenants and tests.
@@ -42,16 +47,19 @@ impl KeyTable {
 
     /// The task's generator, else the process's.
     pub(crate) fn current() -> Result<Self, Error> {
-        let installed = || INSTALLED.load_full().map(|shared| Self { shared });
+        let installed = || lock(&INSTALLED).clone();
         SCOPED.try_with(Self::clone).ok().or_else(installed).ok_or(Error::NotInstalled)
+    }
+
+    fn put_in(&self, installed: &mut Option<Self>) {
+        INSTALLED_ADDRESS.store(Arc::as_ptr(&self.shared).addr(), Ordering::Release);
+        *installed = Some(self.clone());
     }
 }
 
-/// Looks at the [current](KeyTable::current) generator, without the cost of a clone.
+/// Tells which generator is [current](KeyTable::current), without the cost of a lock or a clone.
 #[inline]
-pub(super) fn peek<T>(look: impl Fn(&Shared) -> Option<T>) -> Option<T> {
-    match SCOPED.try_with(|keys| look(&keys.shared)) {
-        Ok(found) => found,
-        Err(_) => look(INSTALLED.load().as_deref()?),
-    }
+pub(super) fn address() -> usize {
+    let scoped = SCOPED.try_with(|keys| Arc::as_ptr(&keys.shared).addr());
+    scoped.unwrap_or_else(|_| INSTALLED_ADDRESS.load(Ordering::Acquire))
 }

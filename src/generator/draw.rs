@@ -4,10 +4,10 @@ use std::{ops::Range, sync::Arc, time::Instant};
 
 use sea_orm::{ConnectionTrait, DbBackend};
 
-use super::{Shared, Source, cache::Demand, series::Series, slot::Lease};
+use super::{Mode, Shared, cache::Demand, consumer::Consumer, lease::Lease, refill::Refiller};
 use crate::{
     Error,
-    store::{Claim, Counters, Handle, within},
+    store::{Claim, Counters},
     support::{BoxFuture, is_pool, lock},
 };
 
@@ -18,40 +18,42 @@ impl Shared {
     /// Draws `count` ids, as runs; as one run if `contiguous`.
     pub(super) async fn draw<C: ConnectionTrait>(
         &self,
-        series: &Series,
+        consumer: &Arc<Consumer>,
         count: usize,
         contiguous: bool,
         db: &C,
     ) -> Result<Vec<Range<i64>>, Error> {
         self.check_backend(db)?;
-        let demand = series.admit(count, contiguous)?;
+        let demand = consumer.admit(count, contiguous)?;
         if count == 0 {
             return Ok(Vec::new());
         }
-        match &self.source {
-            Source::Blocks(handle) => {
-                self.bounded(self.draw_blocks(handle, series, demand, db)).await
+        match &self.mode {
+            Mode::Blocks(refiller) => {
+                self.within_timeout(self.draw_blocks(refiller, consumer, demand, db)).await
             }
-            Source::Caller => Ok(vec![self.bounded(self.draw_exactly(series, demand, db)).await?]),
-            Source::Memory => Ok(vec![self.draw_from_memory(series, demand)?]),
+            Mode::Transactional => {
+                Ok(vec![self.within_timeout(self.draw_exactly(consumer, demand, db)).await?])
+            }
+            Mode::InMemory => Ok(vec![self.draw_from_memory(consumer, demand)?]),
         }
     }
 
-    /// Moves the counter, and this generator's cache, past the rows of `series`.
+    /// Moves the counter, and this generator's cache, past the rows of `consumer`.
     pub(super) async fn reseed<C: ConnectionTrait>(
         &self,
-        series: &Series,
+        consumer: &Consumer,
         db: &C,
     ) -> Result<(), Error> {
         self.check_backend(db)?;
-        series.admit(0, false)?;
-        if matches!(self.source, Source::Memory) || series.rules.seed.is_none() {
+        consumer.admit(0, false)?;
+        if matches!(self.mode, Mode::InMemory) || consumer.spec.seed.is_none() {
             return Ok(());
         }
-        self.bounded(async {
-            let floor = self.read_floor(series, db).await?;
-            series.seed(floor);
-            self.advance(&series.slot.name, floor, db).await.map(drop)
+        self.within_timeout(async {
+            let floor = self.read_floor(consumer, db).await?;
+            consumer.seed(floor);
+            self.advance(&consumer.counter.name, floor, db).await.map(drop)
         })
         .await
     }
@@ -63,127 +65,139 @@ impl Shared {
         next_id: i64,
         db: &C,
     ) -> Result<i64, Error> {
-        match &self.source {
-            Source::Memory => Ok(self.slot(name).cache.position().0.max(next_id)),
-            Source::Blocks(handle) if !self.borrows::<C>() => handle.advance(name, next_id).await,
-            _ => self.borrow(db).await?.advance(name, next_id, db).await,
+        match &self.mode {
+            Mode::InMemory => Ok(self.counter(name).cache.position().0.max(next_id)),
+            Mode::Blocks(refiller) if !self.reserves_on_caller::<C>() => {
+                let (store, name) = (refiller.store.clone(), name.to_owned());
+                refiller.tasks.run(async move { store.advance(&name, next_id).await }).await
+            }
+            _ => self.callers_counters(db).await?.advance(name, next_id, db).await,
         }
     }
 
     async fn draw_blocks<C: ConnectionTrait>(
         &self,
-        handle: &Arc<Handle>,
-        series: &Series,
+        refiller: &Refiller,
+        consumer: &Arc<Consumer>,
         demand: Demand,
         db: &C,
     ) -> Result<Vec<Range<i64>>, Error> {
-        // Callers that race here each read the floor. Were they to wait for one of them, that one
-        // might be waiting for a connection that they hold.
-        if !series.is_seeded() {
-            let floor = self.read_floor(series, db).await?;
-            if !series.is_seeded() {
-                series.seed(floor);
+        // The floor is read on the caller's connection, so callers that race here each read it.
+        // If they waited for the first, it might need the pool's connection that one of them holds.
+        if !consumer.is_seeded() {
+            let floor = self.read_floor(consumer, db).await?;
+            if !consumer.is_seeded() {
+                consumer.seed(floor);
             }
         }
-        let (slot, terms) = (&series.slot, series.terms);
-        let mut lease = Lease::new(slot);
-        if !self.borrows::<C>() {
-            return Ok(lease.fill(handle, terms, demand).await?.deliver());
-        }
-        let Some(Demand { count, .. }) = lease.take_cached(demand, terms.max) else {
-            return Ok(lease.deliver());
+        let mut lease = Lease::new(consumer, demand);
+        let reserved = match lease.take_cached() {
+            None => Vec::new(),
+            Some(missing) if self.reserves_on_caller::<C>() => {
+                // The caller's transaction may roll back, so these ids must never reach the cache.
+                let claim = consumer.counter.claim(missing.count, consumer.max);
+                vec![self.reserve_on_caller(consumer, claim, db).await?]
+            }
+            Some(missing) => refiller.fill(consumer, missing).await?.deliver(),
         };
-        // The caller's transaction may roll back, so these ids must never reach the cache.
-        let run = self.reserve_on_caller(series, slot.claim(terms, count, count), db).await?;
+        refiller.prefetch(consumer);
         let mut runs = lease.deliver();
-        runs.push(run);
+        runs.extend(reserved);
         Ok(runs)
     }
 
     async fn draw_exactly<C: ConnectionTrait>(
         &self,
-        series: &Series,
+        consumer: &Consumer,
         demand: Demand,
         db: &C,
     ) -> Result<Range<i64>, Error> {
         let claim = Claim {
-            name: &series.slot.name,
-            floor: self.read_floor(series, db).await?,
-            max: series.terms.max,
+            name: &consumer.counter.name,
+            floor: self.read_floor(consumer, db).await?,
+            max: consumer.max,
             want: demand.count,
             need: demand.count,
             reached: None,
         };
-        self.reserve_on_caller(series, claim, db).await
+        self.reserve_on_caller(consumer, claim, db).await
     }
 
-    fn draw_from_memory(&self, series: &Series, demand: Demand) -> Result<Range<i64>, Error> {
-        let (slot, max) = (&series.slot, series.terms.max);
-        let _one_at_a_time = lock(&self.slots);
-        let start = slot.cache.position().0.max(series.rules.start);
+    fn draw_from_memory(&self, consumer: &Consumer, demand: Demand) -> Result<Range<i64>, Error> {
+        let (counter, max) = (&consumer.counter, consumer.max);
+        let _one_at_a_time = lock(&self.counters);
+        let start = counter.cache.position().0.max(consumer.spec.start);
         if demand.count > max - start + 1 {
-            return Err(Error::Exhausted { name: slot.name.clone(), max });
+            return Err(Error::Exhausted { name: counter.name.clone(), max });
         }
-        slot.cache.raise_floor(start + demand.count);
+        counter.cache.raise_floor(start + demand.count);
         Ok(start..start + demand.count)
     }
 
-    /// The lowest id that `series` may be given.
-    async fn read_floor<C: ConnectionTrait>(&self, series: &Series, db: &C) -> Result<i64, Error> {
-        let start = series.rules.start;
-        if self.borrows::<C>() {
-            // A write comes first: see `Counters::create`.
-            self.borrow(db).await?.create(&series.slot.name, start, db).await?;
+    /// The lowest id that `consumer` may be given.
+    async fn read_floor<C: ConnectionTrait>(
+        &self,
+        consumer: &Consumer,
+        db: &C,
+    ) -> Result<i64, Error> {
+        let start = consumer.spec.start;
+        if self.reserves_on_caller::<C>() {
+            // Writing first takes the counter's lock, so the rows are read after earlier writers
+            // have committed. `Counters::create` has the engines' further reasons.
+            self.callers_counters(db).await?.create(&consumer.counter.name, start, db).await?;
         }
-        match &series.rules.seed {
-            Some(rows) => Ok(rows.first_free(series.terms.max, db).await?.max(start)),
+        match &consumer.spec.seed {
+            Some(rows) => Ok(rows.first_free(consumer.max, db).await?.max(start)),
             None => Ok(start),
         }
     }
 
     async fn reserve_on_caller<C: ConnectionTrait>(
         &self,
-        series: &Series,
+        consumer: &Consumer,
         claim: Claim<'_>,
         db: &C,
     ) -> Result<Range<i64>, Error> {
         let started = Instant::now();
-        let run = self.borrow(db).await?.reserve(claim, db).await?;
-        series.slot.report(&run, claim.max, started, true);
+        let run = self.callers_counters(db).await?.reserve(claim, db).await?;
+        consumer.counter.report(&run, claim.max, started, true);
         Ok(run)
     }
 
     /// Whether a write to the key table goes through the caller's connection, of type `C`. On
     /// SQLite it must if that may be a transaction, which any other connection would wait for.
-    fn borrows<C>(&self) -> bool {
-        match &self.source {
-            Source::Blocks(handle) => handle.backend() == DbBackend::Sqlite && !is_pool::<C>(),
-            Source::Caller => true,
-            Source::Memory => false,
+    fn reserves_on_caller<C>(&self) -> bool {
+        match &self.mode {
+            Mode::Blocks(refiller) => {
+                refiller.store.backend() == DbBackend::Sqlite && !is_pool::<C>()
+            }
+            Mode::Transactional => true,
+            Mode::InMemory => false,
         }
     }
 
-    async fn borrow<C: ConnectionTrait>(&self, db: &C) -> Result<Counters, Error> {
-        let exists = matches!(&self.source, Source::Blocks(handle) if handle.is_checked());
+    async fn callers_counters<C: ConnectionTrait>(&self, db: &C) -> Result<Counters, Error> {
+        let exists = matches!(&self.mode, Mode::Blocks(refiller) if refiller.store.is_checked());
         Counters::borrowed(&self.options.layout, self.options.create_if_missing && !exists, db)
             .await
     }
 
-    /// Runs `work` under the timeout. Boxed, it also keeps the callers' futures small and shallow.
-    pub(super) fn bounded<'a, T: 'a>(
+    /// The one timeout of a call. The box keeps the callers' futures small and shallow.
+    pub(super) fn within_timeout<'a, T: 'a>(
         &'a self,
         work: impl Future<Output = Result<T, Error>> + Send + 'a,
     ) -> BoxFuture<'a, Result<T, Error>> {
-        let likely_cause = || match &self.source {
-            Source::Blocks(handle) => handle.likely_cause(),
-            _ => CALLERS_CONNECTION_IS_SLOW.into(),
+        let after = self.options.timeout;
+        let timed_out = move |_| match &self.mode {
+            Mode::Blocks(refiller) => refiller.store.timed_out(),
+            _ => Error::Timeout { after, likely_cause: CALLERS_CONNECTION_IS_SLOW.into() },
         };
-        Box::pin(within(self.options.timeout, likely_cause, work))
+        Box::pin(async move { tokio::time::timeout(after, work).await.map_err(timed_out)? })
     }
 
     pub(super) fn check_backend(&self, db: &impl ConnectionTrait) -> Result<(), Error> {
-        let found = match &self.source {
-            Source::Memory => return Ok(()),
+        let found = match &self.mode {
+            Mode::InMemory => return Ok(()),
             _ => db.get_database_backend(),
         };
         match self.backend() {

@@ -1,36 +1,37 @@
 //! The generator: ids in memory, and when to reserve more.
 
+mod block_size;
 mod builder;
 mod cache;
+mod consumer;
+mod counter;
 mod current;
 mod draw;
-mod named;
-mod pace;
-mod series;
-mod slot;
-mod stock;
-mod window;
+mod entity_counter;
+mod key_generator;
+mod lease;
+mod refill;
+mod tasks;
 
 use std::{
     any::TypeId,
     collections::BTreeMap,
     fmt,
-    ops::Range,
     sync::{Arc, Mutex},
 };
 
 use sea_orm::{ConnectionTrait, DatabaseConnection, DbBackend};
 
 pub use builder::KeyTableBuilder;
-pub use named::KeyGenerator;
-pub(crate) use series::Rules;
+pub(crate) use consumer::KeySpec;
+pub(crate) use entity_counter::EntityCounter;
+pub use key_generator::KeyGenerator;
 
-use self::{series::Series, slot::Slot};
+use self::{consumer::Consumer, counter::CachedCounter, refill::Refiller};
 use crate::{
     Counter, Error,
     layout::NAME_LIMIT,
-    registry::Registry,
-    store::{Counters, Handle, check_name},
+    store::{Counters, check_name},
     support::lock,
 };
 
@@ -59,26 +60,18 @@ pub struct KeyTable {
 
 struct Shared {
     options: KeyTableBuilder,
-    source: Source,
-    slots: Mutex<BTreeMap<String, Arc<Slot>>>,
-    entities: Registry<Series>,
+    mode: Mode,
+    counters: Mutex<BTreeMap<String, Arc<CachedCounter>>>,
+    entities: Mutex<BTreeMap<TypeId, Arc<Consumer>>>,
 }
 
 /// Where ids come from.
-enum Source {
+enum Mode {
     /// Committed blocks, which are cached.
-    Blocks(Arc<Handle>),
+    Blocks(Refiller),
     /// The caller's connection, call by call.
-    Caller,
-    Memory,
-}
-
-/// An entity, as the generator knows it.
-#[derive(Clone, Copy)]
-pub(crate) struct EntityCounter {
-    pub id: TypeId,
-    /// The name of its counter, and its rules.
-    pub describe: fn() -> Result<(&'static str, Rules), Error>,
+    Transactional,
+    InMemory,
 }
 
 impl KeyTable {
@@ -118,7 +111,7 @@ impl KeyTable {
     /// A generator that counts up from each entity's `START`, and sends no SQL. **Only for tests**
     /// on a `MockDatabase`: two of them issue the same ids.
     pub fn in_memory() -> Self {
-        Self::new(Self::builder(), Source::Memory)
+        Self::new(Self::builder(), Mode::InMemory)
     }
 
     /// Starts a generator with other options than the default.
@@ -131,23 +124,23 @@ impl KeyTable {
     /// A name has 1 to 255 characters, none of them NUL. Any other fails each call with
     /// [`Error::InvalidName`].
     pub fn generator(&self, name: impl AsRef<str>) -> KeyGenerator {
-        KeyGenerator::new(self.clone(), self.shared.series(name.as_ref(), Rules::UNBOUNDED))
+        KeyGenerator::new(self.clone(), self.shared.consumer(name.as_ref(), KeySpec::UNBOUNDED))
     }
 
     /// Every counter in the key table, by name. This writes nothing.
     pub async fn counters<C: ConnectionTrait>(&self, db: &C) -> Result<Vec<Counter>, Error> {
         let shared = &*self.shared;
         shared.check_backend(db)?;
-        if let Source::Memory = shared.source {
-            let counter = |slot: &Arc<Slot>| Counter {
-                name: slot.name.clone(),
-                next_id: slot.cache.position().0,
+        if let Mode::InMemory = shared.mode {
+            let row = |counter: &Arc<CachedCounter>| Counter {
+                name: counter.name.clone(),
+                next_id: counter.cache.position().0,
             };
-            return Ok(lock(&shared.slots).values().map(counter).collect());
+            return Ok(lock(&shared.counters).values().map(row).collect());
         }
         let list =
             async { Counters::borrowed(&shared.options.layout, false, db).await?.list(db).await };
-        shared.bounded(list).await
+        shared.within_timeout(list).await
     }
 
     /// Moves the counter `name` up to `next_id`, creating it if need be, and drops the ids that
@@ -165,100 +158,45 @@ impl KeyTable {
         let (shared, name) = (&*self.shared, name.as_ref());
         shared.check_backend(db)?;
         check_name(name, NAME_LIMIT)?;
-        let current = match next_id {
-            ..1 => {
-                return Err(Error::invalid_option(format!(
-                    "the next id is {next_id}; use at least 1"
-                )));
-            }
-            _ => shared.bounded(shared.advance(name, next_id, db)).await?,
-        };
+        if next_id < 1 {
+            return Err(Error::invalid_option(format!("the next id is {next_id}; use at least 1")));
+        }
+        let current = shared.within_timeout(shared.advance(name, next_id, db)).await?;
         if current > next_id {
             return Err(Error::WouldMoveDown { name: name.into(), current, requested: next_id });
         }
-        shared.slot(name).cache.raise_floor(next_id);
+        shared.counter(name).cache.raise_floor(next_id);
         Ok(())
     }
 
-    fn new(options: KeyTableBuilder, source: Source) -> Self {
-        let shared = Shared { options, source, slots: Mutex::default(), entities: Registry::new() };
+    fn new(options: KeyTableBuilder, mode: Mode) -> Self {
+        let shared =
+            Shared { options, mode, counters: Mutex::default(), entities: Mutex::default() };
         Self { shared: Arc::new(shared) }
-    }
-}
-
-impl EntityCounter {
-    /// An id from the current generator's cache, if it has one for a connection to `backend`.
-    #[inline]
-    pub(crate) fn cached_id(self, backend: DbBackend) -> Option<i64> {
-        current::peek(|shared| {
-            let series = shared.entities.get(self.id)?;
-            if !series.is_seeded() || shared.backend() != Some(backend) {
-                return None;
-            }
-            let id = series.slot.cache.take(|| shared.prefetch(series))?;
-            if id > series.terms.max {
-                // It was reserved for a wider key on the same counter.
-                series.slot.cache.put_back(id..id + 1);
-                return None;
-            }
-            Some(id)
-        })
-    }
-
-    /// `count` ids from the current generator, as runs.
-    pub(crate) async fn draw<C: ConnectionTrait>(
-        self,
-        count: usize,
-        db: &C,
-    ) -> Result<Vec<Range<i64>>, Error> {
-        let keys = KeyTable::current()?;
-        keys.shared.draw(self.series(&keys.shared)?, count, false, db).await
-    }
-
-    pub(crate) async fn reseed<C: ConnectionTrait>(self, db: &C) -> Result<(), Error> {
-        let keys = KeyTable::current()?;
-        keys.shared.reseed(self.series(&keys.shared)?, db).await
-    }
-
-    fn series(self, shared: &Shared) -> Result<&Series, Error> {
-        if let Some(series) = shared.entities.get(self.id) {
-            return Ok(series);
-        }
-        let (name, rules) = (self.describe)()?;
-        Ok(shared.entities.insert(self.id, shared.series(name, rules)))
     }
 }
 
 impl Shared {
     /// The only backend that this generator serves, if it is tied to one.
-    #[inline]
     fn backend(&self) -> Option<DbBackend> {
-        match &self.source {
-            Source::Blocks(handle) => Some(handle.backend()),
-            Source::Caller | Source::Memory => None,
+        match &self.mode {
+            Mode::Blocks(refiller) => Some(refiller.store.backend()),
+            Mode::Transactional | Mode::InMemory => None,
         }
     }
 
-    fn slot(&self, name: &str) -> Arc<Slot> {
-        lock(&self.slots).entry(name.into()).or_insert_with(|| Arc::new(Slot::new(name))).clone()
+    fn counter(&self, name: &str) -> Arc<CachedCounter> {
+        let new = || Arc::new(CachedCounter::new(name));
+        lock(&self.counters).entry(name.into()).or_insert_with(new).clone()
     }
 
-    fn series(&self, name: &str, rules: Rules) -> Series {
-        Series::new(self.slot(name), rules, self.options.block_size)
+    fn consumer(&self, name: &str, spec: KeySpec) -> Arc<Consumer> {
+        Arc::new(Consumer::new(self.counter(name), spec, self.options.block_size))
     }
 
-    fn prefetch(&self, series: &Series) {
-        if let Source::Blocks(handle) = &self.source {
-            series.slot.prefetch(handle, series.terms);
-        }
-    }
-}
-
-impl Drop for Shared {
-    fn drop(&mut self) {
-        if let Source::Blocks(handle) = &self.source {
-            handle.retire();
-            lock(&self.slots).values().for_each(|slot| slot.abort());
+    fn prefetch(&self, consumer: &Arc<Consumer>) {
+        if let Mode::Blocks(refiller) = &self.mode {
+            refiller.prefetch(consumer);
         }
     }
 }
@@ -266,10 +204,10 @@ impl Drop for Shared {
 /// Leaves out the connection, whose options hold the password.
 impl fmt::Debug for KeyTable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mode = match self.shared.source {
-            Source::Blocks(_) => "blocks",
-            Source::Caller => "transactional",
-            Source::Memory => "in memory",
+        let mode = match self.shared.mode {
+            Mode::Blocks(_) => "blocks",
+            Mode::Transactional => "transactional",
+            Mode::InMemory => "in memory",
         };
         f.debug_struct("KeyTable")
             .field("mode", &mode)

@@ -9,7 +9,7 @@ use sea_orm::{ConnectionTrait, DbBackend, DbErr, QueryResult, sea_query::UpdateS
 
 use super::{
     catalog::{self, Facts},
-    sql::{Session, Sql},
+    statements::{Session, Statements},
 };
 use crate::{Error, Layout, error::Fault, layout::NAME_LIMIT, support::is_pool};
 
@@ -50,7 +50,7 @@ pub(crate) fn check_name(name: &str, limit: usize) -> Result<(), Error> {
 /// The key table, as one kind of session sees it.
 #[derive(Debug)]
 pub(crate) struct Counters {
-    sql: Sql,
+    sql: Statements,
     /// The first free id, less the stored number.
     offset: i64,
     /// `None` on a caller's connection, where the catalog is not read.
@@ -78,7 +78,7 @@ impl Counters {
             result => result?,
         }
         let facts = catalog::inspect(&this.sql.names, db).await?;
-        // On SQLite the probe would wait for the write lock, and prove little.
+        // The probe tests the grants. SQLite has none, and would wait for its write lock.
         if this.sql.backend != DbBackend::Sqlite {
             this.update(&this.sql.probe(), db).await?;
         }
@@ -101,11 +101,12 @@ impl Counters {
         };
         let creates = match backend {
             _ if !create => false,
-            // A probe that failed would abort the caller's transaction.
+            // On PostgreSQL any failed statement aborts the caller's transaction, so no probe.
             DbBackend::Postgres => true,
-            // DDL would commit it.
+            // On MySQL, DDL commits the caller's transaction.
             DbBackend::MySql => is_pool::<C>() && is_missing().await,
-            // A CREATE that finds the table would start it as a reader; the probe is a write.
+            // On SQLite a transaction that starts with a read cannot wait for the write lock later.
+            // A CREATE that finds the table is a read, and the probe is a write.
             _ => is_missing().await,
         };
         if creates {
@@ -119,7 +120,7 @@ impl Counters {
 
     fn new(layout: &Layout, backend: DbBackend, session: Session) -> Self {
         Self {
-            sql: Sql::new(layout, backend, session),
+            sql: Statements::new(layout, backend, session),
             offset: layout.offset(),
             facts: None,
             // `LAST_INSERT_ID(..)` would overwrite a value that belongs to the caller.
@@ -231,7 +232,8 @@ impl Counters {
             return Ok(None);
         };
         if sum == 0 && self.sql.backend == DbBackend::MySql {
-            // A trigger that the catalog did not show. The block is ours, but we cannot name it.
+            // An UPDATE trigger makes MySQL report 0, and the catalog did not show this one. The
+            // counter has moved to an unknown value, so that block is a gap.
             self.read_first.store(true, Relaxed);
             return Ok(None);
         }

@@ -1,14 +1,156 @@
 //! The key table in the database: everything that speaks SQL for the generator.
 
 mod catalog;
+mod connections;
 mod counters;
-mod handle;
 mod own_pool;
 mod seed;
-mod sql;
+mod statements;
+
+use std::{ops::Range, sync::Mutex, time::Duration};
+
+use sea_orm::{DatabaseConnection, DbBackend};
+use tokio::sync::OnceCell;
 
 pub use catalog::integer_capacity;
 pub use counters::Counter;
 pub(crate) use counters::{Claim, Counters, check_name};
-pub(crate) use handle::{Handle, within};
 pub(crate) use seed::KeyColumn;
+
+use self::{connections::Connections, own_pool::OwnConnection};
+use crate::{
+    Error, ErrorKind, Layout,
+    error::Fault,
+    support::{BoxFuture, lock},
+};
+
+/// The bounds of the pause before a retry, which doubles each time and is drawn at random below.
+const BACKOFF: Range<Duration> = Duration::from_millis(2)..Duration::from_millis(200);
+
+/// The key table as the generator reaches it by itself, where every statement commits. Each
+/// operation passes the start-up checks first, and is retried until the timeout.
+pub(crate) struct Store {
+    backend: DbBackend,
+    connections: Connections,
+    layout: Layout,
+    create_if_missing: bool,
+    timeout: Duration,
+    /// Set once the start-up checks have passed.
+    counters: OnceCell<Counters>,
+    /// The failure being retried, for the message of a timeout.
+    last_failure: Mutex<Option<Error>>,
+}
+
+impl Store {
+    pub(crate) fn new(
+        db: &DatabaseConnection,
+        layout: Layout,
+        create_if_missing: bool,
+        timeout: Duration,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            connections: Connections::beside(db, timeout)?,
+            backend: db.get_database_backend(),
+            layout,
+            create_if_missing,
+            timeout,
+            counters: OnceCell::new(),
+            last_failure: Mutex::new(None),
+        })
+    }
+
+    pub(crate) fn backend(&self) -> DbBackend {
+        self.backend
+    }
+
+    pub(crate) fn is_checked(&self) -> bool {
+        self.counters.initialized()
+    }
+
+    /// Runs the start-up checks, unless they have passed.
+    pub(crate) async fn check(&self) -> Result<(), Error> {
+        self.run(|_, _| async { Ok(()) }).await
+    }
+
+    /// Reserves a block, and returns it only if its commit was confirmed.
+    pub(crate) async fn reserve(&self, claim: Claim<'_>) -> Result<Range<i64>, Error> {
+        self.run(|counters, db| async move { counters.reserve(claim, &db).await }).await
+    }
+
+    /// See [`Counters::advance`].
+    pub(crate) async fn advance(&self, name: &str, next_id: i64) -> Result<i64, Error> {
+        self.run(|counters, db| async move { counters.advance(name, next_id, &db).await }).await
+    }
+
+    /// Closes the generator's own connections. The next statement opens new ones.
+    pub(crate) fn close_connections(&self) {
+        self.connections.close();
+    }
+
+    /// The error for a wait that has lasted the whole timeout.
+    pub(crate) fn timed_out(&self) -> Error {
+        let cause = self.connections.likely_cause_of_delay();
+        let likely_cause = match &*lock(&self.last_failure) {
+            Some(failure) => format!("{cause} (last failure: {failure})"),
+            None => cause.into(),
+        };
+        Error::Timeout { after: self.timeout, likely_cause }
+    }
+
+    /// An operation outlives a caller who gives up, so it has the whole timeout to itself. With
+    /// only the rest of a caller's time, each one in a long queue would be cut short in its turn,
+    /// and none would ever refill the cache.
+    async fn run<'a, T: Send, F: Future<Output = Result<T, Error>> + Send>(
+        &'a self,
+        operation: impl Fn(&'a Counters, OwnConnection) -> F + Sync,
+    ) -> Result<T, Error> {
+        let mut attempts: BoxFuture<'_, _> = Box::pin(self.retry(&operation));
+        let result = tokio::time::timeout(self.timeout, &mut attempts).await;
+        let result = result.unwrap_or_else(|_| Err(self.timed_out()));
+        match &result {
+            Ok(_) => *lock(&self.last_failure) = None,
+            // A connection may be stuck in mid-statement, or hold locks with autocommit off. This
+            // comes before `attempts` is dropped, so that it cannot go back into the pool.
+            Err(Error::Timeout { .. } | Error::UnsafeTable { .. }) => self.close_connections(),
+            Err(_) => {}
+        }
+        result
+    }
+
+    /// A retry is always safe: if a failed attempt did commit, its block is merely never used.
+    async fn retry<'a, T, F: Future<Output = Result<T, Error>>>(
+        &'a self,
+        operation: &impl Fn(&'a Counters, OwnConnection) -> F,
+    ) -> Result<T, Error> {
+        let mut backoff = BACKOFF.start;
+        let mut reconnected = false;
+        loop {
+            let db = OwnConnection { db: self.connections.get()?, timeout: self.timeout };
+            let attempt = async {
+                let check = || Counters::checked(&self.layout, self.create_if_missing, &db);
+                let counters = self.counters.get_or_try_init(check).await?;
+                operation(counters, db).await
+            };
+            let error = match attempt.await {
+                Ok(value) => return Ok(value),
+                Err(error) => error,
+            };
+            match &error {
+                // After a failover, old connections lead to what is now a replica.
+                Error::Denied { source, .. }
+                    if Fault::of(source) == Fault::ReadOnly && !reconnected =>
+                {
+                    self.close_connections();
+                    reconnected = true;
+                }
+                _ if error.kind() == ErrorKind::Unavailable => {}
+                _ => return Err(error),
+            }
+            let pause = backoff.mul_f64(fastrand::f64());
+            tracing::info!(%error, ?pause, "retrying a statement on the key table");
+            *lock(&self.last_failure) = Some(error);
+            tokio::time::sleep(pause).await;
+            backoff = BACKOFF.end.min(backoff * 2);
+        }
+    }
+}

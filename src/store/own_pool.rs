@@ -17,16 +17,17 @@ use crate::support::lock;
 /// locked from holding up the others.
 const CONNECTIONS: u32 = 4;
 
-/// A lazy pool that follows the application's.
-pub(super) trait OwnPool: Send + Sync {
+/// An [`OwnPool`] of any driver.
+pub(super) trait AnyOwnPool: Send + Sync {
     /// The pool, or `None` once the application has closed its own.
     fn get(&self) -> Option<DatabaseConnection>;
 
     /// Closes the connections, so that the next statement starts afresh.
-    fn retire(&self);
+    fn close(&self);
 }
 
-pub(super) struct Follower<DB: Database> {
+/// A lazy pool with the options of the application's, which closes when that does.
+pub(super) struct OwnPool<DB: Database> {
     application: Pool<DB>,
     timeout: Duration,
     open: Mutex<Option<Open<DB>>>,
@@ -38,7 +39,7 @@ struct Open<DB: Database> {
     watcher: AbortHandle,
 }
 
-impl<DB: Database> Follower<DB> {
+impl<DB: Database> OwnPool<DB> {
     pub(super) fn new(application: &Pool<DB>, timeout: Duration) -> Self {
         Self { application: application.clone(), timeout, open: Mutex::new(None) }
     }
@@ -61,7 +62,7 @@ impl<DB: Database> Follower<DB> {
     }
 }
 
-impl<DB: Database> OwnPool for Follower<DB>
+impl<DB: Database> AnyOwnPool for OwnPool<DB>
 where
     DatabaseConnection: From<Pool<DB>>,
 {
@@ -76,7 +77,7 @@ where
         Some(pool.clone().into())
     }
 
-    fn retire(&self) {
+    fn close(&self) {
         lock(&self.open).take();
     }
 }
@@ -84,21 +85,21 @@ where
 impl<DB: Database> Drop for Open<DB> {
     fn drop(&mut self) {
         self.watcher.abort();
-        // The call marks the pool closed, so a connection in use is not tested and kept on its
-        // return, which a silent server would never let finish. The future only waits for that.
+        // An open pool pings a connection that comes back, and a silent server never answers. The
+        // call alone marks the pool closed; its future would only wait for the connections.
         drop(self.pool.close());
     }
 }
 
 /// A connection that prepares nothing on PostgreSQL, where a pooler in transaction mode may send
 /// a statement's Parse and its Bind to different sessions.
-pub(super) struct Direct {
+pub(super) struct OwnConnection {
     pub db: DatabaseConnection,
     pub timeout: Duration,
 }
 
 #[async_trait::async_trait]
-impl ConnectionTrait for Direct {
+impl ConnectionTrait for OwnConnection {
     fn get_database_backend(&self) -> DbBackend {
         self.db.get_database_backend()
     }
@@ -133,11 +134,12 @@ impl ConnectionTrait for Direct {
     }
 }
 
-impl Direct {
+impl OwnConnection {
     /// The text to send to PostgreSQL.
     fn text(&self, statement: Statement) -> String {
-        // Writing values in means parsing the statement, which a backslash in a quoted name would
-        // derail. So only the catalog's query, which quotes no name, has any.
+        // SeaORM writes bound values into the text with a tokenizer that a backslash in a quoted
+        // name derails. So `Statements` writes its own literals, and only the catalog's query,
+        // which quotes no name, arrives here with values.
         let sql = match &statement.values {
             Some(values) if !values.0.is_empty() => statement.to_string(),
             _ => statement.sql,

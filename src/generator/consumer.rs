@@ -1,11 +1,11 @@
-//! One user of a counter, an entity or a name, with its own bounds.
+//! Who draws from a counter, and within which bounds.
 
 use std::sync::{
     Arc,
     atomic::{AtomicBool, Ordering},
 };
 
-use super::{cache::Demand, slot::Slot};
+use super::{cache::Demand, counter::CachedCounter};
 use crate::{
     Error,
     layout::NAME_LIMIT,
@@ -13,14 +13,14 @@ use crate::{
 };
 
 /// The highest id of all: the counter must be able to hold the one after it.
-pub(crate) const HIGHEST_ID: i64 = i64::MAX - 1;
+const HIGHEST_ID: i64 = i64::MAX - 1;
 
 /// The most ids that one call may ask for.
 const REQUEST_LIMIT: i64 = 100_000_000;
 
 /// What an entity or a name asks of its counter.
 #[derive(Debug)]
-pub(crate) struct Rules {
+pub(crate) struct KeySpec {
     pub start: i64,
     pub max: i64,
     /// The highest value of the key's type.
@@ -30,59 +30,52 @@ pub(crate) struct Rules {
     pub seed: Option<KeyColumn>,
 }
 
-/// What a reservation needs to know of the [`Rules`].
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Terms {
-    pub max: i64,
-    /// `None` to size blocks by the rate of use.
-    pub block_size: Option<u32>,
-}
-
+/// An entity or a [`KeyGenerator`](crate::KeyGenerator). Several can share one counter.
 #[derive(Debug)]
-pub(crate) struct Series {
-    pub(super) slot: Arc<Slot>,
-    pub(super) terms: Terms,
-    pub(super) rules: Rules,
-    /// Set once the counter's cache holds nothing under this series' floor.
+pub(super) struct Consumer {
+    pub counter: Arc<CachedCounter>,
+    pub spec: KeySpec,
+    /// The highest id that the spec, the key's type and the counter all allow.
+    pub max: i64,
+    /// The spec's block size, else the generator's; `None` to size blocks by the rate of use.
+    pub block_size: Option<u32>,
+    /// Set once the counter's cache holds no id under `start` or the existing rows.
     seeded: AtomicBool,
 }
 
-impl Rules {
-    /// The rules of a counter with no entity.
+impl KeySpec {
+    /// The spec of a counter with no entity.
     pub(super) const UNBOUNDED: Self =
         Self { start: 1, max: i64::MAX, type_max: i64::MAX, block_size: None, seed: None };
 }
 
-impl Series {
-    pub(super) fn new(slot: Arc<Slot>, rules: Rules, default_block_size: Option<u32>) -> Self {
-        let terms = Terms {
-            max: rules.max.min(rules.type_max).min(HIGHEST_ID),
-            block_size: rules.block_size.or(default_block_size),
-        };
-        Self { slot, terms, rules, seeded: AtomicBool::new(false) }
+impl Consumer {
+    pub fn new(counter: Arc<CachedCounter>, spec: KeySpec, default_size: Option<u32>) -> Self {
+        let max = spec.max.min(spec.type_max).min(HIGHEST_ID);
+        let block_size = spec.block_size.or(default_size);
+        Self { counter, spec, max, block_size, seeded: AtomicBool::new(false) }
     }
 
-    #[inline]
-    pub(super) fn is_seeded(&self) -> bool {
+    pub fn is_seeded(&self) -> bool {
         self.seeded.load(Ordering::Acquire)
     }
 
     /// Moves past `floor`, which was read from the rows, and past `start`.
-    pub(super) fn seed(&self, floor: i64) {
-        self.slot.cache.raise_floor(floor.max(self.rules.start));
+    pub fn seed(&self, floor: i64) {
+        self.counter.cache.raise_floor(floor.max(self.spec.start));
         self.seeded.store(true, Ordering::Release);
     }
 
-    /// Refuses bad rules and absurd requests, before anything is allocated or reserved.
-    pub(super) fn admit(&self, count: usize, contiguous: bool) -> Result<Demand, Error> {
-        let Rules { start, type_max, .. } = self.rules;
-        let (name, max) = (&self.slot.name, self.terms.max);
+    /// Refuses a bad spec and absurd requests, before anything is allocated or reserved.
+    pub fn admit(&self, count: usize, contiguous: bool) -> Result<Demand, Error> {
+        let KeySpec { start, type_max, .. } = self.spec;
+        let (name, max) = (&self.counter.name, self.max);
         check_name(name, NAME_LIMIT)?;
         if !(1..=max).contains(&start) {
             let problem = format!("`start` of the counter {name:?} is {start}; use 1 to {max}");
             return Err(Error::invalid_option(problem));
         }
-        if let Some(size) = self.terms.block_size {
+        if let Some(size) = self.block_size {
             check_block_size(size, type_max)?;
         }
         let limit = REQUEST_LIMIT.min(type_max);

@@ -36,8 +36,8 @@ pub(super) struct Span {
 impl Window {
     #[inline]
     pub fn take(&self) -> Result<i64, Ticket> {
-        // In this order. If the offset belongs to a later window than the limit, the earlier
-        // window has been used up or closed, so the ticket is past the limit.
+        // The order matters, as a new window can open between the loads. That happens only once
+        // the old one is used up or closed, so an old limit with a new offset refuses the ticket.
         let limit = self.limit.load(SeqCst);
         let offset = self.offset.load(SeqCst);
         let ticket = self.cursor.fetch_add(1, SeqCst);

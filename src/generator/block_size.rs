@@ -14,9 +14,9 @@ const SHARE: i64 = 1000;
 
 /// When the last block was reserved, and its size.
 #[derive(Debug, Default)]
-pub(super) struct Pace(Option<(Instant, i64)>);
+pub(super) struct BlockSizer(Option<(Instant, i64)>);
 
-impl Pace {
+impl BlockSizer {
     /// The size of a block that is reserved `now`, with `left` ids to go.
     pub fn next_size(&self, now: Instant, left: i64) -> i64 {
         let size = self.0.map_or(SMALLEST, |(then, last)| {
@@ -36,11 +36,11 @@ mod tests {
     use super::*;
 
     /// The size that blocks settle at, when ids go at `rate` a second.
-    fn settle(pace: &mut Pace, now: &mut Instant, rate: f64) -> i64 {
+    fn settle(sizer: &mut BlockSizer, now: &mut Instant, rate: f64) -> i64 {
         let mut size = 0;
         for _ in 0..40 {
-            size = pace.next_size(*now, i64::MAX);
-            pace.record(*now, size);
+            size = sizer.next_size(*now, i64::MAX);
+            sizer.record(*now, size);
             *now += Duration::from_secs_f64(size as f64 / rate);
         }
         size
@@ -48,17 +48,17 @@ mod tests {
 
     #[test]
     fn blocks_follow_the_rate_up_and_down() {
-        let (mut pace, mut now) = (Pace::default(), Instant::now());
-        assert!((19_000..=21_000).contains(&settle(&mut pace, &mut now, 10_000.0)));
-        assert_eq!(settle(&mut pace, &mut now, 1e12), LARGEST);
-        assert_eq!(settle(&mut pace, &mut now, 1.0), SMALLEST);
+        let (mut sizer, mut now) = (BlockSizer::default(), Instant::now());
+        assert!((19_000..=21_000).contains(&settle(&mut sizer, &mut now, 10_000.0)));
+        assert_eq!(settle(&mut sizer, &mut now, 1e12), LARGEST);
+        assert_eq!(settle(&mut sizer, &mut now, 1.0), SMALLEST);
     }
 
     #[test]
     fn a_block_is_at_most_a_thousandth_of_what_is_left() {
-        let (mut pace, now) = (Pace::default(), Instant::now());
-        pace.record(now, 1_000_000);
-        assert_eq!(pace.next_size(now, 32_767), 32);
-        assert_eq!(pace.next_size(now, 5), 1);
+        let (mut sizer, now) = (BlockSizer::default(), Instant::now());
+        sizer.record(now, 1_000_000);
+        assert_eq!(sizer.next_size(now, 32_767), 32);
+        assert_eq!(sizer.next_size(now, 5), 1);
     }
 }

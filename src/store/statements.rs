@@ -29,14 +29,14 @@ pub(super) enum Session {
 }
 
 #[derive(Debug)]
-pub(super) struct Sql {
+pub(super) struct Statements {
     pub backend: DbBackend,
     pub session: Session,
     pub names: Names,
     extra: Option<(&'static str, i32)>,
 }
 
-impl Sql {
+impl Statements {
     pub fn new(layout: &Layout, backend: DbBackend, session: Session) -> Self {
         Self { backend, session, names: layout.names(backend), extra: layout.extra() }
     }
@@ -139,7 +139,7 @@ impl Sql {
         update
     }
 
-    /// A bound value; or an escaped literal, where [`Direct`](super::own_pool::Direct) binds none.
+    /// A bound value; or an escaped literal, where the generator's own connection binds none.
     fn arg(&self, value: impl Into<Value>) -> Expr {
         match (self.backend, self.session) {
             (DbBackend::Postgres, Session::Own) => Expr::Constant(value.into()),

@@ -4,12 +4,12 @@ use std::{collections::VecDeque, ops::Range};
 
 /// Disjoint runs of ids in ascending order, none of them under the floor.
 #[derive(Debug, Default)]
-pub(super) struct Stock {
+pub(super) struct FreeIds {
     runs: VecDeque<Range<i64>>,
     floor: i64,
 }
 
-impl Stock {
+impl FreeIds {
     pub fn floor(&self) -> i64 {
         self.floor
     }

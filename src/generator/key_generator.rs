@@ -8,7 +8,7 @@ use std::{
 
 use sea_orm::{ConnectionTrait, DbBackend};
 
-use super::{KeyTable, series::Series, slot::Slot};
+use super::{KeyTable, consumer::Consumer, counter::CachedCounter};
 use crate::{Error, support::BoxFuture};
 
 /// The ids of one counter, from [`KeyTable::generator`]. Clones share one cache.
@@ -28,16 +28,16 @@ use crate::{Error, support::BoxFuture};
 #[derive(Clone)]
 pub struct KeyGenerator {
     keys: KeyTable,
-    series: Arc<Series>,
+    consumer: Arc<Consumer>,
     // Copies of what the two above hold, to keep the path to a cached id short.
-    slot: Arc<Slot>,
+    counter: Arc<CachedCounter>,
     backend: Option<DbBackend>,
 }
 
 impl KeyGenerator {
-    pub(super) fn new(keys: KeyTable, series: Series) -> Self {
-        let (slot, backend) = (series.slot.clone(), keys.shared.backend());
-        Self { keys, series: Arc::new(series), slot, backend }
+    pub(super) fn new(keys: KeyTable, consumer: Arc<Consumer>) -> Self {
+        let (counter, backend) = (consumer.counter.clone(), keys.shared.backend());
+        Self { keys, consumer, counter, backend }
     }
 
     /// The next id. A cached one costs an atomic addition.
@@ -62,7 +62,7 @@ impl KeyGenerator {
         count: usize,
         db: &C,
     ) -> Result<Range<i64>, Error> {
-        let mut runs = self.keys.shared.draw(&self.series, count, true, db).await?;
+        let mut runs = self.keys.shared.draw(&self.consumer, count, true, db).await?;
         Ok(runs.pop().unwrap_or(0..0))
     }
 }
@@ -84,8 +84,10 @@ impl<C: ConnectionTrait> Future for NextKey<'_, C> {
         let generator = self.generator;
         if self.slow.is_none()
             && generator.backend == Some(self.db.get_database_backend())
-            && let Some(id) =
-                generator.slot.cache.take(move || generator.keys.shared.prefetch(&generator.series))
+            && let Some(id) = generator
+                .counter
+                .cache
+                .take(move || generator.keys.shared.prefetch(&generator.consumer))
         {
             return Poll::Ready(Ok(id));
         }
@@ -105,6 +107,6 @@ impl<C: ConnectionTrait> NextKey<'_, C> {
 
 impl fmt::Debug for KeyGenerator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("KeyGenerator").field("name", &self.slot.name).finish_non_exhaustive()
+        f.debug_struct("KeyGenerator").field("name", &self.counter.name).finish_non_exhaustive()
     }
 }
