@@ -25,7 +25,7 @@ pub(super) async fn save<T: TransactionTrait>(
     backend: Option<DbBackend>,
     db: &T,
 ) -> Result<Outcome, Error> {
-    stage.tables.iter().try_for_each(check_keys)?;
+    check(stage)?;
     if stage.tables.written().is_empty() {
         return Ok(Outcome::default());
     }
@@ -46,7 +46,7 @@ pub(super) async fn save<T: TransactionTrait>(
 
 /// Like [`save`], in one statement and no transaction where that can be done.
 pub(super) async fn save_at_once(stage: &Stage, db: &DatabaseConnection) -> Result<Outcome, Error> {
-    stage.tables.iter().try_for_each(check_keys)?;
+    check(stage)?;
     let mut database = Database::new(Connection(db));
     let backend = Some(database.db.0.backend());
     let Some(statement) = execute::whole_graph(&stage.tables, &mut database).await? else {
@@ -81,6 +81,12 @@ async fn write(
     execute::write(&tables, &plan, knots, &mut stored, &mut database).await?;
     hooks::run_after(&tables, &plan, &mut stored, for_hooks).await?;
     Ok(Outcome { inserted: stage.len(), statements: session.statements() })
+}
+
+/// Refuses what is wrong before a connection is needed.
+fn check(stage: &Stage) -> Result<(), Error> {
+    stage.check()?;
+    stage.tables.iter().try_for_each(check_keys)
 }
 
 fn plan(tables: &Tables<'_>, knots: Knots) -> Result<Plan, Error> {

@@ -30,6 +30,14 @@ pub(crate) struct Lookup<'a> {
     pub table: &'a Table,
     pub columns: &'a [usize],
     pub output: Output,
+    /// What else the rows must satisfy.
+    pub filter: Option<Expr>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(table: &'a Table, columns: &'a [usize], output: Output) -> Self {
+        Self { table, columns, output, filter: None }
+    }
 }
 
 /// What a lookup reads of each row that it finds.

@@ -176,7 +176,7 @@ fn select(lookup: &Lookup<'_>, sought: Expr) -> SelectStatement {
         let expr = table.models.select_as(column, qualified(table, column));
         select.expr_as(expr, table.schema.columns[column].name);
     }
-    select.expr_as(sought, SOUGHT).take()
+    select.expr_as(sought, SOUGHT).and_where_option(lookup.filter.clone()).take()
 }
 
 /// The table's column is on the left, because SQLite compares by the collation of that side.

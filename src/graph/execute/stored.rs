@@ -88,7 +88,7 @@ impl StoredRows {
             let missing: Vec<_> = (0..self.rows[at].len()).filter(is_missing).collect();
             let keys = missing.iter().map(|&row| self.key_of(table, RowId { table: at, row }));
             let keys = keys.collect::<Result<Vec<_>, _>>()?;
-            let lookup = Lookup { table, columns: &table.schema.key, output: Output::Rows };
+            let lookup = Lookup::new(table, &table.schema.key, Output::Rows);
             for (found, result) in database.look_up(&lookup, &keys).await? {
                 let row = missing[found];
                 let stored = table.models.decode(&result);

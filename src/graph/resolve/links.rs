@@ -32,7 +32,7 @@ pub(crate) async fn skip_stored_links(
             .into_iter()
             .filter_map(|row| Some((table.values_in(row, &columns)?, row)))
             .collect();
-        let lookup = Lookup { table, columns: &columns, output: Output::Nothing };
+        let lookup = Lookup::new(table, &columns, Output::Nothing);
         for (found, _) in database.look_up(&lookup, &sought.values).await? {
             for &row in &sought.askers[found] {
                 tables[junction].rows[row].operation = Operation::None;

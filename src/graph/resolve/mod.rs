@@ -1,11 +1,12 @@
 //! Resolving: the reads that tell what the models alone cannot. Each is made for all rows at once.
 
+mod children;
 mod links;
 
 use foldhash::HashMap;
 use sea_orm::Value;
 
-pub(crate) use self::links::skip_stored_links;
+pub(crate) use self::{children::stored_children, links::skip_stored_links};
 use super::model::Key;
 
 /// Values to look up, each once, with those who asked for them.

@@ -1,5 +1,6 @@
 //! The rows of one call, while it can still fail.
 
+use super::only_children::OnlyChild;
 use crate::graph::model::{Operation, Origin, Row, RowId, Tables};
 
 /// One row of a nested model. The same row may be mentioned many times.
@@ -33,6 +34,11 @@ pub(super) struct Draft<'a> {
     pub downward: Vec<Pointer>,
     /// The links between two rows that exist, each with the junction's two foreign keys.
     pub unsure_links: Vec<(RowId, [usize; 2])>,
+    /// Each junction that has links here, with its two foreign keys.
+    pub junctions: Vec<[usize; 2]>,
+    pub only_children: Vec<OnlyChild>,
+    /// Those of them that are new, and whose owner exists.
+    pub replacing_children: Vec<OnlyChild>,
     pub first_arrival: usize,
     /// The position of the model that is being walked.
     pub position: usize,
@@ -46,6 +52,9 @@ impl<'a> Draft<'a> {
             upward: Vec::new(),
             downward: Vec::new(),
             unsure_links: Vec::new(),
+            junctions: Vec::new(),
+            only_children: Vec::new(),
+            replacing_children: Vec::new(),
             first_arrival,
             position,
         }

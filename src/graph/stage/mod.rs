@@ -5,12 +5,15 @@ pub mod describe;
 mod draft;
 pub mod field;
 mod ids;
+mod index;
+mod links;
+mod only_children;
 mod pointers;
 mod walk;
 
 use sea_orm::ConnectionTrait;
 
-use self::draft::Draft;
+use self::{draft::Draft, index::Indexes, only_children::OnlyChild};
 use super::{
     connection::Connection,
     dialect::Database,
@@ -23,6 +26,9 @@ use crate::Error;
 #[derive(Default)]
 pub struct Stage {
     pub(crate) tables: Tables<'static>,
+    /// The rows of each junction, by the link that they make.
+    links: Indexes,
+    only_children: Vec<OnlyChild>,
     /// The rows so far.
     arrivals: usize,
     /// The models so far, each with all that is nested in it.
@@ -48,6 +54,7 @@ impl Stage {
             position,
         });
         (self.arrivals, self.positions) = (arrival + 1, position + 1);
+        links::drop_repeated(&mut self.tables, &mut self.links);
     }
 
     /// Takes in models of `entity` with all that is nested in them, and gives their own rows. If
@@ -70,10 +77,27 @@ impl Stage {
             let links = &draft.unsure_links;
             Box::pin(resolve::skip_stored_links(draft.tables, links, &mut database)).await?;
         }
+        if !draft.replacing_children.is_empty() {
+            Box::pin(only_children::refuse_second(&draft, &mut Database::new(Connection(db))))
+                .await?;
+        }
+
+        // Nothing can fail from here on.
+        for &keys in &draft.junctions {
+            self.links
+                .on(draft.tables.foreign_key(keys[0]).holder, &draft.tables.columns_of_link(keys));
+        }
+        self.only_children.append(&mut draft.only_children);
         let roots: Vec<_> = roots.into_iter().map(|root| draft.mentions[root].id).collect();
         self.arrivals += draft.keep();
         self.positions += roots.len();
+        links::drop_repeated(&mut self.tables, &mut self.links);
         Ok(roots)
+    }
+
+    /// Refuses what only the whole graph shows to be wrong.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        only_children::check_distinct(&self.tables, &self.only_children)
     }
 }
 

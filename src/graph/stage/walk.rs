@@ -2,7 +2,10 @@
 
 use std::sync::Arc;
 
-use super::draft::{Draft, Pointer};
+use super::{
+    draft::{Draft, Pointer},
+    only_children::OnlyChild,
+};
 use crate::{
     Error,
     graph::model::{Content, FieldKind, ModelQueue, Origin, Path, Relations, RowId},
@@ -17,8 +20,16 @@ struct Level {
     models: Box<dyn ModelQueue>,
     table: usize,
     relations: Arc<Relations>,
-    /// The mention that owns the field, and the way from it.
-    owner: Option<(usize, Path)>,
+    owner: Option<Owner>,
+}
+
+/// The mention that owns a relation field, and the way from it.
+#[derive(Clone, Copy)]
+struct Owner {
+    mention: usize,
+    relation: usize,
+    kind: FieldKind,
+    path: Path,
 }
 
 struct Walk<'a, 'b> {
@@ -72,12 +83,12 @@ pub(super) fn walk(
 
 impl Walk<'_, '_> {
     /// Records the model that has just been appended to `table`, and how it hangs on its owner.
-    fn visit(&mut self, table: usize, owner: Option<(usize, Path)>) -> usize {
+    fn visit(&mut self, table: usize, owner: Option<Owner>) -> usize {
         let draft = &mut *self.draft;
         let mention = draft.mention(table, Origin::Model);
         let pointer =
             |holder, target, foreign_key| Pointer { holder, target: Some(target), foreign_key };
-        match owner {
+        match owner.map(|owner| (owner.mention, owner.path)) {
             None => {}
             Some((owner, Path::ToParent(key))) => draft.upward.push(pointer(owner, mention, key)),
             Some((owner, Path::ToChildren(key))) => {
@@ -88,9 +99,26 @@ impl Walk<'_, '_> {
                 draft.tables[junction].models.push_new();
                 let link = draft.mention(junction, Origin::Link);
                 draft.downward.extend([pointer(link, owner, own), pointer(link, mention, other)]);
+                if !draft.junctions.contains(&[own, other]) {
+                    draft.junctions.push([own, other]);
+                }
                 if draft.mentions[owner].exists && draft.mentions[mention].exists {
                     draft.unsure_links.push((draft.mentions[link].id, [own, other]));
                 }
+            }
+        }
+        if let Some(Owner {
+            mention: owner,
+            relation,
+            kind: FieldKind::HasOne,
+            path: Path::ToChildren(foreign_key),
+        }) = owner
+        {
+            let (child, owner) = (&draft.mentions[mention], &draft.mentions[owner]);
+            let only = OnlyChild { child: child.id, owner: owner.id, relation, foreign_key };
+            draft.only_children.push(only);
+            if owner.exists && !child.exists {
+                draft.replacing_children.push(only);
             }
         }
         let (row, rows) = (draft.mentions[mention].id.row, &draft.tables[table]);
@@ -138,12 +166,8 @@ impl Walk<'_, '_> {
         }
         let table = self.draft.tables.of_entity((field.target)());
         let relations = self.draft.tables.relations(table);
-        self.stack.push(Level {
-            models,
-            table,
-            relations,
-            owner: path.ok().map(|path| (owner, path)),
-        });
+        let owner = path.ok().map(|path| Owner { mention: owner, relation, kind, path });
+        self.stack.push(Level { models, table, relations, owner });
     }
 
     fn refuse(&mut self, mention: usize, problem: String) {

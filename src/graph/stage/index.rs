@@ -1,0 +1,43 @@
+//! Finding the rows that a graph has already, by the values of some columns.
+
+use foldhash::HashMap;
+
+use crate::graph::model::{Key, Table};
+
+/// It is filled when it is first needed, so a graph of fresh ids never pays for one.
+pub(super) struct Index {
+    pub table: usize,
+    pub columns: Vec<usize>,
+    pub rows: HashMap<Key, usize>,
+    /// The rows of the table before this one have been seen.
+    seen: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Indexes(pub Vec<Index>);
+
+impl Indexes {
+    pub fn on(&mut self, table: usize, columns: &[usize]) -> &mut Index {
+        let found =
+            self.0.iter().position(|index| index.table == table && index.columns == columns);
+        let at = found.unwrap_or_else(|| {
+            self.0.push(Index {
+                table,
+                columns: columns.to_vec(),
+                rows: HashMap::default(),
+                seen: 0,
+            });
+            self.0.len() - 1
+        });
+        &mut self.0[at]
+    }
+}
+
+impl Index {
+    /// The next row before `end` that has not been seen, with its values if none is NULL or unset.
+    pub fn next_unseen(&mut self, table: &Table, end: usize) -> Option<(usize, Option<Key>)> {
+        let row = (self.seen < end).then_some(self.seen)?;
+        self.seen += 1;
+        Some((row, table.key_in(row, &self.columns)))
+    }
+}

@@ -1,0 +1,30 @@
+//! One junction row per link, however often and from whichever side the graph hears of it.
+
+use std::collections::hash_map::Entry;
+
+use super::index::Indexes;
+use crate::graph::model::{Operation, Origin, Tables};
+
+/// Leaves unwritten each link that another row of its junction makes as well. A junction row that
+/// the caller made is kept before one that a field implies, as it may set more columns.
+pub(super) fn drop_repeated(tables: &mut Tables<'_>, indexes: &mut Indexes) {
+    for index in &mut indexes.0 {
+        let table = &mut tables[index.table];
+        while let Some((row, link)) = index.next_unseen(table, table.rows.len()) {
+            let Some(link) = link.filter(|_| table.rows[row].operation == Operation::Insert) else {
+                continue;
+            };
+            let repeat = match index.rows.entry(link) {
+                Entry::Vacant(entry) => {
+                    entry.insert(row);
+                    continue;
+                }
+                Entry::Occupied(_) if table.rows[row].origin == Origin::Link => row,
+                Entry::Occupied(mut entry) => entry.insert(row),
+            };
+            if table.rows[repeat].origin == Origin::Link {
+                table.rows[repeat].operation = Operation::None;
+            }
+        }
+    }
+}
