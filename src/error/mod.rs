@@ -8,7 +8,10 @@ use std::time::Duration;
 
 use sea_orm::{DbBackend, DbErr, SqlErr};
 
-pub(crate) use fault::Fault;
+pub(crate) use self::{
+    fault::Fault,
+    graph::{ends_transaction, is_refusal, mysql_number},
+};
 
 /// An error of this crate. Its message names the cause and the fix; [`kind`](Self::kind) tells a
 /// program how to react.
@@ -222,19 +225,21 @@ pub enum Error {
     },
 
     /// The database, or a hook, refused rows of a graph, so the graph was rolled back.
-    #[error("could not insert into {table:?}: {source}")]
+    #[error("could not insert into {table:?}: {}", graph::explain(source))]
     #[non_exhaustive]
     Insert {
         /// The table; for a commit or a statement that spans tables, each of them.
         table: String,
         /// The database's or the hook's error.
         source: Box<DbErr>,
+        /// See [`Error::transaction_is_lost`].
+        transaction_is_lost: bool,
         /// Which of the models that were handed to the graph is at fault, if that is known.
         position: Option<usize>,
     },
 
     /// The database, or a hook, refused another statement of a graph than an insert.
-    #[error("could not {action} {table:?}: {source}")]
+    #[error("could not {action} {table:?}: {}", graph::explain(source))]
     #[non_exhaustive]
     Statement {
         /// What the graph was doing to the table, such as "update".
@@ -243,6 +248,8 @@ pub enum Error {
         table: String,
         /// The database's or the hook's error.
         source: Box<DbErr>,
+        /// See [`Error::transaction_is_lost`].
+        transaction_is_lost: bool,
         /// Which of the models that were handed to the graph is at fault, if that is known.
         position: Option<usize>,
     },

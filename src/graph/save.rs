@@ -36,12 +36,7 @@ pub(super) async fn save<T: TransactionTrait>(
         let writing: BoxFuture<'_, _> = Box::pin(write(stage, &ours, for_hooks.connection()));
         writing.await
     };
-    match written {
-        Ok(_) => transaction.commit().await.map_err(|error| failure(&stage.tables, error))?,
-        // The first error says more, and a failed rollback has lost the connection anyway.
-        Err(_) => drop(transaction.roll_back().await),
-    }
-    written
+    transaction.end(written, |error| failure(&stage.tables, error)).await
 }
 
 /// Like [`save`], in one statement and no transaction where that can be done.

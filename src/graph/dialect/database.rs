@@ -133,6 +133,15 @@ impl<'a> Database<'a> {
         }
     }
 
+    /// The rows that a write of `sent` rows has stored, if it `reported` so many.
+    pub async fn count(&self, table: &Table, sent: usize, reported: u64) -> u64 {
+        // If the question fails, the count stands, and fails the graph.
+        match reported == 0 && self.dialect.hides_counts(table, self.db).await.unwrap_or(false) {
+            true => sent as u64,
+            false => reported,
+        }
+    }
+
     /// See [`Dialect::raise_limits`].
     pub async fn raise_limits(&mut self, table: &Table) -> Result<bool, Error> {
         let raised = self.dialect.raise_limits(self.db).await;

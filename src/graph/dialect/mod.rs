@@ -91,6 +91,19 @@ pub(crate) trait Dialect: Send + Sync {
         Ok(false)
     }
 
+    /// After the database has refused a statement with `error`: whether it has also ended the whole
+    /// transaction. The driver does not notice that, so later statements would commit one by one.
+    /// Then this opens a transaction in its place, which stores nothing, and which the driver can
+    /// roll back level by level.
+    async fn replace_lost_transaction(&self, _error: &DbErr, _db: Connection<'_>) -> bool {
+        false
+    }
+
+    /// Whether a write to `table` may succeed and yet report no rows.
+    async fn hides_counts(&self, _table: &Table, _db: Connection<'_>) -> Result<bool, DbErr> {
+        Ok(false)
+    }
+
     fn knots(&self, in_callers_transaction: bool) -> Knots;
 
     /// Whether an insert can return its rows.

@@ -1,6 +1,7 @@
 //! MySQL and MariaDB.
 
 mod defaults;
+mod lost_transaction;
 mod strict_mode;
 
 use std::fmt::Write;
@@ -92,6 +93,10 @@ impl Dialect for MySql {
         // A quarter is kept for what the sizes of the values leave out.
         self.bytes = Some(MOST_BYTES.min(packet.unwrap_or(0) as usize / 4 * 3));
         Ok(true)
+    }
+
+    async fn replace_lost_transaction(&self, error: &DbErr, db: Connection<'_>) -> bool {
+        lost_transaction::replace(error, db).await
     }
 
     /// It checks foreign keys row by row, and turning the checks off would admit any dangling one.

@@ -6,7 +6,7 @@ use super::{Dialect, DropHazards, Insert, Knots, standard};
 use crate::graph::{
     batch::{Defaults, Limits, MOST_BYTES},
     connection::{Connection, Sql},
-    model::Tables,
+    model::{Table, Tables},
 };
 
 /// The driver answers from a thread of its own. It closes a connection whose checkout is dropped,
@@ -36,6 +36,35 @@ impl Dialect for Sqlite {
             binds_any_u64: false,
             binds_rich_types: false,
         }
+    }
+
+    /// `RAISE(ROLLBACK)`, `ON CONFLICT ROLLBACK` and a full disk end the transaction. SQLite has no
+    /// read-only one to put in its place, so this one gets a dangling row, which fails its commit.
+    async fn replace_lost_transaction(&self, _: &DbErr, db: Connection<'_>) -> bool {
+        const DOOM: &str = "
+            CREATE TEMP TABLE key_table_lost (id PRIMARY KEY, parent
+                REFERENCES key_table_lost DEFERRABLE INITIALLY DEFERRED);
+            INSERT INTO temp.key_table_lost VALUES (1, 2);";
+        // BEGIN is refused while a transaction is open.
+        let is_lost = db.0.run_unprepared("BEGIN").await.is_ok();
+        if is_lost {
+            db.0.run_unprepared(&format!("{DOOM} {}", standard::savepoints_of_the_driver()))
+                .await
+                .ok();
+        }
+        is_lost
+    }
+
+    /// What the `INSTEAD OF` trigger of a view writes is not counted.
+    async fn hides_counts(&self, table: &Table, db: Connection<'_>) -> Result<bool, DbErr> {
+        const IS_VIEW: &str = "SELECT 1 FROM pragma_table_list(?1) \
+            WHERE type = 'view' AND schema = coalesce(?2, schema) COLLATE NOCASE";
+        let query = Statement::from_sql_and_values(
+            DbBackend::Sqlite,
+            IS_VIEW,
+            table.schema.name_and_schema(),
+        );
+        Ok(self.takes_text && !db.0.fetch(Sql::Text(query)).await?.is_empty())
     }
 
     fn knots(&self, in_callers_transaction: bool) -> Knots {

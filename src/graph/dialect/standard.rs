@@ -198,3 +198,8 @@ fn returning(table: &Table, name: impl Fn(usize) -> Expr) -> ReturningClause {
     let columns = 0..table.schema.columns.len();
     Query::returning().exprs(columns.map(|column| table.models.select_as(column, name(column))))
 }
+
+/// The savepoints that sqlx may believe in. It does not tell how deep it is, so these are plenty.
+pub(super) fn savepoints_of_the_driver() -> String {
+    (1..=64).map(|depth| format!("SAVEPOINT _sqlx_savepoint_{depth};")).collect()
+}

@@ -89,7 +89,7 @@ async fn send_command(
         };
         match meanwhile(sent, prepare_next).await {
             Ok(count) => {
-                check_count(table, rows, count)?;
+                check_count(table, rows, database.count(table, rows.len(), count).await)?;
                 rest = after;
             }
             Err(error) if database.dialect.retries_insert(&error) => next = None,

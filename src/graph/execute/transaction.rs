@@ -1,6 +1,9 @@
 //! The graph's transaction: its own on a pool, and a savepoint inside the caller's.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{
+    OnceLock,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use sea_orm::{
     ConnectionTrait, DatabaseTransaction, DbBackend, DbErr, ExecResult, QueryResult, Statement,
@@ -9,9 +12,11 @@ use sea_orm::{
 
 use super::cancel::{Caller, DropGuard};
 use crate::{
+    Error,
+    error::is_refusal,
     graph::{
         connection::{Connection, Erased, Sql},
-        dialect::DropHazards,
+        dialect::{DropHazards, dialect},
     },
     support::{BoxFuture, is_pool},
 };
@@ -19,6 +24,8 @@ use crate::{
 pub(crate) struct Transaction<S> {
     inner: S,
     guard: DropGuard,
+    /// The error with which the database ended the transaction, and any around it.
+    loss: OnceLock<DbErr>,
 }
 
 impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
@@ -37,20 +44,43 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
         let mut guard = DropGuard { hazards: backend.map(DropHazards::of), caller };
         let inner = guard.control(db.begin()).await?;
         guard.hazards = Some(DropHazards::of(inner.get_database_backend()));
-        Ok(Self { inner, guard })
+        Ok(Self { inner, guard, loss: OnceLock::new() })
     }
 
     /// A way to send statements, with a count of its own.
     pub fn session(&self) -> Session<'_> {
-        Session { inner: &self.inner, guard: self.guard, statements: AtomicUsize::new(0) }
+        Session {
+            inner: &self.inner,
+            guard: self.guard,
+            loss: &self.loss,
+            statements: AtomicUsize::new(0),
+        }
     }
 
-    pub async fn commit(self) -> Result<(), DbErr> {
-        self.guard.control(self.inner.commit()).await
-    }
-
-    pub async fn roll_back(self) -> Result<(), DbErr> {
-        self.guard.control(self.inner.rollback()).await
+    /// Commits if `result` is a success, and else rolls back. `failure` words an error that belongs
+    /// to no statement.
+    pub async fn end<R>(
+        self,
+        result: Result<R, Error>,
+        failure: impl Fn(DbErr) -> Error,
+    ) -> Result<R, Error> {
+        let error = match (result, self.loss.get()) {
+            (Ok(outcome), None) => {
+                return self
+                    .guard
+                    .control(self.inner.commit())
+                    .await
+                    .map(|()| outcome)
+                    .map_err(failure);
+            }
+            // A hook has swallowed the error.
+            (Ok(_), Some(loss)) => failure(loss.clone()),
+            (Err(error), _) => error,
+        };
+        // The first error says more than that of a rollback, which fails only without a connection.
+        let is_lost =
+            self.guard.control(self.inner.rollback()).await.is_err() || self.loss.get().is_some();
+        Err(error.with_lost_transaction(is_lost && self.guard.caller != Caller::Pool))
     }
 }
 
@@ -58,6 +88,7 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
 pub(crate) struct Session<'a> {
     inner: &'a dyn Erased,
     guard: DropGuard,
+    loss: &'a OnceLock<DbErr>,
     statements: AtomicUsize,
 }
 
@@ -74,9 +105,21 @@ impl Session<'_> {
         self.guard.caller != Caller::Pool
     }
 
-    fn send<'a, T: 'a>(&'a self, statement: BoxFuture<'a, T>) -> BoxFuture<'a, T> {
+    fn send<'a, T: Send + 'a>(
+        &'a self,
+        statement: BoxFuture<'a, Result<T, DbErr>>,
+    ) -> BoxFuture<'a, Result<T, DbErr>> {
         self.statements.fetch_add(1, Relaxed);
-        Box::pin(self.guard.statement(statement))
+        Box::pin(self.guard.statement(async move {
+            let (result, db) = (statement.await, Connection(self.inner));
+            // At once, as a hook may go on after an error, and a dropped future reports none.
+            if let Some(error) = result.as_ref().err().filter(|error| is_refusal(error))
+                && dialect(db).replace_lost_transaction(error, db).await
+            {
+                self.loss.get_or_init(|| error.clone());
+            }
+            result
+        }))
     }
 }
 

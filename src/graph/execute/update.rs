@@ -55,7 +55,11 @@ pub(super) async fn close_cycles(writer: &mut Writer<'_, '_>) -> Result<(), Erro
                     .run(sql)
                     .await
                     .map_err(|error| refused_insert(table, rows, error))?;
-                check_count(table, rows, result.rows_affected())?;
+                check_count(
+                    table,
+                    rows,
+                    database.count(table, count, result.rows_affected()).await,
+                )?;
                 rows.iter().for_each(|&row| writer.stored.forget(at, row));
                 done += count;
             }
