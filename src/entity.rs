@@ -3,8 +3,8 @@
 use std::any::TypeId;
 
 use sea_orm::{
-    ActiveModelTrait, ActiveValue, ConnectionTrait, EntityTrait, Iterable, PrimaryKeyToColumn,
-    PrimaryKeyTrait, TryFromU64, Value,
+    ActiveModelTrait, ActiveValue, ConnectionTrait, DatabaseConnection, EntityTrait, Iterable,
+    PrimaryKeyToColumn, PrimaryKeyTrait, TryFromU64, Value,
     sea_query::{FromValueTuple, IntoIden, IntoValueTuple, ValueTuple},
 };
 
@@ -51,14 +51,7 @@ pub trait KeyedEntity: EntityTrait {
 
     /// An id, with no row written.
     fn next_id<C: ConnectionTrait>(db: &C) -> impl Future<Output = Result<Id<Self>, Error>> + Send {
-        async move {
-            let counter = counter::<Self>();
-            match counter.cached_id(db.get_database_backend()) {
-                Some(id) => typed::<Self>(id),
-                // Boxed, so that the future of a cached id stays a few words long.
-                None => typed::<Self>(Box::pin(counter.draw(1, db)).await?[0].start),
-            }
-        }
+        draw_one::<Self, C>(db)
     }
 
     /// `count` ids, which need not be consecutive.
@@ -131,6 +124,25 @@ pub trait KeyedActiveModel: ActiveModelTrait<Entity: KeyedEntity> + Send {
 
 impl<A: ActiveModelTrait<Entity: KeyedEntity> + Send> KeyedActiveModel for A {}
 
+/// What [`KeyedEntity::next_id`] does, unless an entity overrides it.
+async fn draw_one<E: KeyedEntity, C: ConnectionTrait>(db: &C) -> Result<Id<E>, Error> {
+    let counter = counter::<E>();
+    match counter.cached_id(db.get_database_backend()) {
+        Some(id) => typed::<E>(id),
+        // Boxed, so that the future of a cached id stays a few words long.
+        None => typed::<E>(Box::pin(counter.draw(1, db)).await?[0].start),
+    }
+}
+
+/// Whether `E` has a `next_id` of its own. If not, that method returns the very type of future that
+/// [`draw_one`] does.
+pub(crate) fn overrides_next_id<E: KeyedEntity>() -> bool {
+    fn output<F>(_: impl FnOnce(&'static DatabaseConnection) -> F) -> TypeId {
+        typeid::of::<F>()
+    }
+    output(E::next_id) != output(draw_one::<E, _>)
+}
+
 #[inline]
 pub(crate) fn counter<E: KeyedEntity>() -> EntityCounter {
     EntityCounter { id: TypeId::of::<E>(), describe: describe::<E> }
@@ -169,7 +181,7 @@ fn typed<E: EntityTrait>(id: i64) -> Result<Id<E>, Error> {
     Id::<E>::try_from_u64(id.cast_unsigned()).map_err(|_| not_an_integer::<E>())
 }
 
-fn id_value<E: EntityTrait>(id: Id<E>) -> Result<Value, Error> {
+pub(crate) fn id_value<E: EntityTrait>(id: Id<E>) -> Result<Value, Error> {
     match id.into_value_tuple() {
         ValueTuple::One(value) => Ok(value),
         _ => Err(not_an_integer::<E>()),

@@ -113,7 +113,11 @@ fn claim_key(model: &mut ItemStruct) -> Result<TokenStream> {
         }
         Some(_) => {}
         None if derive_follows => {
-            field.attrs.push(parse_quote!(#[sea_orm(auto_increment = false)]))
+            let conditions = attributes.conditions_of("primary_key");
+            field.attrs.push(match conditions {
+                [] => parse_quote!(#[sea_orm(auto_increment = false)]),
+                _ => parse_quote!(#[cfg_attr(all(#(#conditions),*), sea_orm(auto_increment = false))]),
+            })
         }
         None => {
             let message = "put `#[key_table]` above `#[sea_orm::model]` and `#[derive(DeriveEntityModel)]`, so that it can turn `auto_increment` off";

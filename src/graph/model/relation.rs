@@ -5,7 +5,7 @@ use std::any::{Any, TypeId};
 use sea_orm::{RelationDef, Value};
 
 use super::{foreign_key::Declaration, models::Models, schema::Schema};
-use crate::{Error, generator::EntityCounter};
+use crate::{Error, generator::EntityCounter, graph::connection::Connection, support::BoxFuture};
 
 /// An entity, for code that cannot name its type.
 #[derive(Clone, Copy)]
@@ -24,7 +24,11 @@ pub struct IdSource {
     pub(crate) counter: EntityCounter,
     /// Turns an id into a value of the key's column.
     pub(crate) value: fn(i64) -> Result<Value, Error>,
+    /// The entity's own `next_id`, if it has one. It is then asked for each row, as by its hook.
+    pub(crate) next_id: Option<NextId>,
 }
+
+pub(crate) type NextId = for<'a> fn(Connection<'a>) -> BoxFuture<'a, Result<Value, Error>>;
 
 /// The relation fields of an entity's nested model, as far as the attribute has seen them.
 pub struct Relations {

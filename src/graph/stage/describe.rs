@@ -14,10 +14,10 @@ use sea_orm::{
 use super::field::{Convertible, FieldOf, FieldType, is_any_set};
 use crate::{
     KeyedEntity,
-    entity::{column_value, counter},
+    entity::{column_value, counter, id_value, overrides_next_id},
     graph::model::{
-        Declaration, EntityType, IdSource, ModelsOf, Relation, Relations, Route, UnseenFields, Way,
-        belongs_to, name_of, new_table,
+        Declaration, EntityType, IdSource, ModelsOf, NextId, Relation, Relations, Route,
+        UnseenFields, Way, belongs_to, name_of, new_table,
     },
 };
 
@@ -37,7 +37,9 @@ impl EntityType {
 
 impl IdSource {
     pub(crate) fn of<E: KeyedEntity>() -> Self {
-        Self { counter: counter::<E>(), value: column_value::<E> }
+        let next_id: NextId = |db| Box::pin(async move { id_value::<E>(E::next_id(&db).await?) });
+        let next_id = overrides_next_id::<E>().then_some(next_id);
+        Self { counter: counter::<E>(), value: column_value::<E>, next_id }
     }
 }
 

@@ -1,11 +1,11 @@
 //! Giving ids to the new rows of a draft.
 
-use sea_orm::ConnectionTrait;
+use sea_orm::{ConnectionTrait, Value};
 
 use super::draft::Draft;
 use crate::{
     Error,
-    graph::model::{IdSource, RowId},
+    graph::{connection::Connection, model::RowId},
 };
 
 /// Leaves `needs_id` on only where the key table is to give the key.
@@ -26,8 +26,13 @@ pub(super) async fn assign<C: ConnectionTrait>(draft: &mut Draft<'_>, db: &C) ->
         let table = draft.mentions[at].id.table;
         let source = draft.tables[table].entity.as_ref().and_then(|(entity, _)| entity.ids);
         let Some(source) = source.filter(|_| draft.mentions[at].needs_id) else { continue };
+        if let Some(next_id) = source.next_id {
+            let id = next_id(Connection(db)).await?;
+            set_id(draft, at, id)?;
+            continue;
+        }
         if let Some(id) = source.counter.cached_id(db.get_database_backend()) {
-            set_id(draft, at, source, id)?;
+            set_id(draft, at, (source.value)(id)?)?;
             continue;
         }
         let is_alike = |&other: &usize| {
@@ -36,16 +41,16 @@ pub(super) async fn assign<C: ConnectionTrait>(draft: &mut Draft<'_>, db: &C) ->
         let waiting: Vec<_> = (at..draft.mentions.len()).filter(is_alike).collect();
         let runs = Box::pin(source.counter.draw(waiting.len(), db)).await?;
         for (mention, id) in waiting.into_iter().zip(runs.into_iter().flatten()) {
-            set_id(draft, mention, source, id)?;
+            set_id(draft, mention, (source.value)(id)?)?;
         }
     }
     Ok(())
 }
 
-fn set_id(draft: &mut Draft<'_>, mention: usize, source: IdSource, id: i64) -> Result<(), Error> {
+fn set_id(draft: &mut Draft<'_>, mention: usize, id: Value) -> Result<(), Error> {
     let mention = &mut draft.mentions[mention];
     mention.needs_id = false;
     let RowId { table, row } = mention.id;
     let table = &mut draft.tables[table];
-    table.set(row, table.schema.key[0], (source.value)(id)?)
+    table.set(row, table.schema.key[0], id)
 }
