@@ -78,13 +78,9 @@ pub fn add_hook(behavior: &mut ItemImpl) -> Result<TokenStream> {
     }
     let model = &behavior.self_ty;
     Ok(quote! {
-        // `inventory` names targets that not every compiler knows, which would warn in the user's crate.
-        #[allow(unexpected_cfgs)]
-        const _: () = {
-            #Private::inventory::submit! {
-                #Private::Registration { model: ::core::any::TypeId::of::<#model>, hooks: #hooks }
-            }
-        };
+        #Private::inventory::submit! {
+            #Private::Registration { model: ::core::any::TypeId::of::<#model>, hooks: #hooks }
+        }
     })
 }
 
