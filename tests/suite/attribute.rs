@@ -2,7 +2,7 @@
 
 use crate::{entities::hooked, harness::*};
 
-run_on!(all: generated_entities_take_ids_and_nest, the_compact_formats, the_attribute_below_sea_orms);
+run_on!(all: generated_entities_take_ids_and_nest, the_compact_formats, the_attribute_below_sea_orms, attributes_inside_cfg_attr);
 
 #[test]
 fn misuse_is_a_compile_error_at_the_offending_token() {
@@ -193,5 +193,27 @@ async fn the_attribute_below_sea_orms(t: &Test) -> Result<()> {
     tables!(t: below);
     assert!(!below::PrimaryKey::auto_increment());
     assert_eq!(Graph::new().add(below::ActiveModel::builder(), &t.db).await?, 8);
+    Ok(())
+}
+
+mod conditional {
+    use crate::harness::*;
+
+    #[cfg_attr(test, key_table(start = 3))]
+    #[derive(Clone, Debug, PartialEq)]
+    #[cfg_attr(test, derive(DeriveEntityModel), sea_orm(table_name = "conditional"))]
+    pub struct Model {
+        #[cfg_attr(test, allow(unused), cfg_attr(test, sea_orm(primary_key)))]
+        pub id: i32,
+    }
+
+    #[derive(Clone, Copy, Debug, EnumIter, DeriveRelation)]
+    pub enum Relation {}
+}
+
+async fn attributes_inside_cfg_attr(t: &Test) -> Result<()> {
+    tables!(t: conditional);
+    assert!(!conditional::PrimaryKey::auto_increment());
+    assert_eq!(conditional::ActiveModel::new().insert(&t.db).await?.id, 3);
     Ok(())
 }

@@ -24,10 +24,16 @@ async fn graph(t: &Test) -> Result<Graph> {
 
 async fn it_stores_what_insert_would(t: &Test) -> Result<()> {
     let graph = graph(t).await?;
+    let rehearsal = t.db.begin().await?;
+    graph.insert(&rehearsal).await?;
+    let orders = order::Entity::find().order_by_id_asc().find_with_related(line::Entity);
+    let expected = orders.clone().all(&rehearsal).await?;
+    rehearsal.rollback().await?;
     t.statements();
     let inserted = graph.insert_at_once(&t.db).await?;
     assert_eq!((inserted.rows(), inserted.statements()), (4, t.statements().len()));
     assert_eq!(inserted.statements() == 1, t.backend == DbBackend::Postgres);
+    assert_eq!(orders.all(&t.db).await?, expected);
     assert_eq!(
         t.rows::<i32>("SELECT quantity FROM line WHERE order_id = 2 ORDER BY id").await?,
         [7, 0, 1]

@@ -95,25 +95,30 @@ async fn a_future_dropped_in_the_callers_transaction(t: &Test) -> Result<()> {
         }
         // SQLite's thread can answer so fast that a whole sweep drops nothing. Then it starts anew.
         polls = if has_finished { 0 } else { polls + 1 };
+        assert!(round < 1000, "nothing was dropped");
     }
     Ok(())
 }
 
 async fn a_future_dropped_on_the_pool(t: &Test) -> Result<()> {
     shop::create(t).await?;
-    for polls in 0.. {
+    let (mut polls, mut rolled_back) = (0, 0);
+    loop {
         let mut graph = Graph::new();
         let id = graph.add(order::with_lines(3), &t.db).await?;
         let db = t.pool(1).await?;
         let has_finished = drop_after(polls, graph.insert(&db)).await.transpose()?.is_some();
         if !is_stored(id, &db).await? {
+            rolled_back += 1;
             graph.insert(&db).await?;
         }
         assert!(is_stored(id, &t.db).await?);
         if has_finished {
             break;
         }
+        polls += 1;
     }
+    assert!(rolled_back > 0, "nothing was dropped");
     Ok(())
 }
 
@@ -121,14 +126,18 @@ async fn a_dropped_add_leaves_the_graph_as_it_was(t: &Test) -> Result<()> {
     shop::create(t).await?;
     let (mut graph, keys) = (Graph::new(), t.fixed(1).await?);
     keys.scope(graph.add(order::with_lines(1), &t.db)).await?;
-    for polls in 0.. {
+    let mut drops = 0;
+    for polls in (0..6).cycle().take(60) {
         let before = graph.len();
         match drop_after(polls, keys.scope(graph.add(order::with_lines(3), &t.db))).await {
-            Some(result) if polls > 3 => return Ok(result.map(drop)?),
-            Some(_) => assert_eq!(graph.len(), before + 4),
-            None => assert_eq!(graph.len(), before),
+            Some(result) => assert_eq!((result.is_ok(), graph.len()), (true, before + 4)),
+            None => {
+                drops += 1;
+                assert_eq!(graph.len(), before);
+            }
         }
     }
+    assert!(drops > 0, "nothing was dropped");
     Ok(())
 }
 

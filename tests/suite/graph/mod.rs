@@ -3,8 +3,14 @@
 mod at_once;
 mod atomicity;
 mod cycles;
+mod defaults;
 mod equivalence;
+mod every_value;
 mod hooks;
+mod links;
 mod nested;
+mod nested_equivalence;
+mod resources;
 mod size;
+mod transactions;
 mod values;

@@ -36,6 +36,7 @@ macro_rules! run_on {
     (sqlite: $($test:ident),+ $(,)?) => { $(run_on!(@ $test [on_sqlite Sqlite] []);)+ };
     (postgres: $($test:ident),+ $(,)?) => { $(run_on!(@ $test [] [on_postgres Postgres]);)+ };
     (mysql: $($test:ident),+ $(,)?) => { $(run_on!(@ $test [] [on_mariadb Mariadb on_mysql Mysql]);)+ };
+    (mariadb: $($test:ident),+ $(,)?) => { $(run_on!(@ $test [] [on_mariadb Mariadb]);)+ };
     (@ $test:ident [$($embedded:ident $embedded_engine:ident)*] [$($server:ident $server_engine:ident)*]) => {
         mod $test {
             $(
