@@ -4,4 +4,5 @@ mod adopting;
 mod cli;
 mod examples;
 mod migration;
+mod released;
 mod sharing;
