@@ -4,6 +4,9 @@ use sea_orm_migration::{MigrationTrait, MigratorTrait, SchemaManager};
 use crate::{entities::item, harness::*};
 
 run_on!(all: up_creates_and_down_drops, a_table_that_was_there_is_kept, it_stands_beside_the_applications_migrator, another_layout, the_first_stored_format_opens);
+run_on!(sqlite: a_table_in_an_attached_database_is_found);
+run_on!(postgres: down_leaves_a_table_further_down_the_search_path);
+run_on!(servers: down_leaves_a_table_that_another_schemas_migrator_made);
 
 struct Application;
 
@@ -78,5 +81,52 @@ async fn the_first_stored_format_opens(t: &Test) -> Result<()> {
     assert_eq!(t.keys.generator("item").next_key(&t.db).await?, 33);
     Migrator::down(&t.db, None).await?;
     assert_fails!(KeyTable::connect(&t.db).await, MissingTable);
+    Ok(())
+}
+
+async fn a_table_in_an_attached_database_is_found(t: &Test) -> Result<()> {
+    t.sql("DROP TABLE keys").await?;
+    let layout = Layout::default().schema(t.create_schema().await?);
+    CreateKeyTable::new(layout).up(&SchemaManager::new(&t.db)).await?;
+    t.set_counter("x", 4).await?;
+    Migrator::up(&t.db, None).await?;
+    assert_eq!(t.counter("x").await?, Some(4), "a new table hides it");
+    Migrator::down(&t.db, None).await?;
+    assert_eq!(t.counter("x").await?, Some(4));
+    Ok(())
+}
+
+async fn down_leaves_a_table_further_down_the_search_path(t: &Test) -> Result<()> {
+    t.sql("DROP TABLE keys; CREATE SCHEMA app").await?;
+    Migrator::up(&t.db, None).await?;
+    t.set_counter("x", 4).await?;
+    let db = t.pool_with("SET search_path = app, public").await?;
+    let (migration, manager) = (CreateKeyTable::default(), SchemaManager::new(&db));
+    migration.up(&manager).await?;
+    migration.down(&manager).await?;
+    assert_eq!(t.counter("x").await?, Some(4));
+
+    t.sql("DROP TABLE keys").await?;
+    migration.up(&manager).await?;
+    migration.down(&manager).await?;
+    assert_fails!(KeyTable::connect(&db).await, MissingTable);
+    Ok(())
+}
+
+async fn down_leaves_a_table_that_another_schemas_migrator_made(t: &Test) -> Result<()> {
+    let schema = t.create_schema().await?;
+    let layout = Layout::default().schema(&schema);
+    let theirs = Database::connect(match t.backend {
+        DbBackend::Postgres => format!("{}&options[search_path]={schema}", t.url),
+        _ => t.url.replace(&t.name, &schema),
+    })
+    .await?;
+    let migration = CreateKeyTable::new(layout.clone());
+    migration.up(&SchemaManager::new(&theirs)).await?;
+    migration.up(&SchemaManager::new(&t.db)).await?;
+    migration.down(&SchemaManager::new(&t.db)).await?;
+    KeyTable::connect(&theirs).await?;
+    migration.down(&SchemaManager::new(&theirs)).await?;
+    assert_fails!(KeyTable::connect(&theirs).await, MissingTable);
     Ok(())
 }
