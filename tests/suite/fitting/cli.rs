@@ -7,6 +7,8 @@ use serde_json::json;
 use crate::harness::*;
 
 run_on!(shared: up_creates_the_table, status_tells_well_from_unwell, status_of_a_shared_counter, advance_moves_up_only, the_layout_is_given_as_flags, what_cannot_be_read_exits_2);
+run_on!(sqlite: status_reads_a_key_of_type_long);
+run_on!(postgres: status_ignores_a_keys_included_columns, status_sees_through_a_domain);
 run_on!(servers: a_reader_can_look_and_cannot_advance);
 
 entity! { #[key_table] narrow "narrow" { #[sea_orm(primary_key)] pub code: i32 } }
@@ -168,5 +170,29 @@ fn a_wrong_url_gets_one_line_without_the_password() -> Result<()> {
     let help =
         Outcome::of(program("key-table").arg("--help").env("DATABASE_URL", "hunter2")).succeeds();
     assert!(!help.contains("hunter2"));
+    Ok(())
+}
+
+/// Asserts that `status` finds the key of a table with these columns.
+async fn status_finds_the_key(t: &Test, columns: &str) -> Result<()> {
+    t.sql(&format!("CREATE TABLE wide ({columns}); INSERT INTO wide (id) VALUES (70)")).await?;
+    t.set_counter("wide", 50).await?;
+    assert_eq!(cells(&at(&t.url, &["status"]).fails(1, "behind")), ["wide 50 70 0.0% behind"]);
+    Ok(())
+}
+
+async fn status_reads_a_key_of_type_long(t: &Test) -> Result<()> {
+    status_finds_the_key(t, "id LONG PRIMARY KEY").await
+}
+
+async fn status_ignores_a_keys_included_columns(t: &Test) -> Result<()> {
+    status_finds_the_key(t, "label TEXT, id BIGINT, PRIMARY KEY (id) INCLUDE (label)").await
+}
+
+async fn status_sees_through_a_domain(t: &Test) -> Result<()> {
+    t.sql("CREATE DOMAIN small AS NUMERIC(3)").await?;
+    t.replace_key_table("(name TEXT PRIMARY KEY, next_id small)").await?;
+    t.set_counter("x", 990).await?;
+    at(&t.url, &["status"]).fails(1, "exhausted");
     Ok(())
 }

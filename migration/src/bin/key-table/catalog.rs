@@ -9,9 +9,11 @@ use sea_orm_migration::{
 use crate::Failure;
 
 // Each takes a schema or NULL, and a table, and gives the name and type of each key column.
+// PostgreSQL's `indkey` lists an index's INCLUDE columns too, after those of its key.
 const POSTGRES: &str = "
     SELECT attname::text, format_type(coalesce(nullif(typbasetype, 0), atttypid), atttypmod)
-    FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = ANY (indkey)
+    FROM pg_index JOIN pg_attribute ON attrelid = indrelid
+        AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])
     JOIN pg_type ON pg_type.oid = atttypid
     WHERE indisprimary AND indrelid = to_regclass(concat_ws('.', quote_ident($1), quote_ident($2)))";
 const MYSQL: &str = "
@@ -19,7 +21,8 @@ const MYSQL: &str = "
     WHERE table_schema = COALESCE(?, DATABASE()) AND table_name = ? AND column_key = 'PRI'";
 // Whatever an integer column is called in SQLite, it has 64 bits.
 const SQLITE: &str = "
-    SELECT name, CASE WHEN type LIKE '%int%' THEN 'bigint' ELSE type END
+    SELECT name, CASE WHEN type LIKE '%int%' OR type LIKE 'long' OR type LIKE 'number%'
+        THEN 'bigint' ELSE type END
     FROM pragma_table_info(?2, ?1) WHERE pk";
 
 /// How far a table's ids have come, and can go.
@@ -70,7 +73,9 @@ pub async fn column_capacity(names: &Names, db: &DatabaseConnection) -> Result<i
     let backend = db.get_database_backend();
     let sql = match backend {
         DbBackend::Postgres => {
-            "SELECT format_type(atttypid, atttypmod) FROM pg_attribute WHERE attname = $3 \
+            "SELECT CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod) \
+             ELSE format_type(atttypid, atttypmod) END \
+             FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid WHERE attname = $3 \
              AND attrelid = to_regclass(concat_ws('.', quote_ident($1), quote_ident($2)))"
         }
         DbBackend::MySql => {
