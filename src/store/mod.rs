@@ -1,5 +1,6 @@
 //! The key table in the database: everything that speaks SQL for the generator.
 
+mod abandoned;
 mod catalog;
 mod connections;
 mod counters;
@@ -17,7 +18,7 @@ pub use counters::Counter;
 pub(crate) use counters::{Claim, Counters, check_name};
 pub(crate) use seed::KeyColumn;
 
-use self::{connections::Connections, own_pool::OwnConnection};
+use self::{abandoned::Abandoned, connections::Connections, own_pool::OwnConnection};
 use crate::{
     Error, ErrorKind, Layout,
     error::Fault,
@@ -39,6 +40,7 @@ pub(crate) struct Store {
     counters: OnceCell<Counters>,
     /// The failure being retried, for the message of a timeout.
     last_failure: Mutex<Option<Error>>,
+    abandoned: Abandoned,
 }
 
 impl Store {
@@ -56,6 +58,7 @@ impl Store {
             timeout,
             counters: OnceCell::new(),
             last_failure: Mutex::new(None),
+            abandoned: Abandoned::new(),
         })
     }
 
@@ -69,17 +72,18 @@ impl Store {
 
     /// Runs the start-up checks, unless they have passed.
     pub(crate) async fn check(&self) -> Result<(), Error> {
-        self.run(|_, _| async { Ok(()) }).await
+        self.run("", |_, _| async { Ok(()) }).await
     }
 
     /// Reserves a block, and returns it only if its commit was confirmed.
     pub(crate) async fn reserve(&self, claim: Claim<'_>) -> Result<Range<i64>, Error> {
-        self.run(|counters, db| async move { counters.reserve(claim, &db).await }).await
+        self.run(claim.name, |counters, db| async move { counters.reserve(claim, &db).await }).await
     }
 
     /// See [`Counters::advance`].
     pub(crate) async fn advance(&self, name: &str, next_id: i64) -> Result<i64, Error> {
-        self.run(|counters, db| async move { counters.advance(name, next_id, &db).await }).await
+        self.run(name, |counters, db| async move { counters.advance(name, next_id, &db).await })
+            .await
     }
 
     /// Closes the generator's own connections. The next statement opens new ones.
@@ -102,10 +106,14 @@ impl Store {
     /// and none would ever refill the cache.
     async fn run<'a, T: Send, F: Future<Output = Result<T, Error>> + Send>(
         &'a self,
+        counter: &str,
         operation: impl Fn(&'a Counters, OwnConnection) -> F + Sync,
     ) -> Result<T, Error> {
-        let mut attempts: BoxFuture<'_, _> = Box::pin(self.retry(&operation));
+        let mut attempts: BoxFuture<'_, _> = Box::pin(self.retry(counter, &operation));
         let result = tokio::time::timeout(self.timeout, &mut attempts).await;
+        if result.is_err() && self.backend == DbBackend::MySql {
+            self.abandoned.note_timeout();
+        }
         let result = result.unwrap_or_else(|_| Err(self.timed_out()));
         match &result {
             Ok(_) => *lock(&self.last_failure) = None,
@@ -120,13 +128,18 @@ impl Store {
     /// A retry is always safe: if a failed attempt did commit, its block is merely never used.
     async fn retry<'a, T, F: Future<Output = Result<T, Error>>>(
         &'a self,
+        counter: &str,
         operation: &impl Fn(&'a Counters, OwnConnection) -> F,
     ) -> Result<T, Error> {
         let mut backoff = BACKOFF.start;
         let mut reconnected = false;
         loop {
-            let db = OwnConnection { db: self.connections.get()?, timeout: self.timeout };
+            let (pool, label) = (self.connections.get()?, self.abandoned.label(counter));
             let attempt = async {
+                // A server that hides its process list must not stop reservations, and one that
+                // is down fails the next statement too.
+                self.abandoned.wait_for_room(&label, &pool).await.ok();
+                let db = OwnConnection { db: pool, timeout: self.timeout, label };
                 let check = || Counters::checked(&self.layout, self.create_if_missing, &db);
                 let counters = self.counters.get_or_try_init(check).await?;
                 operation(counters, db).await

@@ -15,7 +15,7 @@ use crate::support::lock;
 
 /// Reservations are rare and short. More than one connection only keeps a counter whose row is
 /// locked from holding up the others.
-const CONNECTIONS: u32 = 4;
+pub(super) const CONNECTIONS: u32 = 4;
 
 /// An [`OwnPool`] of any driver.
 pub(super) trait AnyOwnPool: Send + Sync {
@@ -91,11 +91,13 @@ impl<DB: Database> Drop for Open<DB> {
     }
 }
 
-/// A connection that prepares nothing on PostgreSQL, where a pooler in transaction mode may send
-/// a statement's Parse and its Bind to different sessions.
+/// The generator's pool, as its statements use it. It prepares nothing on PostgreSQL, where a pooler
+/// in transaction mode may send a statement's Parse and its Bind to different sessions.
 pub(super) struct OwnConnection {
     pub db: DatabaseConnection,
     pub timeout: Duration,
+    /// The comment that starts each statement on MySQL: see [`Abandoned`](super::Abandoned).
+    pub label: String,
 }
 
 #[async_trait::async_trait]
@@ -107,7 +109,7 @@ impl ConnectionTrait for OwnConnection {
     async fn execute_raw(&self, statement: Statement) -> Result<ExecResult, DbErr> {
         match statement.db_backend {
             DbBackend::Postgres => self.execute_unprepared(&self.text(statement)).await,
-            _ => self.db.execute_raw(statement).await,
+            _ => self.db.execute_raw(self.labelled(statement)).await,
         }
     }
 
@@ -130,11 +132,18 @@ impl ConnectionTrait for OwnConnection {
                 .map_err(|error| DbErr::Query(RuntimeErr::SqlxError(error.into())))?;
             return Ok(rows.into_iter().map(QueryResult::from).collect());
         }
-        self.db.query_all_raw(statement).await
+        self.db.query_all_raw(self.labelled(statement)).await
     }
 }
 
 impl OwnConnection {
+    fn labelled(&self, mut statement: Statement) -> Statement {
+        if statement.db_backend == DbBackend::MySql {
+            statement.sql.insert_str(0, &self.label);
+        }
+        statement
+    }
+
     /// The text to send to PostgreSQL.
     fn text(&self, statement: Statement) -> String {
         // SeaORM writes bound values into the text with a tokenizer that a backslash in a quoted

@@ -13,6 +13,7 @@ use crate::{
 run_on!(all: a_caller_that_is_not_polled_holds_nobody_up, a_nested_insert_on_a_pool_of_one, a_rollback_repeats_no_committed_id, a_lazy_generator_starts_inside_a_transaction, transactional_ids_go_back_with_a_rollback);
 run_on!(servers: every_connection_is_inside_a_transaction, a_locked_counter_times_out, seeding_passes_the_callers_own_insert, the_callers_settings_stay);
 run_on!(postgres: a_timeout_leaves_no_backend_waiting, seeding_passes_the_callers_own_truncate, a_migration_draws_ids_from_its_uncommitted_table, the_search_path_is_inherited);
+run_on!(mysql: timeouts_pile_up_no_connections);
 run_on!(sqlite: a_transaction_starts_as_a_writer, a_reader_can_still_become_a_writer, passing_the_pool_from_inside_a_transaction_times_out, a_transaction_does_not_wait_for_callers_of_the_pool);
 
 async fn a_nested_insert_on_a_pool_of_one(t: &Test) -> Result<()> {
@@ -240,5 +241,41 @@ async fn a_transaction_starts_as_a_writer(t: &Test) -> Result<()> {
         tokio::try_join!(keys.scope(item::new().insert(&ours)), commit_later)?;
         ours.commit().await?;
     }
+    Ok(())
+}
+
+async fn timeouts_pile_up_no_connections(t: &Test) -> Result<()> {
+    t.set_counter("a", 1).await?;
+    t.set_counter("locked", 1).await?;
+    let mut options = ConnectOptions::new(t.user("secret", &[r#"ALL ON "keys""#]).await?);
+    options.connect_lazy(true);
+    let db = Database::connect(options).await?;
+    let keys =
+        KeyTable::builder().block_size(1).timeout(Duration::from_millis(200)).connect_lazy(&db)?;
+    let draw = async |name: &str| keys.generator(name).next_key(&db).await;
+    let sessions =
+        format!("SELECT COUNT(*) FROM information_schema.processlist WHERE user = '{}'", t.name);
+    eventually("the first id", async || Ok(draw("a").await?)).await?;
+
+    let holder = t.db.begin().await?;
+    let lock = |rows| t.spell(&format!(r#"SELECT * FROM "keys" WHERE {rows} FOR UPDATE"#));
+    holder.execute_unprepared(&lock("name = 'locked'")).await?;
+    for _ in 0..20 {
+        assert_fails!(draw("locked").await, Timeout, "lock on the counter");
+    }
+    let count = t.rows::<i64>(&sessions).await?[0];
+    assert!(count <= 4, "{count} connections");
+    eventually("a counter that is not locked", async || Ok(draw("a").await?)).await?;
+
+    // This also locks the gap in which new counters would be created.
+    holder.execute_unprepared(&lock("name > 'locked'")).await?;
+    for number in 0..10 {
+        assert_fails!(draw(&format!("new {number}")).await, Timeout);
+    }
+    let count = t.rows::<i64>(&format!("{sessions} AND info LIKE '%INSERT%'")).await?[0];
+    assert!(count < 4, "{count} statements wait");
+
+    holder.commit().await?;
+    eventually("recovery", async || Ok(draw("locked").await?)).await?;
     Ok(())
 }
