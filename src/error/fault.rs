@@ -18,7 +18,12 @@ pub(crate) enum Fault {
     MissingColumn,
     /// An upsert found no unique index to conflict on.
     NoUniqueIndex,
+    /// The server refused the user or the password.
+    Login,
+    /// A grant is missing.
     Denied,
+    /// Row-level security refused a row.
+    Policy,
     ReadOnly,
     /// MySQL's "subquery returns more than 1 row".
     TooManyRows,
@@ -26,6 +31,9 @@ pub(crate) enum Fault {
 }
 
 impl Fault {
+    /// What to tell the user of a [`Login`](Self::Login).
+    pub(crate) const LOGIN_ADVICE: &str = "the login failed; check the user and its password";
+
     pub(crate) fn of(error: &DbErr) -> Self {
         let error = match error {
             DbErr::ConnectionAcquire(_) => return Self::Connection,
@@ -50,9 +58,10 @@ impl Fault {
             Self::MissingTable
             | Self::MissingColumn
             | Self::NoUniqueIndex
+            | Self::Login
             | Self::Denied
             | Self::ReadOnly => ErrorKind::Misconfigured,
-            Self::TooManyRows | Self::Other => ErrorKind::Database,
+            Self::Policy | Self::TooManyRows | Self::Other => ErrorKind::Database,
         }
     }
 
@@ -62,6 +71,14 @@ impl Fault {
             && let Some(fault) = Self::mysql(error.number())
         {
             return fault;
+        }
+        // PostgreSQL gives this the code of a missing grant, and translates its messages. Only
+        // the name of the function that raised it tells them apart.
+        #[cfg(feature = "sqlx-postgres")]
+        if let Some(error) = error.try_downcast_ref::<sqlx::postgres::PgDatabaseError>()
+            && (error.code(), error.routine()) == ("42501", Some("ExecWithCheckOptions"))
+        {
+            return Self::Policy;
         }
         match error.code() {
             // SQLite's codes have four digits at most.
@@ -76,7 +93,10 @@ impl Fault {
     fn mysql(number: u16) -> Option<Self> {
         Some(match number {
             1020 | 1180 | 1205 | 1317 | 1969 | 3024 | 3101 => Self::Conflict,
-            1040 | 1203 | 1226 | 1927 | 4031 => Self::Connection,
+            // TiDB's, for a transaction that should be tried again.
+            8002 | 8005 | 8022 | 8028 | 9007 => Self::Conflict,
+            1040 | 1203 | 1226 | 1927 | 3032 | 4031 => Self::Connection,
+            1130 | 1820 | 1862 | 3118 | 4151 => Self::Login,
             1044 | 1142 | 1143 => Self::Denied,
             1290 | 1836 => Self::ReadOnly,
             1242 => Self::TooManyRows,
@@ -88,10 +108,15 @@ impl Fault {
         match state {
             "40001" | "40P01" | "55P03" | "57014" => Self::Conflict,
             "53300" | "57P01" | "57P02" | "57P03" | "57P05" => Self::Connection,
+            // The server has ended a session whose transaction took too long.
+            "25P03" | "25P04" => Self::Connection,
+            // CockroachDB's "result is ambiguous": as with a lost connection, it may have committed.
+            "40003" => Self::Connection,
             "42P01" | "42S02" => Self::MissingTable,
             "42703" | "42S22" => Self::MissingColumn,
             "42P10" => Self::NoUniqueIndex,
-            "42501" | "28000" | "28P01" => Self::Denied,
+            "28000" | "28P01" => Self::Login,
+            "42501" => Self::Denied,
             "25006" => Self::ReadOnly,
             _ if state.starts_with("08") => Self::Connection,
             _ => Self::Other,

@@ -10,10 +10,14 @@ use crate::{
 // Each query takes the schema, the table, the name column and the value column, and gives one row
 // with the same columns.
 
+// `parts` is the table with its partitions at every depth. Neon runs with fsync=off, because a
+// service of its own stores the log; and CockroachDB has no such setting.
 const POSTGRES: &str = "
-    WITH t AS (
-        SELECT oid, relpersistence, relhastriggers FROM pg_class
+    WITH RECURSIVE t AS (
+        SELECT oid, relhastriggers FROM pg_class
         WHERE oid = to_regclass(concat_ws('.', quote_ident($1), quote_ident($2)))
+    ), parts AS (
+        SELECT oid FROM t UNION SELECT inhrelid FROM pg_inherits JOIN parts ON inhparent = parts.oid
     ), c AS (
         SELECT attname::text AS name, attnum, CASE typtype
             WHEN 'd' THEN format_type(typbasetype, typtypmod)
@@ -26,9 +30,11 @@ const POSTGRES: &str = "
             WHERE indrelid = t.oid AND name = $3 AND indnkeyatts = 1 AND indisunique
             AND indisvalid AND indimmediate AND indpred IS NULL) AS unique_indexes,
         relhastriggers::int::bigint AS triggers,
-        CASE WHEN relpersistence <> 'p' THEN 'it is UNLOGGED or temporary, so a crash would reset \
-its counters; run ALTER TABLE .. SET LOGGED' END AS hazard,
-        CASE WHEN current_setting('fsync') = 'off' THEN 'fsync=off' END AS weak_setting
+        CASE WHEN EXISTS (SELECT 1 FROM parts JOIN pg_class USING (oid) WHERE relpersistence <> 'p')
+            THEN 'it or a partition of it is UNLOGGED or temporary, so a crash would reset its \
+counters; run ALTER TABLE .. SET LOGGED' END AS hazard,
+        CASE WHEN current_setting('fsync', true) = 'off'
+            AND current_setting('neon.timeline_id', true) IS NULL THEN 'fsync=off' END AS weak_setting
     FROM t";
 
 const MYSQL: &str = "
@@ -51,14 +57,20 @@ would never be committed; turn autocommit on'
             USING (engine) WHERE table_schema = COALESCE($1, DATABASE()) AND table_name = $2
             AND transactions <> 'YES') THEN 'its storage engine is not transactional, so a crash \
 could reset its counters; run ALTER TABLE .. ENGINE=InnoDB' END AS hazard,
-        CASE WHEN @@innodb_flush_log_at_trx_commit IN (0, 2)
-            THEN CONCAT('innodb_flush_log_at_trx_commit=', @@innodb_flush_log_at_trx_commit)
-        END AS weak_setting";
+        NULLIF(CONCAT_WS(', ',
+            CASE WHEN @@innodb_flush_log_at_trx_commit IN (0, 2)
+                THEN CONCAT('innodb_flush_log_at_trx_commit=', @@innodb_flush_log_at_trx_commit) END,
+            CASE WHEN @@log_bin AND @@sync_binlog <> 1
+                THEN CONCAT('sync_binlog=', @@sync_binlog) END), '') AS weak_setting";
 
+// SQLite takes any name for a type. A column keeps integers as they are unless its type's name
+// has the affinity TEXT or REAL, which these parts of the name decide.
 const SQLITE: &str = "
     SELECT (SELECT 'text' FROM pragma_table_info($2, $1) WHERE name = $3 COLLATE NOCASE) AS name_type,
-        (SELECT CASE WHEN type LIKE '%int%' OR type LIKE 'num%' OR type LIKE 'dec%' OR type = ''
-            THEN 'bigint' ELSE type END
+        (SELECT CASE WHEN type LIKE '%int%' THEN 'bigint'
+            WHEN type LIKE '%char%' OR type LIKE '%clob%' OR type LIKE '%text%'
+                OR type LIKE '%real%' OR type LIKE '%floa%' OR type LIKE '%doub%' THEN type
+            ELSE 'bigint' END
             FROM pragma_table_info($2, $1) WHERE name = $4 COLLATE NOCASE) AS value_type,
         (SELECT count(*) FROM pragma_index_list($2, $1) AS i WHERE i.\"unique\" AND NOT i.partial
             AND (SELECT count(*) = 1 AND min(name) = $3 COLLATE NOCASE
@@ -112,6 +124,18 @@ pub(super) async fn inspect(names: &Names, db: &impl ConnectionTrait) -> Result<
     })
 }
 
+/// Whether PostgreSQL finds the table, anywhere on the search path. A missing one is no error.
+pub(super) async fn exists_on_postgres(
+    names: &Names,
+    db: &impl ConnectionTrait,
+) -> Result<bool, Error> {
+    let sql =
+        "SELECT 1 WHERE to_regclass(concat_ws('.', quote_ident($1), quote_ident($2))) IS NOT NULL";
+    let arguments = [names.schema.clone().into(), names.table.clone().into()];
+    let query = Statement::from_sql_and_values(DbBackend::Postgres, sql, arguments);
+    Ok(!db.query_all_raw(query).await?.is_empty())
+}
+
 fn describe(names: &Names, backend: DbBackend) -> Statement {
     let arguments: [Value; 4] = [
         names.schema.clone().into(),
@@ -146,7 +170,8 @@ pub fn integer_capacity(column_type: &str) -> Option<i64> {
         "bigint" => 64,
         "decimal" | "numeric" => {
             let mut arguments = type_arguments(&column_type);
-            let power = 10_i64.checked_pow(arguments.next().unwrap_or(u32::MAX));
+            let power = 10_i64.checked_pow(arguments.next().map_or(u32::MAX, i32::unsigned_abs));
+            // A negative scale rounds to tens or more, so a sum could be stored too low.
             let is_whole = arguments.next().unwrap_or(0) == 0;
             return is_whole.then(|| power.map_or(i64::MAX, |power| power - 1));
         }
@@ -157,7 +182,7 @@ pub fn integer_capacity(column_type: &str) -> Option<i64> {
 }
 
 /// The numbers in `varchar(32)` or `decimal(38,0)`.
-fn type_arguments(column_type: &str) -> impl Iterator<Item = u32> {
+fn type_arguments(column_type: &str) -> impl Iterator<Item = i32> {
     let arguments = column_type.split(['(', ')']).nth(1).unwrap_or_default();
     arguments.split(',').filter_map(|number| number.trim().parse().ok())
 }
@@ -199,6 +224,7 @@ mod tests {
             ("numeric(5,0)", Some(99_999)),
             ("numeric", Some(i64::MAX)),
             ("numeric(10,2)", None),
+            ("numeric(10,-2)", None),
             ("double precision", None),
             ("interval", None),
         ] {

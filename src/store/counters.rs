@@ -102,7 +102,8 @@ impl Counters {
         let creates = match backend {
             _ if !create => false,
             // On PostgreSQL any failed statement aborts the caller's transaction, so no probe.
-            DbBackend::Postgres => true,
+            // And its CREATE looks only in the first schema of the search path.
+            DbBackend::Postgres => !catalog::exists_on_postgres(&this.sql.names, db).await?,
             // On MySQL, DDL commits the caller's transaction.
             DbBackend::MySql => is_pool::<C>() && is_missing().await,
             // On SQLite a transaction that starts with a read cannot wait for the write lock later.
@@ -336,6 +337,8 @@ impl Counters {
             Fault::MissingTable => return Error::MissingTable { table },
             Fault::MissingColumn => return catalog::missing_column(names),
             Fault::NoUniqueIndex => return self.not_unique(),
+            Fault::Login => Fault::LOGIN_ADVICE,
+            Fault::Policy => "make its row-level security policy allow this counter",
             Fault::Denied => "grant this user SELECT, INSERT and UPDATE on it",
             Fault::ReadOnly => "the connection is read-only; connect to the primary, for writing",
             _ => return error.into(),

@@ -31,13 +31,15 @@ impl KeyColumn {
             .from(self.table.clone())
             .and_where(id.lte(max))
             .to_owned();
-        let rows = db.query_all(&select).await.map_err(|error| match Fault::of(&error) {
-            Fault::Denied => Error::Denied {
-                table: table.to_string(),
-                fix: "grant this user SELECT on it, or write `#[key_table(seed = false)]`",
-                source: Box::new(error),
-            },
-            _ => error.into(),
+        let rows = db.query_all(&select).await.map_err(|error| {
+            let fix = match Fault::of(&error) {
+                Fault::Login => Fault::LOGIN_ADVICE,
+                Fault::Denied => {
+                    "grant this user SELECT on it, or write `#[key_table(seed = false)]`"
+                }
+                _ => return error.into(),
+            };
+            Error::Denied { table: table.to_string(), fix, source: Box::new(error) }
         })?;
         let highest = rows.first().map(|row| row.try_get_by_index::<Option<i64>>(0)).transpose()?;
         Ok(highest.flatten().map_or(1, |id| id.saturating_add(1)))

@@ -15,6 +15,10 @@ impl Server {
         Self::run_mariadb(&[]).await
     }
 
+    pub async fn mariadb_with_binary_log() -> Result<Self> {
+        Self::run_mariadb(&["--log-bin=binary".into()]).await
+    }
+
     /// Whether `scripts/install-servers` has installed MySQL.
     pub fn has_mysql() -> bool {
         mysqld().is_file()

@@ -1,9 +1,11 @@
 mod bad_input;
 mod blocks;
 mod connections;
+mod errors;
 mod faults;
 mod finding;
 mod keys;
 mod operating;
+mod runtimes;
 mod start_up;
 mod traps;

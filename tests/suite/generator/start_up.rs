@@ -1,6 +1,6 @@
 //! What `connect` refuses, and what it creates.
 
-use sea_orm_key_table_testbed::connect;
+use sea_orm_key_table_testbed::{connect, eventually, servers::Server};
 use tokio::task::JoinSet;
 
 use crate::{entities::item, harness::*};
@@ -8,7 +8,8 @@ use crate::{entities::item, harness::*};
 run_on!(all: no_unique_index_on_the_name, a_column_that_is_no_integer, a_column_that_is_missing);
 run_on!(shared: processes_race_to_create_the_table, a_read_only_connection, a_layout_in_another_schema);
 run_on!(servers: a_missing_grant, an_insert_only_role, a_short_name_column);
-run_on!(postgres: an_unlogged_table);
+run_on!(sqlite: any_type_that_keeps_integers_will_do);
+run_on!(postgres: an_unlogged_table, an_unlogged_partition, a_column_that_rounds, a_table_further_down_the_search_path_is_found);
 run_on!(mysql: autocommit_off, an_engine_without_transactions);
 
 entity! { #[key_table(seed = false)] event "event" { #[sea_orm(primary_key)] pub id: i64 } }
@@ -126,5 +127,87 @@ async fn a_layout_in_another_schema(t: &Test) -> Result<()> {
         t.rows::<i64>(&format!(r#"SELECT "next\" FROM {schema}."Odd 'Table'?""#)).await?,
         [8]
     );
+    Ok(())
+}
+
+async fn any_type_that_keeps_integers_will_do(t: &Test) -> Result<()> {
+    for column_type in ["LONG", "NUMBER(19)", "BLOB", ""] {
+        t.replace_key_table(&format!("(name TEXT PRIMARY KEY, next_id {column_type})")).await?;
+        t.set_counter("x", i64::MAX - 9).await?;
+        let ids = t.fixed(1).await?.generator("x");
+        assert_eq!(ids.next_keys(2, &t.db).await?, i64::MAX - 9..i64::MAX - 7);
+    }
+    Ok(())
+}
+
+async fn a_column_that_rounds(t: &Test) -> Result<()> {
+    t.sql("CREATE DOMAIN hundreds AS NUMERIC(10, -2)").await?;
+    for column_type in ["NUMERIC(10, -2)", "hundreds"] {
+        t.replace_key_table(&format!("(name TEXT PRIMARY KEY, next_id {column_type})")).await?;
+        assert_fails!(KeyTable::connect(&t.db).await, UnsafeTable, "not an integer");
+    }
+    Ok(())
+}
+
+async fn an_unlogged_partition(t: &Test) -> Result<()> {
+    t.replace_key_table(
+        "(name TEXT PRIMARY KEY, next_id BIGINT) PARTITION BY LIST (name);
+         CREATE TABLE branch PARTITION OF keys DEFAULT PARTITION BY LIST (name);
+         CREATE TABLE leaf PARTITION OF branch DEFAULT",
+    )
+    .await?;
+    assert_eq!(KeyTable::connect(&t.db).await?.generator("x").next_key(&t.db).await?, 1);
+    t.sql("ALTER TABLE leaf SET UNLOGGED").await?;
+    assert_fails!(KeyTable::connect(&t.db).await, UnsafeTable, "UNLOGGED", "partition");
+    Ok(())
+}
+
+async fn a_table_further_down_the_search_path_is_found(t: &Test) -> Result<()> {
+    t.sql("CREATE SCHEMA app").await?;
+    t.set_counter("x", 4).await?;
+    let user = t.user("secret", &["SELECT, INSERT, UPDATE ON keys", "USAGE ON SCHEMA app"]).await?;
+    let ids = KeyTable::builder().create_if_missing().transactional().generator("x");
+    for (url, id) in [(&t.url, 4), (&user, 6)] {
+        let mut options = ConnectOptions::new(url);
+        options.set_schema_search_path("app,public");
+        let db = Database::connect(options).await?;
+        assert_eq!(ids.next_key(&db).await?, id);
+        let transaction = db.begin().await?;
+        assert_eq!(ids.next_key(&transaction).await?, id + 1);
+        transaction.commit().await?;
+    }
+    assert_eq!(t.rows::<bool>("SELECT to_regclass('app.keys') IS NULL").await?, [true]);
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "plain `cargo test` covers SQLite only; run scripts/test"]
+async fn a_binary_log_that_is_not_synced_is_warned_of() -> Result<()> {
+    let (events, server) = (Events::record(), Server::mariadb_with_binary_log().await?);
+    let db = connect(&server.create_database("logged").await?, 1).await?;
+    for setting in [0, 1] {
+        server.execute(&format!("SET GLOBAL sync_binlog = {setting}")).await?;
+        KeyTable::builder().create_if_missing().connect(&db).await?;
+        assert_eq!(events.with(&["WARN", "not durable", "sync_binlog"]).len(), 1);
+    }
+    Ok(())
+}
+
+#[tokio::test]
+#[ignore = "plain `cargo test` covers SQLite only; run scripts/test"]
+async fn fsync_off_is_warned_of_unless_the_server_has_neons_settings() -> Result<()> {
+    let (events, server) = (Events::record(), Server::postgres().await?);
+    server.execute("ALTER SYSTEM SET fsync = off").await?;
+    server.execute("SELECT pg_reload_conf()").await?;
+    let is_off = "SELECT 1 / (current_setting('fsync') = 'off')::int";
+    eventually("the setting", async || server.execute(is_off).await).await?;
+    for _ in 0..2 {
+        KeyTable::builder()
+            .create_if_missing()
+            .connect(&connect(&server.home_url(), 1).await?)
+            .await?;
+        assert_eq!(events.with(&["WARN", "not durable", "fsync=off"]).len(), 1);
+        server.execute("ALTER DATABASE postgres SET neon.timeline_id = 'a1'").await?;
+    }
     Ok(())
 }
