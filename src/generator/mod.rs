@@ -11,6 +11,7 @@ mod entity_counter;
 mod key_generator;
 mod lease;
 mod refill;
+mod runtime;
 mod tasks;
 
 use std::{
@@ -53,6 +54,12 @@ use crate::{
 /// **SQLite** has one writer. A caller that passes the pool refills the cache through it. A caller
 /// in a transaction gets cached ids while there are any, and then reserves exactly what it needs
 /// inside that transaction. Those ids go back with a rollback, as a rowid does.
+///
+/// # Which runtime it uses
+///
+/// A block is reserved in a task, which finishes even if the call is dropped. It runs on the
+/// caller's runtime if that is multi-threaded. A current-thread runtime may stop at any time, so
+/// its reservations run on one helper thread, named `key-table`, which lasts as long as the process.
 #[derive(Clone)]
 pub struct KeyTable {
     shared: Arc<Shared>,

@@ -77,6 +77,11 @@ impl Drop for Refiller {
     fn drop(&mut self) {
         // The pool must close before the tasks end, or it would wait for their statements.
         self.store.close_connections();
+        // SQLite's pool is the application's. sqlx closes a connection whose checkout is
+        // cancelled, and a database in memory would go with it.
+        if self.store.backend() == DbBackend::Sqlite {
+            self.tasks.detach();
+        }
     }
 }
 

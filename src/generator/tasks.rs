@@ -6,6 +6,7 @@ use sea_orm::{DbErr, RuntimeErr};
 use tokio::{sync::oneshot, task::JoinSet};
 use tracing::instrument::{Instrument, WithSubscriber};
 
+use super::runtime;
 use crate::{Error, support::lock};
 
 /// Where a task sends its result. It is closed once the caller has gone.
@@ -18,11 +19,16 @@ pub(super) struct Tasks(Mutex<JoinSet<()>>);
 impl Tasks {
     /// Starts `task`, whose events stay with those of the call that caused it.
     pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
+        let Some(runtime) = runtime::always_running() else { return };
         let mut running = lock(&self.0);
         // A set keeps each finished task until it is joined.
         while running.try_join_next().is_some() {}
         running.spawn_on(task.in_current_span().with_current_subscriber(), &runtime);
+    }
+
+    /// Lets the running tasks finish, though the generator is dropped.
+    pub fn detach(&self) {
+        lock(&self.0).detach_all();
     }
 
     /// Starts a task, and waits for its reply. The task goes on if this future is dropped.
