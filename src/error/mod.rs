@@ -21,6 +21,9 @@ pub(crate) use self::{
 /// brings it back.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
+// With a tag of one byte, each move of a `Result<i64, Error>` copies the padding in overlapping
+// pieces, which stalls the processor for longer than a cached id takes.
+#[repr(usize)]
 pub enum Error {
     /// An entity needed an id, outside any [`scope`](crate::KeyTable::scope) and before any
     /// [`install`](crate::KeyTable::install).

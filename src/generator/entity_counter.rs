@@ -44,7 +44,9 @@ pub(crate) struct EntityCounter {
 
 impl EntityCounter {
     /// An id from the current generator's cache, if it has one for a connection to `backend`.
-    #[inline]
+    ///
+    /// Inlined, the entity's type is a constant, and so is the key that is looked up.
+    #[inline(always)]
     pub(crate) fn cached_id(self, backend: DbBackend) -> Option<i64> {
         let generator = current::address();
         let by_shortcut = SHORTCUTS.try_with(|shortcuts| {
