@@ -120,6 +120,8 @@ impl Layout {
     /// Both arguments must match the Java side, **or ids are issued twice**: `allocation_size` is
     /// its `allocationSize` (50 by default), and `stored_last_used` its setting
     /// `hibernate.id.generator.stored_last_used` (true by default since 5.3).
+    ///
+    /// It fits Hibernate 4.3.11, 5.0 and later. Older releases take each block one id lower.
     pub fn hibernate_pooled(allocation_size: NonZeroU32, stored_last_used: bool) -> Self {
         // `pooled` reads the number as the top of its block, where `pooled-lo` reads the bottom.
         let mut layout = Self::hibernate_pooled_lo(stored_last_used);
@@ -161,6 +163,10 @@ impl Layout {
 
     /// The `CREATE TABLE IF NOT EXISTS` for this layout. For a preset it has only the columns that
     /// this crate writes, so let the other product create a table that you share.
+    ///
+    /// With no [`schema`](Self::schema), `IF NOT EXISTS` looks only where the table would be
+    /// created. A new table would hide one further down PostgreSQL's search path, or in a database
+    /// attached to SQLite; the migration and `create_if_missing` look there first.
     pub fn create_statement(&self, backend: DbBackend) -> TableCreateStatement {
         let names = self.names(backend);
         let value_type = match self.value_type {
