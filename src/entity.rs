@@ -29,7 +29,7 @@ pub type Id<E> = <<E as EntityTrait>::PrimaryKey as PrimaryKeyTrait>::ValueType;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` does not take its ids from the key table",
     note = "put `#[key_table]` on its `Model`, or write `impl KeyedEntity for Entity {{}}`",
-    note = "for a row whose key is its own, such as a junction row, use `Graph::push`"
+    note = "for a row whose key is its own, such as a junction row, write `#[key_table(assign = false)]`"
 )]
 pub trait KeyedEntity: EntityTrait {
     /// The counter's name; by default the table's. Entities that share a counter share no id.

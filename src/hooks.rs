@@ -1,6 +1,6 @@
 //! The generated hook, and what it tells a graph about the user's own hooks.
 
-use std::{any::TypeId, sync::LazyLock};
+use std::{any::TypeId, marker::PhantomData, sync::LazyLock};
 
 use foldhash::HashMap;
 use sea_orm::{ConnectionTrait, DbErr};
@@ -14,6 +14,10 @@ pub struct Hooks {
     pub before_save: bool,
     /// Whether there is an `after_save`, which needs the rows read back.
     pub after_save: bool,
+    /// Whether there is a `before_delete`.
+    pub before_delete: bool,
+    /// Whether there is an `after_delete`.
+    pub after_delete: bool,
 }
 
 /// Generic code cannot ask whether a trait's method was overridden, but the macro sees it. No bound
@@ -28,28 +32,65 @@ pub struct Registration {
 inventory::collect!(Registration);
 
 impl Hooks {
+    pub(crate) fn any(self) -> bool {
+        self.before_save || self.after_save || self.before_delete || self.after_delete
+    }
+
     /// The hooks that the active model `A` may have: all of them, if the macro has not seen it.
     pub(crate) fn of<A: 'static>() -> Self {
         static REGISTERED: LazyLock<HashMap<TypeId, Hooks>> = LazyLock::new(|| {
             let all = inventory::iter::<Registration>();
             all.map(|registration| ((registration.model)(), registration.hooks)).collect()
         });
-        let unknown = Self { before_save: true, after_save: true };
+        let unknown =
+            Self { before_save: true, after_save: true, before_delete: true, after_delete: true };
         REGISTERED.get(&TypeId::of::<A>()).copied().unwrap_or(unknown)
     }
 }
 
-/// The start of every generated `before_save`.
-pub async fn assign_id<A, C>(model: &mut A, db: &C, insert: bool) -> Result<(), DbErr>
-where
-    A: KeyedActiveModel,
-    C: ConnectionTrait,
-{
-    if insert {
-        model.assign_id(db).await?;
+/// The start of every generated `before_save`, for an entity whose ids are `ASSIGNED` or not.
+pub struct Hook<const ASSIGNED: bool>;
+
+impl Hook<true> {
+    /// Gives a new row its id.
+    pub async fn assign_id<A, C>(model: &mut A, db: &C, insert: bool) -> Result<(), DbErr>
+    where
+        A: KeyedActiveModel,
+        C: ConnectionTrait,
+    {
+        if insert {
+            model.assign_id(db).await?;
+        }
+        Ok(())
     }
-    Ok(())
 }
+
+impl Hook<false> {
+    /// Does nothing.
+    pub async fn assign_id<A, C>(_: &mut A, _: &C, _: bool) -> Result<(), DbErr> {
+        Ok(())
+    }
+}
+
+/// Marks an entity whose `Model` says `assign = false`.
+pub trait OwnKey {}
+
+/// Tells the attribute on an `impl` what the one on the `Model` says. An inherent constant comes
+/// before a trait's, so `KeyOf::<E>::IS_ASSIGNED` is false just if `E` is marked.
+pub struct KeyOf<E>(PhantomData<E>);
+
+impl<E: OwnKey> KeyOf<E> {
+    /// See the type.
+    pub const IS_ASSIGNED: bool = false;
+}
+
+/// See [`KeyOf`].
+pub trait IsAssigned {
+    /// See [`KeyOf`].
+    const IS_ASSIGNED: bool = true;
+}
+
+impl<E> IsAssigned for KeyOf<E> {}
 
 /// Marks an active model whose `ActiveModelBehavior` carries `#[key_table]`.
 #[diagnostic::on_unimplemented(

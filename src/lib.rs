@@ -45,12 +45,15 @@ mod generator;
 mod graph;
 mod hooks;
 mod layout;
+mod reference;
 mod store;
 mod support;
+mod unique;
 
+pub use graph::{Returned, Saved};
 pub use prelude::*;
 
-/// Everything that this crate offers, for a glob import.
+/// The traits and the common types, for a glob import.
 pub mod prelude {
     /// Makes an entity take its primary key from the key table.
     ///
@@ -61,8 +64,9 @@ pub mod prelude {
         entity::{Id, KeyedActiveModel, KeyedEntity},
         error::{Error, ErrorKind},
         generator::{KeyGenerator, KeyTable, KeyTableBuilder},
-        graph::{Graph, GraphModel, Inserted},
+        graph::{Graph, GraphModel, Inserted, SaveGraph},
         layout::Layout,
+        reference::EntityReference,
         store::Counter,
     };
 }
@@ -77,10 +81,11 @@ pub mod __private {
     pub use crate::{
         graph::{
             model::{EntityType, Relations, Route},
-            stage::describe::{Nested, Probe, Via},
+            stage::describe::{Mergeable, Nested, Probe, Via},
         },
-        hooks::{HasHook, Hooks, Registration, assign_id},
+        hooks::{HasHook, Hook, Hooks, KeyOf, OwnKey, Registration},
         layout::Names,
+        reference::{KeyMarker, mark_unchanged},
         store::integer_capacity,
         support::as_bigint,
     };
@@ -91,6 +96,7 @@ pub mod __private {
             IsKeyed as _, IsNested as _, IsNotKeyed as _, IsNotNested as _, IsNotRelated as _,
             IsNotSelfVia as _, IsRelated as _, IsSelfVia as _,
         };
+        pub use crate::hooks::IsAssigned as _;
     }
 
     /// How `backend` spells the names of `layout`.

@@ -17,23 +17,32 @@ pub fn expand(options: &Options, behavior: &mut ItemImpl) -> Result<TokenStream>
             "`#[key_table]` goes on `impl ActiveModelBehavior for ActiveModel`",
         ));
     }
-    if let Some(key) = options.given.iter().find(|key| *key != "nested") {
+    if let Some(key) = options.given.iter().find(|key| *key != "nested" && *key != "assign") {
         let message = format!(
             "`{key}` is an option of the entity; put it on the `Model`, or set the constant in `impl KeyedEntity for Entity`"
         );
         return Err(Error::new(key.span(), message));
     }
-    let registration = add_hook(behavior)?;
-
-    let model = &behavior.self_ty;
+    let model = behavior.self_ty.clone();
     let entity = quote!(<#model as #Private::sea_orm::ActiveModelTrait>::Entity);
+    // The `Model` may say `assign = false` for both.
+    let is_assigned = (!options.has_own_key).then(|| {
+        quote!({
+            #[allow(unused_imports)]
+            use #Private::probes::*;
+            #Private::KeyOf::<#entity>::IS_ASSIGNED
+        })
+    });
+    let registration = complete(behavior, is_assigned.as_ref())?;
+
     let key = quote!(::sea_orm_key_table::Id<#entity>);
-    let key_check = quote_spanned! {model.span()=>
+    let key_check = is_assigned.map(|is_assigned| quote_spanned! {model.span()=>
         const _: () = ::core::assert!(
-            ::core::mem::size_of::<#key>() <= 8 && <#key as #Private::sea_orm::PrimaryKeyArity>::ARITY == 1,
+            !#is_assigned
+                || (::core::mem::size_of::<#key>() <= 8 && <#key as #Private::sea_orm::PrimaryKeyArity>::ARITY == 1),
             #NOT_AN_INTEGER
         );
-    };
+    });
     let nested_model = quote!(<#entity as #Private::sea_orm::EntityTrait>::ActiveModelEx);
     let nested = options
         .nested
@@ -48,27 +57,17 @@ pub fn expand(options: &Options, behavior: &mut ItemImpl) -> Result<TokenStream>
     })
 }
 
-/// Makes `before_save` assign the id, ahead of whatever it does already. Gives the item that
-/// tells graphs which hooks there are.
-pub fn add_hook(behavior: &mut ItemImpl) -> Result<TokenStream> {
-    let before_save = method(behavior, "before_save").is_some();
-    // A macro call among the items may expand to anything.
-    let after_save = method(behavior, "after_save").is_some()
-        || behavior.items.iter().any(|item| matches!(item, ImplItem::Macro(_)));
-    let hooks = quote!(#Private::Hooks { before_save: #before_save, after_save: #after_save });
-
-    if let Some(method) = method(behavior, "before_save") {
-        prepend(method)?;
-    } else {
-        behavior.items.push(parse_quote! {
-            async fn before_save<C>(mut self, db: &C, insert: bool) -> ::core::result::Result<Self, #Private::sea_orm::DbErr>
-            where
-                C: #Private::sea_orm::ConnectionTrait,
-            {
-                #Private::assign_id(&mut self, db, insert).await?;
-                ::core::result::Result::Ok(self)
-            }
-        });
+/// Makes `before_save` assign the id if `is_assigned`, a constant expression, is there and true. Gives
+/// the items that tell graphs of the flat model and its hooks.
+pub fn complete(behavior: &mut ItemImpl, is_assigned: Option<&TokenStream>) -> Result<TokenStream> {
+    // A macro call among the items may expand to any hook, but for the one that is added here.
+    let has_macro = behavior.items.iter().any(|item| matches!(item, ImplItem::Macro(_)));
+    let before_save =
+        method(behavior, "before_save").is_some() || (has_macro && is_assigned.is_none());
+    let [after_save, before_delete, after_delete] = ["after_save", "before_delete", "after_delete"]
+        .map(|name| has_macro || method(behavior, name).is_some());
+    if let Some(is_assigned) = is_assigned {
+        assign_first(behavior, &quote!(#Private::Hook::<#is_assigned>::assign_id))?;
     }
     let has_async_trait = behavior.attrs.iter().any(|attribute| {
         attribute.path().segments.last().is_some_and(|last| last.ident == "async_trait")
@@ -76,12 +75,40 @@ pub fn add_hook(behavior: &mut ItemImpl) -> Result<TokenStream> {
     if !has_async_trait {
         behavior.attrs.push(parse_quote!(#[#Private::async_trait]));
     }
+
     let model = &behavior.self_ty;
+    let mergeable = relation::implement_mergeable(&quote!(#model));
     Ok(quote! {
+        #mergeable
         #Private::inventory::submit! {
-            #Private::Registration { model: ::core::any::TypeId::of::<#model>, hooks: #hooks }
+            #Private::Registration {
+                model: ::core::any::TypeId::of::<#model>,
+                hooks: #Private::Hooks {
+                    before_save: #before_save,
+                    after_save: #after_save,
+                    before_delete: #before_delete,
+                    after_delete: #after_delete,
+                },
+            }
         }
     })
+}
+
+/// Makes `before_save` call `assign`, ahead of whatever it does already.
+fn assign_first(behavior: &mut ItemImpl, assign: &TokenStream) -> Result<()> {
+    if let Some(method) = method(behavior, "before_save") {
+        return prepend(method, assign);
+    }
+    behavior.items.push(parse_quote! {
+        async fn before_save<C>(mut self, db: &C, insert: bool) -> ::core::result::Result<Self, #Private::sea_orm::DbErr>
+        where
+            C: #Private::sea_orm::ConnectionTrait,
+        {
+            #assign(&mut self, db, insert).await?;
+            ::core::result::Result::Ok(self)
+        }
+    });
+    Ok(())
 }
 
 fn method<'a>(behavior: &'a mut ItemImpl, name: &str) -> Option<&'a mut ImplItemFn> {
@@ -91,7 +118,7 @@ fn method<'a>(behavior: &'a mut ItemImpl, name: &str) -> Option<&'a mut ImplItem
     })
 }
 
-fn prepend(method: &mut ImplItemFn) -> Result<()> {
+fn prepend(method: &mut ImplItemFn, assign: &TokenStream) -> Result<()> {
     if let Some(cfg) = method.attrs.iter().find(|attribute| attribute.path().is_ident("cfg")) {
         let message =
             "without this `before_save` nothing would assign the id; move the `cfg` into its body";
@@ -112,10 +139,7 @@ fn prepend(method: &mut ImplItemFn) -> Result<()> {
     receiver.mutability.get_or_insert_default();
     let this = receiver.self_token;
     let (db, insert) = (bind(&mut db.pat, "db"), bind(&mut insert.pat, "insert"));
-    method
-        .block
-        .stmts
-        .insert(0, parse_quote!(#Private::assign_id(&mut #this, #db, #insert).await?;));
+    method.block.stmts.insert(0, parse_quote!(#assign(&mut #this, #db, #insert).await?;));
     Ok(())
 }
 

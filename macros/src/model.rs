@@ -24,10 +24,21 @@ pub fn expand(options: &Options, model: &mut ItemStruct) -> Result<TokenStream> 
     if model.ident == "ModelEx" {
         return nested(model);
     }
-    let key_check = claim_key(model)?;
+    let key = if options.has_own_key {
+        quote!(impl #Private::OwnKey for Entity {})
+    } else {
+        let (key_check, constants) = (claim_key(model)?, options.constants());
+        quote! {
+            #[automatically_derived]
+            impl ::sea_orm_key_table::KeyedEntity for Entity {
+                #constants
+            }
+            #key_check
+        }
+    };
+    let marker = key_marker(model)?;
     let nested =
         if model.attrs.iter().any(generates_nested_model) { nested(model)? } else { quote!() };
-    let constants = options.constants();
     let hook = match options.find("custom_hooks") {
         Some(key) => quote_spanned! {key.span()=>
             const _: () = {
@@ -38,18 +49,37 @@ pub fn expand(options: &Options, model: &mut ItemStruct) -> Result<TokenStream> 
         None => {
             let mut behavior: ItemImpl =
                 parse_quote!(impl #Private::sea_orm::ActiveModelBehavior for ActiveModel {});
-            let registration = behavior::add_hook(&mut behavior)?;
+            let registration = behavior::complete(
+                &mut behavior,
+                (!options.has_own_key).then(|| quote!(true)).as_ref(),
+            )?;
             quote!(#behavior #registration)
         }
     };
+    Ok(quote!(#key #marker #hook #nested))
+}
+
+/// Registers the code by which `reference` makes the key's fields `Unchanged`.
+fn key_marker(model: &ItemStruct) -> Result<TokenStream> {
+    let mut marks = Vec::new();
+    for field in &model.fields {
+        let (attributes, name) = (SeaOrm::parse(&field.attrs)?, &field.ident);
+        let conditions = attributes.conditions_of("primary_key");
+        let cfgs = field.attrs.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        marks.extend(attributes.has("primary_key").then(|| {
+            quote! {
+                #(#cfgs)* #(#[cfg(#conditions)])*
+                #Private::mark_unchanged(&mut model.#name);
+            }
+        }));
+    }
     Ok(quote! {
-        #[automatically_derived]
-        impl ::sea_orm_key_table::KeyedEntity for Entity {
-            #constants
+        #Private::inventory::submit! {
+            #Private::KeyMarker {
+                model: ::core::any::TypeId::of::<ActiveModel>,
+                mark: |model| if let ::core::option::Option::Some(model) = model.downcast_mut::<ActiveModel>() { #(#marks)* },
+            }
         }
-        #key_check
-        #hook
-        #nested
     })
 }
 
@@ -89,7 +119,7 @@ fn claim_key(model: &mut ItemStruct) -> Result<TokenStream> {
                 return Err(Error::new(
                     span,
                     format!(
-                        "{NOT_AN_INTEGER}, and this key is composite; add such rows with `Graph::push`"
+                        "{NOT_AN_INTEGER}, and this key is composite; write `#[key_table(assign = false)]`"
                     ),
                 ));
             }

@@ -9,7 +9,7 @@ use syn::{Error, Ident, LitBool, LitInt, LitStr, Result, meta::ParseNestedMeta, 
 use crate::relation::Relation;
 
 const VALID: &str = "expected `name`, `start`, `max`, `block_size`, `seed` or `custom_hooks` on a \
-                     `Model`, or `nested` on an `impl`";
+                     `Model`, `nested` on an `impl`, or `assign` on either";
 
 #[derive(Default)]
 pub struct Options {
@@ -18,6 +18,8 @@ pub struct Options {
     max: Option<(i64, Span)>,
     block_size: Option<u32>,
     seed: Option<bool>,
+    /// Whether the entity says `assign = false`.
+    pub has_own_key: bool,
     pub nested: Option<Vec<Relation>>,
     /// The options as they were written.
     pub given: Vec<Ident>,
@@ -31,6 +33,15 @@ impl Options {
             && max < options.start.unwrap_or(1)
         {
             return Err(Error::new(span, "`max` must be at least `start`"));
+        }
+        let mut of_the_counter = ["name", "start", "max", "block_size", "seed"]
+            .into_iter()
+            .filter_map(|key| options.find(key));
+        if let Some(key) = of_the_counter.next().filter(|_| options.has_own_key) {
+            return Err(Error::new(
+                key.span(),
+                format!("with `assign = false` there is no counter for `{key}` to apply to"),
+            ));
         }
         Ok(options)
     }
@@ -70,6 +81,7 @@ impl Options {
             "max" => self.max = Some(number(meta, key, 1..=i64::MAX)?),
             "block_size" => self.block_size = Some(number(meta, key, 1..=u32::MAX)?.0),
             "seed" => self.seed = Some(meta.value()?.parse::<LitBool>()?.value),
+            "assign" => self.has_own_key = !meta.value()?.parse::<LitBool>()?.value,
             "custom_hooks" => {}
             "nested" => self.nested = Some(Relation::parse_list(meta)?),
             _ => return Err(meta.error(format!("unknown option `{key}`; {VALID}"))),

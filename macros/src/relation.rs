@@ -5,7 +5,7 @@ use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::{
     Attribute, Error, Field, GenericArgument, Ident, LitStr, Path, PathArguments, PathSegment,
-    Result, Type, ext::IdentExt, meta::ParseNestedMeta, parse_quote, token,
+    Result, Type, ext::IdentExt, meta::ParseNestedMeta, parse::Parser, parse_quote, token,
 };
 
 use crate::{Private, attributes::SeaOrm};
@@ -81,7 +81,10 @@ impl Relation {
     /// Reads `nested(lines, boss(relation = Relation::Boss), tags(via = post_tag::Entity))`.
     pub fn parse_list(list: &ParseNestedMeta) -> Result<Vec<Self>> {
         let mut relations = Vec::new();
-        list.parse_nested_meta(|entry| {
+        let entries;
+        syn::parenthesized!(entries in list.input);
+        // Unlike `parse_nested_meta`, this takes an empty list.
+        let parser = syn::meta::parser(|entry| {
             let field = entry.path.require_ident()?.clone();
             let mut way = Way::Related;
             if entry.input.peek(token::Paren) {
@@ -89,7 +92,8 @@ impl Relation {
             }
             relations.push(Self { field, conditions: Vec::new(), way });
             Ok(())
-        })?;
+        });
+        parser.parse2(entries.parse()?)?;
         Ok(relations)
     }
 
@@ -149,6 +153,20 @@ impl Way {
     }
 }
 
+pub fn implement_mergeable(model: &TokenStream) -> TokenStream {
+    let entity = entity_type(&quote!(#Private::Probe::<Self::Entity, Self::Entity>::NEW));
+    quote! {
+        #[automatically_derived]
+        impl #Private::Mergeable for #model {
+            #[allow(unused_imports, clippy::needless_borrow)]
+            fn entity() -> #Private::EntityType {
+                use #Private::probes::*;
+                #entity
+            }
+        }
+    }
+}
+
 /// Implements `Nested` for `nested_model`. Unless `is_complete`, there may be other relations.
 pub fn implement_nested(
     nested_model: &TokenStream,
@@ -157,7 +175,9 @@ pub fn implement_nested(
 ) -> TokenStream {
     let describe = relations.iter().map(Relation::describe);
     let start = if is_complete { quote!(complete()) } else { quote!(partial::<Self>()) };
+    let mergeable = implement_mergeable(nested_model);
     quote! {
+        #mergeable
         #[automatically_derived]
         impl #Private::Nested for #nested_model {
             #[allow(unused_imports, unused_mut, unused_variables, clippy::needless_borrow)]

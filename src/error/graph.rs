@@ -70,6 +70,7 @@ impl Error {
         if let Self::Cycle { position, .. }
         | Self::DuplicateKey { position, .. }
         | Self::Inexpressible { position, .. }
+        | Self::MissingRow { position, .. }
         | Self::RowsLost { position, .. }
         | Self::Insert { position, .. }
         | Self::Statement { position, .. } = &mut self
@@ -85,8 +86,8 @@ pub(super) fn explain(source: &DbErr) -> String {
     // SQLite reports a deferred or restricted foreign key under codes that `sql_err` does not know.
     let is_foreign_key = matches!(source.sql_err(), Some(SqlErr::ForeignKeyConstraintViolation(_)))
         || refusal(source).is_some_and(|error| error.message().starts_with("FOREIGN KEY"));
-    let hint = "; if both rows are in the graph, the cause may be an undeclared relation, by which it \
-                cannot order them";
+    let hint = "; if both rows are in the graph, the cause may be an undeclared relation, which \
+                `declare` makes known to it";
     format!("{source}{}", if is_foreign_key { hint } else { "" })
 }
 

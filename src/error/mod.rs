@@ -184,7 +184,7 @@ pub enum Error {
         position: Option<usize>,
     },
 
-    /// A graph holds two rows with one primary key. Nothing was written.
+    /// A graph holds two rows with one primary key, which it cannot make one. Nothing was written.
     #[error("the graph holds the same key twice for the table {table:?}: {key}; {problem}")]
     #[non_exhaustive]
     DuplicateKey {
@@ -198,7 +198,7 @@ pub enum Error {
         position: Option<usize>,
     },
 
-    /// A model asks for something that is not an insert. Nothing was written.
+    /// A model asks for something that the call cannot do, or contradicts another. Nothing was written.
     #[error("a graph cannot express this change to the table {table:?}: {problem}")]
     #[non_exhaustive]
     Inexpressible {
@@ -206,6 +206,18 @@ pub enum Error {
         table: String,
         /// The change, and what to do instead.
         problem: String,
+        /// Which of the models that were handed to the graph is at fault, if that is known.
+        position: Option<usize>,
+    },
+
+    /// A graph updates a row that is not in the database. Nothing was stored.
+    #[error("the table {table:?} has no row with the key {key} to update")]
+    #[non_exhaustive]
+    MissingRow {
+        /// The table.
+        table: String,
+        /// The key, as text.
+        key: String,
         /// Which of the models that were handed to the graph is at fault, if that is known.
         position: Option<usize>,
     },
@@ -312,6 +324,7 @@ impl Error {
             | Self::WouldMoveDown { .. }
             | Self::Cycle { .. }
             | Self::DuplicateKey { .. }
+            | Self::MissingRow { .. }
             | Self::Inexpressible { .. } => ErrorKind::InvalidInput,
             Self::Insert { source, .. } | Self::Statement { source, .. } | Self::Db(source) => {
                 match db_err::carried(source) {

@@ -4,7 +4,7 @@
 use sea_orm::{
     ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, ExecResult,
     QueryResult, Statement,
-    sea_query::{InsertStatement, SelectStatement, UpdateStatement, WithQuery},
+    sea_query::{DeleteStatement, InsertStatement, SelectStatement, UpdateStatement, WithQuery},
 };
 
 use crate::support::BoxFuture;
@@ -13,6 +13,7 @@ use crate::support::BoxFuture;
 pub(crate) enum Sql {
     Insert(InsertStatement),
     Update(UpdateStatement),
+    Delete(DeleteStatement),
     Select(SelectStatement),
     With(WithQuery),
     Text(Statement),
@@ -40,6 +41,7 @@ macro_rules! send {
             match $sql {
                 Sql::Insert(sql) => $db.$built(&sql).await,
                 Sql::Update(sql) => $db.$built(&sql).await,
+                Sql::Delete(sql) => $db.$built(&sql).await,
                 Sql::Select(sql) => $db.$built(&sql).await,
                 Sql::With(sql) => $db.$built(&sql).await,
                 Sql::Text(sql) => $db.$text(sql).await,

@@ -8,7 +8,9 @@ mod execute;
 mod fixtures;
 mod inputs;
 pub(crate) mod model;
+mod outcomes;
 mod plan;
+mod reassemble;
 mod resolve;
 mod save;
 pub(crate) mod stage;
@@ -16,46 +18,34 @@ pub(crate) mod stage;
 use std::{any::TypeId, fmt};
 
 use sea_orm::{
-    ActiveModelBehavior, ConnectionTrait, DatabaseConnection, DbBackend, EntityTrait,
-    TransactionTrait, sea_query::FromValueTuple,
+    ConnectionTrait, DatabaseConnection, DbBackend, EntityTrait, RelationDef, TransactionTrait,
 };
 
-pub use self::inputs::GraphModel;
 use self::{
-    model::{Operation, value_tuple},
-    stage::Stage,
+    execute::Wanted,
+    inputs::id_of,
+    model::{Declaration, FlatModel, Operation, RowId},
+    stage::{Mode, Stage},
+};
+pub use self::{
+    inputs::{GraphModel, SaveGraph},
+    outcomes::{Inserted, Returned, Saved},
 };
 use crate::{Error, Id};
 
-/// New rows of any number of tables, which are inserted together: parents first, in multi-row
-/// statements, all or nothing.
+/// Changes to rows of any number of tables, which are written together: in an order that their
+/// foreign keys allow, in a few statements, all or nothing.
 ///
-/// It stores what inserting the rows one by one would. Hooks run, and an unset column gets the
-/// database's default. `docs/graphs.md` has examples, and the limits.
+/// [`add`](Self::add) and [`insert`](Self::insert) are for new rows. [`merge`](Self::merge) and
+/// [`save`](Self::save) also take edits.
+///
+/// A graph stores what SeaORM's own calls would, row by row. Hooks run, and an unset column gets the
+/// database's default. `docs/graphs.md` and `docs/edits.md` have examples, and the limits.
 #[derive(Default)]
 pub struct Graph {
     stage: Stage,
     /// The backend of the last connection seen. `insert` cannot ask before it has begun.
     backend: Option<DbBackend>,
-}
-
-/// What [`Graph::insert`] did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Inserted {
-    rows: usize,
-    statements: usize,
-}
-
-impl Inserted {
-    /// The rows stored.
-    pub fn rows(&self) -> usize {
-        self.rows
-    }
-
-    /// The statements sent, not counting BEGIN, COMMIT and the hooks' own.
-    pub fn statements(&self) -> usize {
-        self.statements
-    }
 }
 
 impl Graph {
@@ -85,56 +75,133 @@ impl Graph {
         model.add_to(&mut self.stage, db).await
     }
 
-    /// Adds a row of any entity as it is: a junction row, or one with a UUID key.
-    pub fn push<A: ActiveModelBehavior + Send + Sync + 'static>(&mut self, model: A) {
+    /// Adds the flat `ActiveModel` of any entity as it is: a junction row, or one with a UUID key.
+    ///
+    /// A keyed row with no id gets one from its hook, and so another on each attempt to store the
+    /// graph. Use [`add`](Self::add) to fix it now.
+    pub fn push<A: FlatModel>(&mut self, model: A) {
         self.stage.push(model);
     }
 
-    /// The keys of the rows of `E`, nested ones too, in order of arrival. A pushed row that has no
-    /// key yet is left out.
-    pub fn ids<E: EntityTrait>(&self) -> Vec<Id<E>> {
-        let tables =
-            self.stage.tables.iter().filter(|table| table.schema.entity == TypeId::of::<E>());
-        let keys = tables.flat_map(|table| {
-            table
-                .rows_to(Operation::Insert)
-                .filter_map(|row| table.values_in(row, &table.schema.key))
-        });
-        keys.map(|key| Id::<E>::from_value_tuple(value_tuple(key))).collect()
+    /// Like [`add`](Self::add), for an `ActiveModel` or an `ActiveModelEx` that may hold edits. Gives
+    /// the id of the model's own row.
+    ///
+    /// A row whose key is `Unchanged` exists, and its `Set` columns are updated. **Any other row is
+    /// new, even if its key is `Set`.** A `Replace` and a `has_one` remove the stored rows that they do
+    /// not list. Mentions of one key are merged into one row.
+    ///
+    /// Nothing is written, and stored children are read only by the save. If this fails or is dropped,
+    /// the graph is as it was.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::DuplicateKey`] if two mentions of a row set one column to different values,
+    /// [`Error::Inexpressible`] if a key that is needed is missing, and the errors of
+    /// [`next_id`](crate::KeyedEntity::next_id).
+    pub async fn merge<M: SaveGraph, C: ConnectionTrait>(
+        &mut self,
+        model: M,
+        db: &C,
+    ) -> Result<Id<M::Entity>, Error> {
+        self.backend = Some(db.get_database_backend());
+        let (roots, _) = self.stage.take_in(M::roots(vec![model]), Mode::Merge, db).await?;
+        Ok(id_of::<M::Entity>(&self.stage, roots[0]))
     }
 
-    /// The number of rows to insert.
+    /// Writes the `Set` columns of a flat `ActiveModel` to the row with its key, whether that is `Set`
+    /// or `Unchanged`. The save fails if it has no key, or if there is no such row.
+    pub fn update<A: FlatModel>(&mut self, model: A) {
+        self.stage.update(model);
+    }
+
+    /// Deletes the row of a flat `ActiveModel`, and nothing else. The save fails if it has no key, but
+    /// not if the row is gone already.
+    pub fn delete<A: FlatModel>(&mut self, model: A) {
+        self.stage.delete(model);
+    }
+
+    /// Deletes a row and what hangs on it, as SeaORM's nested `delete` does.
+    ///
+    /// The save reads its children from the database, whatever the model holds. One whose foreign key
+    /// is nullable is updated to NULL, and any other is deleted in the same way. Junction rows go too.
+    /// The save fails if it reaches an entity whose relations `#[key_table]` has not seen.
+    pub fn cascade_delete<M: SaveGraph>(&mut self, model: M) {
+        self.stage.cascade_delete(M::roots(vec![model]));
+    }
+
+    /// Tells this graph of a foreign key that no entity declares, so that it orders rows by it. No
+    /// cascade follows it.
+    pub fn declare(&mut self, relation: RelationDef) {
+        self.stage.tables.declared.push(Declaration::of(&relation));
+    }
+
+    /// The keys of the new rows of `E`, nested ones too, in order of arrival. A pushed row that has no
+    /// key yet is left out.
+    pub fn ids<E: EntityTrait>(&self) -> Vec<Id<E>> {
+        let is_of_entity =
+            |&table: &usize| self.stage.tables[table].schema.entity == TypeId::of::<E>();
+        let Some(at) = (0..self.stage.tables.len()).find(is_of_entity) else { return Vec::new() };
+        let table = &self.stage.tables[at];
+        let rows = table.rows_to(Operation::Insert).filter(|&row| table.has_key(row));
+        rows.map(|row| id_of::<E>(&self.stage, RowId { table: at, row })).collect()
+    }
+
+    /// The number of rows to insert, update or delete. A save may find more rows to remove, and some
+    /// merged links to be stored already.
     pub fn len(&self) -> usize {
         self.stage.len()
     }
 
-    /// Whether there is no row to insert.
+    /// Whether there is nothing to save. A `Replace` counts, even where it is no row yet.
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.stage.is_empty()
     }
 
-    /// Inserts every row in one transaction; inside the caller's transaction, under a savepoint.
+    /// [`save`](Self::save), for a graph of new rows.
     ///
-    /// After an error nothing is stored, the caller's transaction is still usable, and the graph can
-    /// be inserted again with the same ids. (A deadlock on MySQL ends the caller's transaction too.)
-    /// If the connection is lost during the commit, the graph may be stored whole; a second attempt
-    /// then fails on the primary key.
+    /// # Errors
+    ///
+    /// Those of `save`, and [`Error::Inexpressible`] if the graph holds an edit.
+    pub async fn insert<T: TransactionTrait>(&self, db: &T) -> Result<Inserted, Error> {
+        save::refuse_edits(&self.stage)?;
+        let (saved, _) = save::save(&self.stage, Wanted::ForHooks, self.backend, db).await?;
+        Ok(Inserted::new(saved))
+    }
+
+    /// Writes everything in one transaction; inside the caller's transaction, under a savepoint.
+    ///
+    /// After an error nothing is stored, and the graph can be saved again with the same ids. The
+    /// caller's transaction is still usable, unless [`Error::transaction_is_lost`] says otherwise. If
+    /// the connection is lost during the commit, the graph may be stored whole; a second attempt then
+    /// fails on the primary key of a new row.
     ///
     /// # Dropping the future
     ///
     /// The graph is rolled back, unless its commit was already sent. SeaORM cannot safely drop a
-    /// `SAVEPOINT` in mid-flight, nor a `BEGIN` or `PREPARE` on MySQL, so then the drop blocks until
-    /// that round trip ends: for at most 20 ms, or a second inside the caller's transaction. With a
-    /// server this takes a multi-threaded runtime. On a current-thread runtime, roll your own
-    /// transaction back after you drop an insert inside it.
+    /// `SAVEPOINT` in mid-flight, nor a `BEGIN` or `PREPARE` on MySQL, so then the drop waits for that
+    /// round trip, while the runtime's other tasks go on. With a server this takes a multi-threaded
+    /// runtime. On a current-thread runtime, roll your own transaction back after you drop a save
+    /// inside it. `docs/cancellation.md` has the details.
     ///
     /// # Errors
     ///
-    /// [`Error::DuplicateKey`] and [`Error::Cycle`] before any write. [`Error::Insert`] for what
-    /// the database or a hook refuses, and [`Error::RowsLost`] for what it silently skips.
-    pub async fn insert<T: TransactionTrait>(&self, db: &T) -> Result<Inserted, Error> {
-        let outcome = save::save(&self.stage, self.backend, db).await?;
-        Ok(Inserted { rows: outcome.inserted, statements: outcome.statements })
+    /// [`Error::DuplicateKey`], [`Error::Cycle`] and [`Error::Inexpressible`] for a graph that cannot
+    /// be stored. [`Error::MissingRow`] for an update of a row that is gone. [`Error::Insert`] and
+    /// [`Error::Statement`] for what the database or a hook refuses, and [`Error::RowsLost`] for what
+    /// it silently skips.
+    pub async fn save<T: TransactionTrait>(&self, db: &T) -> Result<Saved, Error> {
+        Ok(save::save(&self.stage, Wanted::ForHooks, self.backend, db).await?.0)
+    }
+
+    /// Like [`save`](Self::save), and gives the inserted and updated rows as they are stored.
+    ///
+    /// On PostgreSQL and SQLite they come by RETURNING. On MySQL they take one more statement per table.
+    pub async fn save_with_returning<T: TransactionTrait>(
+        &self,
+        db: &T,
+    ) -> Result<Returned, Error> {
+        let (saved, stored) = save::save(&self.stage, Wanted::All, self.backend, db).await?;
+        Ok(Returned::new(saved, stored))
     }
 
     /// Like [`insert`](Self::insert), in one round trip where it takes four: on PostgreSQL a small
@@ -149,8 +216,8 @@ impl Graph {
     ///
     /// If the future is dropped, a statement that was sent is stored whole or not at all.
     pub async fn insert_at_once(&self, db: &DatabaseConnection) -> Result<Inserted, Error> {
-        let outcome = save::save_at_once(&self.stage, db).await?;
-        Ok(Inserted { rows: outcome.inserted, statements: outcome.statements })
+        save::refuse_edits(&self.stage)?;
+        Ok(Inserted::new(save::insert_at_once(&self.stage, db).await?))
     }
 }
 

@@ -3,95 +3,125 @@
 use sea_orm::{DatabaseConnection, DbBackend, DbErr, TransactionTrait};
 
 use super::{
+    Saved,
     connection::Connection,
     dialect::{Database, Knots},
-    execute::{self, Session, StoredRows, Transaction, hooks},
-    model::Tables,
+    execute::{self, Session, StoredRows, StoredTable, Transaction, Wanted, hooks},
+    model::{Operation, Tables},
     plan::{Plan, check_keys},
+    resolve,
     stage::Stage,
 };
 use crate::{Error, error::Fault, support::BoxFuture};
 
-/// What a save did.
-#[derive(Default)]
-pub(super) struct Outcome {
-    pub inserted: usize,
-    pub statements: usize,
-}
+/// What a save did, and the stored rows that were wanted of it.
+pub(super) type Outcome = (Saved, Vec<StoredTable>);
 
 /// Writes all that is staged in one transaction.
 pub(super) async fn save<T: TransactionTrait>(
     stage: &Stage,
+    wanted: Wanted,
     backend: Option<DbBackend>,
     db: &T,
 ) -> Result<Outcome, Error> {
     check(stage)?;
-    if stage.tables.written().is_empty() {
-        return Ok(Outcome::default());
+    if stage.is_empty() {
+        return Ok((Saved::NOTHING, Vec::new()));
     }
-    let transaction = Transaction::begin(db, backend).await?;
+    let may_read = stage.requests.needs_reads() || stage.first_edit().is_some();
+    let transaction = Transaction::begin(db, backend, may_read).await?;
     let written = {
         let (ours, for_hooks) = (transaction.session(), transaction.session());
         // Boxed, it keeps the caller's future small, and is compiled once for every `T`.
-        let writing: BoxFuture<'_, _> = Box::pin(write(stage, &ours, for_hooks.connection()));
+        let writing: BoxFuture<'_, _> = Box::pin(async {
+            let (mut tables, mut database) =
+                (stage.tables.borrowed(), Database::new(ours.connection()));
+            resolve::resolve(&mut tables, &stage.requests, &mut database).await?;
+            write(&mut tables, wanted, &mut database, (&ours, for_hooks.connection())).await
+        });
         writing.await
     };
-    transaction.end(written, |error| failure(&stage.tables, error)).await
+    transaction.end(written, |error| failure(stage, error)).await
 }
 
-/// Like [`save`], in one statement and no transaction where that can be done.
-pub(super) async fn save_at_once(stage: &Stage, db: &DatabaseConnection) -> Result<Outcome, Error> {
+/// Like [`save`] for a graph of inserts, in one statement and no transaction where that can be done.
+pub(super) async fn insert_at_once(stage: &Stage, db: &DatabaseConnection) -> Result<Saved, Error> {
     check(stage)?;
-    let mut database = Database::new(Connection(db));
-    let backend = Some(database.db.0.backend());
-    let Some(statement) = execute::whole_graph(&stage.tables, &mut database).await? else {
-        return save(stage, backend, db).await;
-    };
-    match database.db.0.run(statement).await {
-        Ok(_) => Ok(Outcome { inserted: stage.len(), statements: 1 }),
-        Err(error) if Fault::of(&error) == Fault::Connection => Err(failure(&stage.tables, error)),
-        // Nothing is stored. Table by table it may yet succeed, or else name the culprit.
-        Err(_) => {
-            let outcome = save(stage, backend, db).await?;
-            Ok(Outcome { statements: outcome.statements + 1, ..outcome })
+    let (mut database, mut statements) = (Database::new(Connection(db)), 0);
+    if !stage.requests.needs_reads()
+        && let Some(statement) = execute::whole_graph(&stage.tables, &mut database).await?
+    {
+        statements = 1;
+        match database.db.0.run(statement).await {
+            Ok(_) => return Ok(Saved { inserted: stage.len(), statements, ..Saved::NOTHING }),
+            Err(error) if Fault::of(&error) == Fault::Connection => {
+                return Err(failure(stage, error));
+            }
+            // Nothing is stored. Table by table it may yet succeed, or else name the culprit.
+            Err(_) => {}
         }
     }
+    let (saved, _) = save(stage, Wanted::ForHooks, Some(database.db.0.backend()), db).await?;
+    Ok(Saved { statements: saved.statements + statements, ..saved })
 }
 
-async fn write(
-    stage: &Stage,
-    session: &Session<'_>,
-    for_hooks: Connection<'_>,
-) -> Result<Outcome, Error> {
-    let (mut tables, mut database) = (stage.tables.borrowed(), Database::new(session.connection()));
-    let knots = database.dialect.knots(session.is_in_callers_transaction());
-
-    let mut plan = plan(&tables, knots)?;
-    if hooks::run_before(&mut tables, &plan, for_hooks).await? {
-        // A hook may have set a key or a foreign key.
-        tables.iter().try_for_each(check_keys)?;
-        plan = self::plan(&tables, knots)?;
-    }
-    let mut stored = StoredRows::new(&tables);
-    execute::write(&tables, &plan, knots, &mut stored, &mut database).await?;
-    hooks::run_after(&tables, &plan, &mut stored, for_hooks).await?;
-    Ok(Outcome { inserted: stage.len(), statements: session.statements() })
+/// Refuses a graph that holds more than inserts.
+pub(super) fn refuse_edits(stage: &Stage) -> Result<(), Error> {
+    stage.first_edit().map_or(Ok(()), |id| {
+        let problem = "the graph holds an update, a delete or a `Replace`, which an insert cannot \
+                       write; use `save`";
+        Err(stage.tables[id.table].refuse(id.row, problem))
+    })
 }
 
 /// Refuses what is wrong before a connection is needed.
-fn check(stage: &Stage) -> Result<(), Error> {
+pub(super) fn check(stage: &Stage) -> Result<(), Error> {
     stage.check()?;
     stage.tables.iter().try_for_each(check_keys)
 }
 
-fn plan(tables: &Tables<'_>, knots: Knots) -> Result<Plan, Error> {
-    let plan = Plan::new(tables, !matches!(knots, Knots::Refused(_)));
-    execute::check_knots(tables, &plan, knots)?;
-    Ok(plan)
+/// Plans resolved rows, and writes them between their hooks.
+pub(super) async fn write(
+    tables: &mut Tables<'_>,
+    wanted: Wanted,
+    database: &mut Database<'_>,
+    (session, for_hooks): (&Session<'_>, Connection<'_>),
+) -> Result<Outcome, Error> {
+    let knots = database.dialect.knots(session.is_in_callers_transaction());
+    let mut plan = plan(tables, knots, database).await?;
+    if hooks::run_before(tables, &plan, for_hooks).await? {
+        // A hook may have set a key or a foreign key.
+        tables.iter().try_for_each(check_keys)?;
+        plan = self::plan(tables, knots, database).await?;
+    }
+    let mut stored = StoredRows::new(tables, wanted);
+    let saved = execute::write(tables, &plan, knots, &mut stored, database).await?;
+    hooks::run_after(tables, &plan, &mut stored, for_hooks).await?;
+    let inserted = tables.iter().map(|table| table.rows_to(Operation::Insert).count()).sum();
+    Ok((Saved { inserted, statements: session.statements(), ..saved }, stored.into_tables(tables)))
+}
+
+/// Plans, and does so again for as long as the plan names stored rows that it would like to know.
+async fn plan(
+    tables: &mut Tables<'_>,
+    knots: Knots,
+    database: &mut Database<'_>,
+) -> Result<Plan, Error> {
+    loop {
+        let plan = Plan::new(tables, !matches!(knots, Knots::Refused(_)));
+        if plan.unread.is_empty() {
+            execute::check_knots(tables, &plan, knots)?;
+            return Ok(plan);
+        }
+        resolve::read_stored_values(tables, plan.unread, database).await?;
+    }
 }
 
 /// An error that belongs to no one table.
-fn failure(tables: &Tables<'_>, error: DbErr) -> Error {
-    let names: Vec<_> = tables.written().iter().map(|(table, _)| table.schema.name).collect();
-    Error::insert(&names.join(", "), error)
+pub(super) fn failure(stage: &Stage, error: DbErr) -> Error {
+    let mut names: Vec<_> =
+        stage.tables.written().iter().map(|(table, _)| table.schema.name).collect();
+    let Some(edit) = stage.first_edit() else { return Error::insert(&names.join(", "), error) };
+    names.extend(names.is_empty().then_some(stage.tables[edit.table].schema.name));
+    Error::statement("save", &names.join(", "), error)
 }

@@ -61,6 +61,25 @@ impl Cells {
         Ok(cells)
     }
 
+    /// Appends a row's values in `columns`, but NULL in those of `nulls`.
+    pub fn push_row(
+        &mut self,
+        table: &Table,
+        row: usize,
+        columns: &[usize],
+        nulls: &[usize],
+    ) -> Result<(), Error> {
+        columns.iter().try_for_each(|&column| {
+            let value = if nulls.contains(&column) {
+                table.models.null(column)
+            } else {
+                table.get(row, column)
+            };
+            let pushed = self.push(table, column, value.unwrap_or(Value::Int(None)));
+            pushed.map_err(|error| error.at(table.position_of(&[row])))
+        })
+    }
+
     /// Appends a value of a column, as SeaORM would send it.
     pub fn push(&mut self, table: &Table, column: usize, value: Value) -> Result<(), Error> {
         let described = &table.schema.columns[column];

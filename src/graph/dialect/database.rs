@@ -1,5 +1,7 @@
 //! A connection with its dialect: cutting rows to its limits, and finding rows by their values.
 
+use std::any::TypeId;
+
 use foldhash::HashMap;
 use sea_orm::{DbErr, QueryResult, Value, sea_query::Expr};
 
@@ -22,6 +24,8 @@ const ROWS_WITH_EXPRESSIONS: usize = 256;
 pub(crate) struct Database<'a> {
     pub db: Connection<'a>,
     pub dialect: Box<dyn Dialect>,
+    /// The entities whose rows have been locked.
+    locked: Vec<TypeId>,
 }
 
 /// A search for the rows of `table` that have certain values in `columns`.
@@ -44,12 +48,37 @@ impl<'a> Lookup<'a> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Output {
     Nothing,
+    /// Nothing, but the row is locked.
+    Lock,
+    Keys,
     Rows,
+}
+
+impl Output {
+    /// The values of `columns` in a result, which must have them.
+    pub fn values(
+        self,
+        table: &Table,
+        result: &QueryResult,
+        columns: &[usize],
+    ) -> Result<Vec<Value>, Error> {
+        let failed = |error| Error::statement("read", table.schema.name, error);
+        if self == Self::Rows {
+            let row = table.models.decode(result).map_err(failed)?;
+            return Ok(columns.iter().filter_map(|&column| row.get(column)).collect());
+        }
+        let key = table.models.decode_key(result).map_err(failed)?;
+        if columns == table.schema.key {
+            return Ok(key);
+        }
+        let part = |column: &usize| table.schema.key.iter().position(|part| part == column);
+        Ok(columns.iter().filter_map(|column| Some(key[part(column)?].clone())).collect())
+    }
 }
 
 impl<'a> Database<'a> {
     pub fn new(db: Connection<'a>) -> Self {
-        Self { db, dialect: dialect(db) }
+        Self { db, dialect: dialect(db), locked: Vec::new() }
     }
 
     /// Each row that equals one of `sought`, with the position of that one. `sought` has no repeats.
@@ -81,13 +110,16 @@ impl<'a> Database<'a> {
             };
             let (cells, rows) =
                 self.cut_keys(table, columns, width, done..sought.len(), push_row).await?;
-            let select = match by_number {
+            let mut select = match by_number {
                 Some(_) => {
                     let is_among = self.dialect.is_among(table, columns[0], cells);
                     standard::select_among(lookup, backend, is_among)
                 }
                 None => standard::select_joined(&*self.dialect, lookup, backend, cells),
             };
+            if lookup.output == Output::Lock {
+                self.dialect.lock(table, &mut select);
+            }
             for result in self.db.0.fetch(Sql::Select(select)).await.map_err(failed)? {
                 let number: i64 = result.try_get("", SOUGHT).map_err(failed)?;
                 let at = match &by_number {
@@ -104,9 +136,41 @@ impl<'a> Database<'a> {
         Ok(found)
     }
 
+    /// Locks `rows`, which are sorted by key, unless rows of their table have been locked before.
+    pub async fn lock_once(&mut self, table: &Table, rows: &[usize]) -> Result<(), Error> {
+        if self.dialect.locks_rows()
+            && !rows.is_empty()
+            && !self.locked.contains(&table.schema.entity)
+        {
+            self.locked.push(table.schema.entity);
+            let mut keys: Vec<_> =
+                rows.iter().filter_map(|&row| table.values_in(row, &table.schema.key)).collect();
+            keys.dedup();
+            self.look_up(&Lookup::new(table, &table.schema.key, Output::Lock), &keys).await?;
+        }
+        Ok(())
+    }
+
+    /// The cells for the next statement on `rows`, of which `done` are sent, and the rows that they
+    /// hold. A row has its values in `columns`, but NULL in those of `nulls`.
+    pub async fn cut_rows<'r>(
+        &mut self,
+        table: &Table,
+        columns: &[usize],
+        rows: &'r [usize],
+        done: usize,
+        nulls: &[usize],
+    ) -> Result<(Cells, &'r [usize]), Error> {
+        let push_row =
+            |cells: &mut Cells, at: usize| cells.push_row(table, rows[at], columns, nulls);
+        let (cells, count) =
+            self.cut_keys(table, columns, columns.len(), done..rows.len(), push_row).await?;
+        Ok((cells, &rows[done..done + count]))
+    }
+
     /// The cells for the next statement that finds rows by key, and how many of `left` they hold.
     /// A row starts with values of `columns`.
-    pub async fn cut_keys(
+    async fn cut_keys(
         &mut self,
         table: &Table,
         columns: &[usize],

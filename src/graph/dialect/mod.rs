@@ -11,11 +11,14 @@ mod standard;
 
 use sea_orm::{
     DbBackend, DbErr,
-    sea_query::{Expr, ExprTrait, InsertStatement, JoinType},
+    sea_query::{Expr, ExprTrait, InsertStatement, JoinType, SelectStatement},
 };
 
-pub(crate) use self::database::{Database, Lookup, Output};
 use self::standard::Given;
+pub(crate) use self::{
+    database::{Database, Lookup, Output},
+    sqlite::READ_THEN_WRITE,
+};
 use super::{
     batch::{Cells, Defaults, Limits},
     connection::{Connection, Sql},
@@ -111,6 +114,23 @@ pub(crate) trait Dialect: Send + Sync {
         true
     }
 
+    fn returns_updated_rows(&self) -> bool {
+        true
+    }
+
+    /// Whether rows are locked one by one, so that two transactions can deadlock on them.
+    fn locks_rows(&self) -> bool {
+        true
+    }
+
+    /// Whether so many update commands, for so many rows that are sorted by key, lock them in that order.
+    fn updates_in_order(&self, commands: usize, _rows: usize) -> bool {
+        commands == 1
+    }
+
+    /// Makes `select` lock the rows of `table` that it finds, in the order of their keys.
+    fn lock(&self, table: &Table, select: &mut SelectStatement);
+
     /// Whether a transaction should write before it reads.
     fn writes_first(&self) -> bool {
         false
@@ -172,6 +192,17 @@ pub(crate) trait Dialect: Send + Sync {
 
     fn update(&self, update: Update<'_>) -> Sql {
         Sql::Update(standard::update(self, update))
+    }
+
+    /// A row of `keys` is a primary key.
+    fn delete(&self, table: &Table, keys: Cells) -> Sql {
+        Sql::Delete(standard::delete(self, table, keys))
+    }
+
+    /// One statement that deletes from several tables, if the engine has one. It gives a row with the
+    /// count of each.
+    fn delete_at_once(&self, _deletes: Vec<(&Table, Cells)>) -> Option<Sql> {
+        None
     }
 }
 

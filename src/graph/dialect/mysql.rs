@@ -7,8 +7,10 @@ mod strict_mode;
 use std::fmt::Write;
 
 use sea_orm::{
-    ColumnType, DbBackend, DbErr, Statement, Value,
-    sea_query::{Expr, JoinType, MysqlQueryBuilder, Query, QueryBuilder, SqlWriterValues},
+    ColumnType, Condition, DbBackend, DbErr, Statement, Value,
+    sea_query::{
+        Expr, JoinType, MysqlQueryBuilder, Query, QueryBuilder, SelectStatement, SqlWriterValues,
+    },
 };
 
 use self::strict_mode::StrictMode;
@@ -108,6 +110,15 @@ impl Dialect for MySql {
         self.has_returning
     }
 
+    fn returns_updated_rows(&self) -> bool {
+        false
+    }
+
+    /// It goes along the index, or along the given rows.
+    fn lock(&self, _: &Table, select: &mut SelectStatement) {
+        select.lock_exclusive();
+    }
+
     /// The column may have `ON UPDATE CURRENT_TIMESTAMP`.
     fn changes_unasked(&self, table: &Table, column: usize) -> bool {
         use ColumnType::{Custom, DateTime, Timestamp, TimestampWithTimeZone};
@@ -182,6 +193,27 @@ impl Dialect for MySql {
             MysqlQueryBuilder.prepare_expr(&value, &mut sql);
         }
         text(sql)
+    }
+
+    /// MariaDB answers a DELETE with a subquery, or with a list of one tuple, by a scan of the table.
+    fn delete(&self, table: &Table, keys: Cells) -> Sql {
+        let (key, name) = (&table.schema.key, &table.schema.table);
+        if key.len() == 1 {
+            return Sql::Delete(standard::delete(self, table, keys));
+        }
+        if keys.rows > 1 && self.takes_text {
+            let mut head = String::from("DELETE ");
+            MysqlQueryBuilder.prepare_table_ref(name, &mut head);
+            return text(self.join_by_key(&(head + " FROM "), table, keys).0);
+        }
+        let (rows, mut values) = (keys.rows, keys.into_exprs());
+        let each = (0..rows).map(|_| standard::equal(table, key, values.by_ref().take(key.len())));
+        Sql::Delete(
+            Query::delete()
+                .from_table(name.clone())
+                .cond_where(each.fold(Condition::any(), Condition::add))
+                .take(),
+        )
     }
 }
 

@@ -6,17 +6,16 @@ mod arrays;
 use sea_orm::{
     DbBackend, DbErr,
     sea_query::{
-        Asterisk, CommonTableExpression, Expr, ExprTrait, InsertStatement, Query, WithClause,
+        Asterisk, CommonTableExpression, Expr, ExprTrait, InsertStatement, LockType, Order, Query,
+        SelectStatement, SubQueryStatement, WithClause,
     },
 };
 
 use super::{Dialect, DropHazards, Insert, Knots, as_sql, standard};
-#[cfg(feature = "sqlx-postgres")]
-use crate::graph::{batch::Cells, model::Table};
 use crate::graph::{
-    batch::{Defaults, Limits, MOST_BYTES},
+    batch::{Cells, Defaults, Limits, MOST_BYTES},
     connection::{Connection, Sql},
-    model::Tables,
+    model::{Table, Tables},
 };
 
 pub(super) const DROP_HAZARDS: DropHazards =
@@ -68,6 +67,19 @@ impl Dialect for Postgres {
         Knots::InOneStatement
     }
 
+    /// It may join the given rows in any order.
+    fn updates_in_order(&self, _: usize, rows: usize) -> bool {
+        rows == 1
+    }
+
+    /// Unlike `FOR UPDATE`, this lock lets others insert rows that point at these.
+    fn lock(&self, table: &Table, select: &mut SelectStatement) {
+        for &column in &table.schema.key {
+            select.order_by_expr(standard::qualified(table, column), Order::Asc);
+        }
+        select.lock_with_tables(LockType::NoKeyUpdate, [table.schema.name]);
+    }
+
     #[cfg(feature = "sqlx-postgres")]
     fn binds_arrays(&self, table: &Table, columns: &[usize], cells: &Cells) -> bool {
         !self.is_mock && arrays::can_hold(table, columns, cells)
@@ -91,9 +103,9 @@ impl Dialect for Postgres {
     /// `WITH a AS (INSERT … RETURNING 1), b AS (…) SELECT (SELECT count(*) FROM a), (…)`.
     fn insert_at_once(&self, inserts: Vec<Insert<'_>>, in_transaction: bool) -> Option<Sql> {
         let (mut with, mut counts) = (WithClause::new(), Query::select());
-        let (mut binds, mut bytes) = (0, 0);
-        for (number, insert) in inserts.into_iter().enumerate() {
-            let (name, sent) = (format!("inserted_{number}"), insert.cells.rows as i64);
+        let (mut binds, mut bytes, mut number) = (0, 0, 0);
+        for insert in inserts {
+            let sent = insert.cells.rows as i64;
             bytes += insert.cells.bytes;
             binds += match self.binds_arrays(insert.table, insert.columns, &insert.cells) {
                 true => 2 * insert.cells.width,
@@ -101,12 +113,7 @@ impl Dialect for Postgres {
             };
             let mut statement = self.insert_statement(insert);
             statement.returning(Query::returning().expr(Expr::cust("1")));
-            with.cte(
-                CommonTableExpression::new().table_name(name.clone()).query(statement).to_owned(),
-            );
-            // A CTE runs when it is first read, so the tables are written in this order.
-            let stored =
-                Expr::from(Query::select().expr(Expr::col(Asterisk).count()).from(name).take());
+            let stored = add_counted(&mut with, &mut number, statement.into());
             counts.expr(match in_transaction {
                 true => stored,
                 // Nothing could be rolled back, so a missing row must divide by zero.
@@ -116,6 +123,22 @@ impl Dialect for Postgres {
         }
         let limits = self.limits();
         (binds <= limits.binds && bytes <= limits.bytes).then(|| Sql::With(counts.with(with)))
+    }
+
+    fn delete_at_once(&self, deletes: Vec<(&Table, Cells)>) -> Option<Sql> {
+        let (mut with, mut counts, mut binds, mut number) =
+            (WithClause::new(), Query::select(), 0, 0);
+        for (table, keys) in deletes {
+            binds += if self.binds_arrays(table, &table.schema.key, &keys) {
+                keys.width
+            } else {
+                keys.binds()
+            };
+            let mut statement = standard::delete(self, table, keys);
+            statement.returning(Query::returning().expr(Expr::cust("1")));
+            counts.expr(add_counted(&mut with, &mut number, statement.into()));
+        }
+        (binds <= self.limits().binds).then(|| Sql::With(counts.with(with)))
     }
 
     #[cfg(feature = "sqlx-postgres")]
@@ -134,4 +157,13 @@ impl Dialect for Postgres {
             false => name.is_in(cells.into_exprs()),
         }
     }
+}
+
+/// Adds a statement that returns a row for each that it writes, and gives their count. A CTE runs
+/// when it is first read, so the statements run in the order of their counts.
+fn add_counted(with: &mut WithClause, number: &mut usize, statement: SubQueryStatement) -> Expr {
+    *number += 1;
+    let name = format!("written_{number}");
+    with.cte(CommonTableExpression::new().table_name(name.clone()).query(statement).to_owned());
+    Query::select().expr(Expr::col(Asterisk).count()).from(name).take().into()
 }

@@ -1,6 +1,9 @@
 //! SQLite.
 
-use sea_orm::{DbBackend, DbErr, Statement, Value, sea_query::Expr};
+use sea_orm::{
+    DbBackend, DbErr, SqliteTransactionMode, Statement, TransactionOptions, Value,
+    sea_query::{Expr, SelectStatement},
+};
 
 use super::{Dialect, DropHazards, Insert, Knots, standard};
 use crate::graph::{
@@ -13,6 +16,13 @@ use crate::graph::{
 /// and an in-memory database goes with its last connection.
 pub(super) const DROP_HAZARDS: DropHazards =
     DropHazards { in_begin: true, in_statement: false, needs_runtime: false };
+
+/// How to begin a transaction that reads before it writes, on any engine: see [`Sqlite::writes_first`].
+pub(crate) const READ_THEN_WRITE: TransactionOptions = TransactionOptions {
+    isolation_level: None,
+    access_mode: None,
+    sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate),
+};
 
 pub(super) struct Sqlite {
     takes_text: bool,
@@ -77,6 +87,13 @@ impl Dialect for Sqlite {
             ),
         }
     }
+
+    /// It has one writer at a time.
+    fn locks_rows(&self) -> bool {
+        false
+    }
+
+    fn lock(&self, _: &Table, _: &mut SelectStatement) {}
 
     /// A transaction that has read cannot wait for the write lock: it fails at once if another
     /// connection holds it.

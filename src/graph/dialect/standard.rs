@@ -3,8 +3,8 @@
 use sea_orm::{
     Condition, DbBackend, Statement, Values,
     sea_query::{
-        Expr, ExprTrait, InsertStatement, IntoIden, Query, ReturningClause, SelectStatement,
-        TableRef, UnionType, UpdateStatement,
+        DeleteStatement, Expr, ExprTrait, InsertStatement, IntoIden, Query, ReturningClause,
+        SelectStatement, TableRef, UnionType, UpdateStatement,
     },
 };
 
@@ -139,6 +139,23 @@ pub(super) fn update(dialect: &(impl Dialect + ?Sized), update: Update<'_>) -> U
     statement.table(schema.table.clone()).cond_where(equal(table, &schema.key, key)).take()
 }
 
+/// `DELETE FROM t WHERE a IN (?, ?)`, or `… WHERE (a, b) IN (SELECT a, b FROM given)`.
+pub(super) fn delete(
+    dialect: &(impl Dialect + ?Sized),
+    table: &Table,
+    keys: Cells,
+) -> DeleteStatement {
+    let condition = match table.schema.key[..] {
+        [column] => dialect.is_among(table, column, keys),
+        ref key => {
+            let given = dialect.given(table, key, key, keys);
+            let rows = Query::select().exprs(given.columns).from(given.table).take();
+            Expr::tuple(key.iter().map(|&column| qualified(table, column))).in_subquery(rows)
+        }
+    };
+    Query::delete().from_table(table.schema.table.clone()).and_where(condition).take()
+}
+
 /// The rows whose integer in one column is among `cells`. That integer is their [`SOUGHT`].
 pub(super) fn select_among(
     lookup: &Lookup<'_>,
@@ -169,7 +186,8 @@ pub(super) fn select_joined(
 fn select(lookup: &Lookup<'_>, sought: Expr) -> SelectStatement {
     let (table, mut select) = (lookup.table, Query::select());
     let columns = match lookup.output {
-        Output::Nothing => Vec::new(),
+        Output::Nothing | Output::Lock => Vec::new(),
+        Output::Keys => table.schema.key.clone(),
         Output::Rows => (0..table.schema.columns.len()).collect(),
     };
     for column in columns {

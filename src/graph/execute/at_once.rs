@@ -1,12 +1,12 @@
-//! Rows of several tables that go in together: knots, and the graph of `insert_at_once`.
+//! Rows of several tables that are written together: knots, and the graph of `insert_at_once`.
 
-use sea_orm::Statement;
+use sea_orm::{DbErr, Statement};
 
-use super::{Writer, check_count, insert::insert};
+use super::{Writer, check_count, delete::delete, insert::insert, refused_in};
 use crate::{
     Error,
     graph::{
-        batch::{self, BINDS_PER_EXPRESSION, Limits},
+        batch::{self, BINDS_PER_EXPRESSION, Cells, Limits},
         connection::Sql,
         dialect::{Database, Insert, Knots},
         model::{Operation, RowId, Tables},
@@ -17,16 +17,15 @@ use crate::{
 /// Knots share a statement up to this many rows.
 const KNOTTED_ROWS_PER_STATEMENT: usize = 1000;
 
-pub(super) async fn write_knots(
+pub(super) async fn insert_knots(
     writer: &mut Writer<'_, '_>,
     mut knots: &[Vec<RowId>],
     how: Knots,
 ) -> Result<(), Error> {
     let tables = writer.tables;
     if let Knots::After(sql) = how {
-        let (db, groups) = (writer.database.db, by_table(tables, &knots.concat()));
-        let defer = Sql::Text(Statement::from_string(db.0.backend(), sql));
-        db.0.run(defer).await.map_err(|error| Error::insert(&names(tables, &groups), error))?;
+        let groups = by_table(tables, &knots.concat());
+        defer_checks(writer, sql, &groups).await?;
         for group in &groups {
             insert(writer, group).await?;
         }
@@ -43,7 +42,10 @@ pub(super) async fn write_knots(
         let groups = by_table(tables, &pack.concat());
         match (statement(tables, &groups, Some(writer.plan), writer.database).await?, pack) {
             (Some(sql), _) => {
-                send_counting(writer, sql, &groups).await?;
+                for (group, count) in groups.iter().zip(send_counting(writer, sql, &groups).await?)
+                {
+                    check_count(&tables[group.table], &group.rows, count)?;
+                }
                 knots = rest;
             }
             (None, [knot]) => {
@@ -54,6 +56,50 @@ pub(super) async fn write_knots(
         }
     }
     Ok(())
+}
+
+/// Where the engine has no way to delete a knot, its rows are sent all the same. The database may
+/// have no constraint for it, or one that cascades.
+pub(super) async fn delete_knots(
+    writer: &mut Writer<'_, '_>,
+    knots: &[Vec<RowId>],
+    how: Knots,
+) -> Result<(), Error> {
+    let tables = writer.tables;
+    let groups = by_table(tables, &knots.concat());
+    if let Knots::After(sql) = how {
+        defer_checks(writer, sql, &groups).await?;
+    }
+    let uncut = Limits { binds: usize::MAX, bytes: usize::MAX, ..writer.database.dialect.limits() };
+    let keys = |Group { table, rows, .. }: &Group| {
+        let (table, key) = (&tables[*table], &tables[*table].schema.key);
+        Ok((
+            table,
+            Cells::cut(key.len(), rows.len(), uncut, |cells, at| {
+                cells.push_row(table, rows[at], key, &[])
+            })?,
+        ))
+    };
+    let deletes = groups.iter().map(keys).collect::<Result<_, Error>>()?;
+    if let Some(sql) = writer.database.dialect.delete_at_once(deletes) {
+        writer.saved.deleted +=
+            send_counting(writer, sql, &groups).await?.iter().sum::<u64>() as usize;
+        return Ok(());
+    }
+    for group in &groups {
+        delete(writer, group).await?;
+    }
+    Ok(())
+}
+
+async fn defer_checks(
+    writer: &mut Writer<'_, '_>,
+    sql: &str,
+    groups: &[Group],
+) -> Result<(), Error> {
+    let db = writer.database.db;
+    let result = db.0.run(Sql::Text(Statement::from_string(db.0.backend(), sql))).await;
+    result.map(drop).map_err(|error| refused_together(writer.tables, groups, error))
 }
 
 /// The statement for a whole graph, which fails unless it stores every row. `None` if the graph
@@ -116,20 +162,16 @@ async fn statement(
     Ok(database.dialect.insert_at_once(inserts, plan.is_some()))
 }
 
-/// Sends a statement that gives the count for each of `groups`.
+/// Sends a statement, and gives the count that it reports for each of `groups`.
 async fn send_counting(
     writer: &mut Writer<'_, '_>,
     sql: Sql,
     groups: &[Group],
-) -> Result<(), Error> {
-    let failed = |error| Error::insert(&names(writer.tables, groups), error);
-    let counts = writer.database.db.0.fetch(sql).await.map_err(failed)?;
-    for (at, group) in groups.iter().enumerate() {
-        let stored = counts.first().map(|row| row.try_get_by_index::<i64>(at)).transpose();
-        let stored = stored.map_err(failed)?.unwrap_or(0).cast_unsigned();
-        check_count(&writer.tables[group.table], &group.rows, stored)?;
-    }
-    Ok(())
+) -> Result<Vec<u64>, Error> {
+    let failed = |error| refused_together(writer.tables, groups, error);
+    let results = writer.database.db.0.fetch(sql).await.map_err(failed)?;
+    let count = |at| results.first().map_or(Ok(0), |row| row.try_get_by_index::<i64>(at));
+    (0..groups.len()).map(|at| Ok(count(at).map_err(failed)?.cast_unsigned())).collect()
 }
 
 /// `rows` by table, in the order in which the tables first occur.
@@ -152,7 +194,7 @@ fn by_table(tables: &Tables<'_>, rows: &[RowId]) -> Vec<Group> {
     groups
 }
 
-fn names(tables: &Tables<'_>, groups: &[Group]) -> String {
+fn refused_together(tables: &Tables<'_>, groups: &[Group], error: DbErr) -> Error {
     let names: Vec<_> = groups.iter().map(|group| tables[group.table].schema.name).collect();
-    names.join(", ")
+    refused_in(&names.join(", "), groups[0].operation, error)
 }

@@ -1,12 +1,12 @@
 //! The entities' hooks: every `before_` hook ahead of the first write, and every `after_` hook after
 //! the last, each in the order of the plan.
 
-use super::{StoredRows, refused_insert};
+use super::{StoredRows, refused};
 use crate::{
     Error,
     graph::{
         connection::Connection,
-        model::{Hook, Operation, Table, Tables},
+        model::{Hook, Operation, Origin, Row, Table, Tables},
         plan::Plan,
     },
 };
@@ -24,7 +24,7 @@ pub(crate) async fn run_before(
     for id in plan.rows() {
         if let Some(hook) = before(&tables[id.table], id.row) {
             let result = tables[id.table].models.run_hook(id.row, hook, db).await;
-            result.map_err(|error| refused_insert(&tables[id.table], &[id.row], error))?;
+            result.map_err(|error| refused(&tables[id.table], &[id.row], error))?;
         }
     }
     Ok(true)
@@ -32,32 +32,50 @@ pub(crate) async fn run_before(
 
 /// Runs the `after_` hooks. Each stored row is replaced by what its hook returns.
 pub(crate) async fn run_after(
-    tables: &Tables<'_>,
+    tables: &mut Tables<'_>,
     plan: &Plan,
     stored: &mut StoredRows,
     db: Connection<'_>,
 ) -> Result<(), Error> {
-    if !tables.iter().any(|table| table.schema.hooks.after_save) {
+    if !tables.iter().any(|table| table.schema.hooks.after_save || table.schema.hooks.after_delete)
+    {
         return Ok(());
     }
     for id in plan.rows() {
-        let table = &tables[id.table];
-        if let Some(place) = stored.place(id)
-            && let Some(row) = place.take_if(|_| table.schema.hooks.after_save)
-        {
-            let result = row.after_save(true, db).await;
-            *place = Some(result.map_err(|error| refused_insert(table, &[id.row], error))?);
-        }
+        let (hooks, Row { operation, origin, .. }) =
+            (tables[id.table].schema.hooks, *tables.row(id));
+        let result = match stored.place(id) {
+            _ if operation == Operation::Delete
+                && hooks.after_delete
+                && origin != Origin::CascadedLink =>
+            {
+                tables[id.table].models.run_hook(id.row, Hook::AfterDelete, db).await
+            }
+            Some(place) if hooks.after_save => match place.take() {
+                Some(row) => row
+                    .after_save(operation == Operation::Insert, db)
+                    .await
+                    .map(|row| *place = Some(row)),
+                None => Ok(()),
+            },
+            _ => Ok(()),
+        };
+        result.map_err(|error| refused(&tables[id.table], &[id.row], error))?;
     }
     Ok(())
 }
 
 /// The hook to run ahead of a row's write, unless it is known to do nothing.
 fn before(table: &Table, row: usize) -> Option<Hook> {
-    match table.rows[row].operation {
+    let (hooks, Row { operation, origin, .. }) = (table.schema.hooks, table.rows[row]);
+    match operation {
         // The generated hook gives a pushed row its id.
-        Operation::Insert if table.schema.hooks.before_save || !table.has_key(row) => {
+        Operation::Insert if hooks.before_save || !table.has_key(row) => {
             Some(Hook::BeforeSave { insert: true })
+        }
+        Operation::Update if hooks.before_save => Some(Hook::BeforeSave { insert: false }),
+        Operation::Delete if hooks.before_delete && origin != Origin::CascadedLink => {
+            Some(Hook::BeforeDelete)
         }
         _ => None,
     }

@@ -4,7 +4,7 @@ use std::{future::poll_fn, pin::pin};
 
 use sea_orm::DbErr;
 
-use super::{StoredRows, Writer, check_count, refused_insert};
+use super::{StoredRows, Writer, check_count, refused};
 use crate::{
     Error,
     graph::{
@@ -31,7 +31,7 @@ pub(super) async fn insert(writer: &mut Writer<'_, '_>, group: &Group) -> Result
             let (mixed, database) = (batch::mixed_columns(table, rows), &mut *writer.database);
             let defaults =
                 database.dialect.defaults(writer.tables, group.table, rows, &mixed, database.db);
-            let defaults = defaults.await.map_err(|error| refused_insert(table, rows, error))?;
+            let defaults = defaults.await.map_err(|error| refused(table, rows, error))?;
             // Keys that the database gives count up in the order of the rows.
             let may_move = !group.is_chained && rows.iter().all(|&row| table.has_key(row));
             batch::mixed_inserts(table, rows, &defaults, may_move)
@@ -93,7 +93,7 @@ async fn send_command(
                 rest = after;
             }
             Err(error) if database.dialect.retries_insert(&error) => next = None,
-            Err(error) => return Err(refused_insert(table, rows, error)),
+            Err(error) => return Err(refused(table, rows, error)),
         }
     }
     writer.has_written = true;

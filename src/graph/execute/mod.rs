@@ -2,6 +2,7 @@
 
 mod at_once;
 mod cancel;
+mod delete;
 pub(super) mod hooks;
 mod insert;
 mod stored;
@@ -12,12 +13,13 @@ use sea_orm::DbErr;
 
 pub(super) use self::{
     at_once::whole_graph,
-    stored::StoredRows,
+    stored::{StoredRows, StoredTable, Wanted},
     transaction::{Session, Transaction},
 };
 use super::{
+    Saved,
     dialect::{Database, Knots},
-    model::{Table, Tables},
+    model::{Operation, Table, Tables},
     plan::{Plan, Step},
 };
 use crate::Error;
@@ -29,6 +31,8 @@ struct Writer<'a, 'db> {
     plan: &'a Plan,
     stored: &'a mut StoredRows,
     has_written: bool,
+    /// The counts of updates and deletes so far.
+    saved: Saved,
 }
 
 /// Sends the plan, and collects in `stored` the rows that it wants. After an error the transaction
@@ -39,23 +43,34 @@ pub(super) async fn write(
     knots: Knots,
     stored: &mut StoredRows,
     database: &mut Database<'_>,
-) -> Result<(), Error> {
-    let mut writer = Writer { database, tables, plan, stored, has_written: false };
+) -> Result<Saved, Error> {
+    let mut writer =
+        Writer { database, tables, plan, stored, has_written: false, saved: Saved::NOTHING };
+    update::open_cycles(&mut writer).await?;
     for step in &plan.steps {
         match step {
-            Step::Rows(group) => insert::insert(&mut writer, group).await?,
-            Step::Knots(rows) => at_once::write_knots(&mut writer, rows, knots).await?,
+            Step::Rows(group) => match group.operation {
+                Operation::Insert => insert::insert(&mut writer, group).await?,
+                Operation::Update => update::update(&mut writer, group).await?,
+                Operation::Delete => delete::delete(&mut writer, group).await?,
+                Operation::None => {}
+            },
+            Step::Knots(Operation::Delete, rows) => {
+                at_once::delete_knots(&mut writer, rows, knots).await?
+            }
+            Step::Knots(_, rows) => at_once::insert_knots(&mut writer, rows, knots).await?,
         }
     }
     update::close_cycles(&mut writer).await?;
-    writer.stored.read_missing(tables, writer.database).await
+    writer.stored.read_missing(tables, writer.database).await?;
+    Ok(writer.saved)
 }
 
 /// Refuses a plan with knots that the engine cannot store.
 pub(super) fn check_knots(tables: &Tables<'_>, plan: &Plan, knots: Knots) -> Result<(), Error> {
     let first = plan.steps.iter().find_map(|step| match step {
-        Step::Knots(knots) => knots.first(),
-        Step::Rows(_) => None,
+        Step::Knots(Operation::Insert, knots) => knots.first(),
+        _ => None,
     });
     match (first, knots) {
         (Some(knot), Knots::Refused(reason)) => Err(at_once::cycle(tables, knot, reason)),
@@ -63,9 +78,17 @@ pub(super) fn check_knots(tables: &Tables<'_>, plan: &Plan, knots: Knots) -> Res
     }
 }
 
-/// The error for an insert of `rows` that the database or a hook refused.
-fn refused_insert(table: &Table, rows: &[usize], error: DbErr) -> Error {
-    Error::insert(table.schema.name, error).at(table.position_of(rows))
+/// The error for a write of `rows` that the database or a hook refused.
+fn refused(table: &Table, rows: &[usize], error: DbErr) -> Error {
+    refused_in(table.schema.name, table.rows[rows[0]].operation, error).at(table.position_of(rows))
+}
+
+fn refused_in(table: &str, operation: Operation, error: DbErr) -> Error {
+    match operation {
+        Operation::Update => Error::statement("update", table, error),
+        Operation::Delete => Error::statement("delete from", table, error),
+        Operation::Insert | Operation::None => Error::insert(table, error),
+    }
 }
 
 /// Fails the graph unless the database stored each of the rows that it was sent.

@@ -1,16 +1,34 @@
-//! The written rows as the database has them, for `after_save`.
+//! The written rows as the database has them, for `after_save` and for the caller.
+
+use std::sync::Arc;
 
 use foldhash::HashMap;
 use sea_orm::{DbErr, QueryResult, Value};
 
-use super::{check_count, refused_insert};
+use super::{check_count, refused};
 use crate::{
     Error,
     graph::{
         dialect::{Database, Lookup, Output},
-        model::{Key, Operation, RowId, StoredRow, Table, Tables},
+        model::{Key, Origin, Row, RowId, Schema, StoredRow, Table, Tables},
     },
 };
+
+/// Which of the inserted and updated rows are read back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Wanted {
+    /// Those of the entities that have an `after_save`.
+    ForHooks,
+    /// Also the caller's models, but not the junction rows that link them.
+    Models,
+    All,
+}
+
+/// The stored rows of one table in order of arrival, each with its position in that table.
+pub(crate) struct StoredTable {
+    pub schema: Arc<Schema>,
+    pub rows: Vec<(usize, Box<dyn StoredRow>)>,
+}
 
 pub(crate) struct StoredRows {
     /// A place for each row of a table whose rows are wanted. The other tables have none.
@@ -20,12 +38,30 @@ pub(crate) struct StoredRows {
 }
 
 impl StoredRows {
-    pub fn new(tables: &Tables<'_>) -> Self {
-        let places = |table: &Table| match table.schema.hooks.after_save {
-            true => table.rows.iter().map(|_| None).collect(),
-            false => Vec::new(),
+    pub fn new(tables: &Tables<'_>, wanted: Wanted) -> Self {
+        let places = |table: &Table| {
+            let is_wanted = |row: &Row| {
+                let for_caller = wanted == Wanted::All
+                    || (wanted == Wanted::Models && row.origin == Origin::Model);
+                row.is_saved() && (table.schema.hooks.after_save || for_caller)
+            };
+            let count = if table.rows.iter().any(is_wanted) { table.rows.len() } else { 0 };
+            (0..count).map(|_| None).collect()
         };
         Self { rows: tables.iter().map(places).collect(), insert_ids: HashMap::default() }
+    }
+
+    pub fn into_tables(self, tables: &Tables<'_>) -> Vec<StoredTable> {
+        let collect = |(places, table): (Vec<Option<_>>, &Table)| {
+            let mut rows: Vec<_> = places
+                .into_iter()
+                .enumerate()
+                .filter_map(|(row, stored)| Some((row, stored?)))
+                .collect();
+            rows.sort_by_key(|(row, _)| table.rows[*row].arrival);
+            StoredTable { schema: table.schema.clone(), rows }
+        };
+        self.rows.into_iter().zip(tables.iter()).map(collect).collect()
     }
 
     /// The place of a row, if its table's rows are wanted.
@@ -82,9 +118,8 @@ impl StoredRows {
     ) -> Result<(), Error> {
         for at in 0..tables.len() {
             let table = &tables[at];
-            let is_missing = |&row: &usize| {
-                table.rows[row].operation == Operation::Insert && self.rows[at][row].is_none()
-            };
+            let is_missing =
+                |&row: &usize| table.rows[row].is_saved() && self.rows[at][row].is_none();
             let missing: Vec<_> = (0..self.rows[at].len()).filter(is_missing).collect();
             let keys = missing.iter().map(|&row| self.key_of(table, RowId { table: at, row }));
             let keys = keys.collect::<Result<Vec<_>, _>>()?;
@@ -92,8 +127,7 @@ impl StoredRows {
             for (found, result) in database.look_up(&lookup, &keys).await? {
                 let row = missing[found];
                 let stored = table.models.decode(&result);
-                self.rows[at][row] =
-                    Some(stored.map_err(|error| refused_insert(table, &[row], error))?);
+                self.rows[at][row] = Some(stored.map_err(|error| refused(table, &[row], error))?);
             }
             let found = missing.iter().filter(|&&row| self.rows[at][row].is_some()).count();
             check_count(table, &missing, found as u64)?;

@@ -16,7 +16,7 @@ use crate::{
     error::is_refusal,
     graph::{
         connection::{Connection, Erased, Sql},
-        dialect::{DropHazards, dialect},
+        dialect::{DropHazards, READ_THEN_WRITE, dialect},
     },
     support::{BoxFuture, is_pool},
 };
@@ -30,7 +30,11 @@ pub(crate) struct Transaction<S> {
 
 impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
     /// `backend` is that of the last connection seen. `db` cannot be asked before it has begun.
-    pub async fn begin<T>(db: &T, backend: Option<DbBackend>) -> Result<Self, DbErr>
+    pub async fn begin<T>(
+        db: &T,
+        backend: Option<DbBackend>,
+        reads_first: bool,
+    ) -> Result<Self, DbErr>
     where
         T: TransactionTrait<Transaction = S>,
     {
@@ -42,7 +46,8 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
             Caller::Unknown
         };
         let mut guard = DropGuard { hazards: backend.map(DropHazards::of), caller };
-        let inner = guard.control(db.begin()).await?;
+        let begin = if reads_first { db.begin_with_options(READ_THEN_WRITE) } else { db.begin() };
+        let inner = guard.control(begin).await?;
         guard.hazards = Some(DropHazards::of(inner.get_database_backend()));
         Ok(Self { inner, guard, loss: OnceLock::new() })
     }

@@ -1,69 +1,142 @@
 //! Sending updates, with a value of its own for each row.
 
-use super::{Writer, check_count, refused_insert};
+use super::{Writer, check_count, refused};
 use crate::{
     Error,
     graph::{
-        batch::{self, Cells},
-        dialect::Update,
+        batch,
+        dialect::{Lookup, Output, Update},
+        model::Table,
+        plan::Group,
     },
 };
+
+/// Why rows are updated.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// The caller has changed them.
+    Edit,
+    /// They were inserted with NULL in a foreign key.
+    Close,
+    /// They are about to be deleted, and a foreign key must first become NULL.
+    Open,
+}
+
+pub(super) async fn update(writer: &mut Writer<'_, '_>, group: &Group) -> Result<(), Error> {
+    let table = &writer.tables[group.table];
+    let commands =
+        batch::updates(group.rows.iter().map(|&row| (row, table.changed_columns(row).collect())));
+    if !writer.database.dialect.updates_in_order(commands.len(), group.rows.len()) {
+        writer.database.lock_once(table, &group.rows).await?;
+    }
+    for command in &commands {
+        if command.columns.is_empty() {
+            // There is nothing to write, but the row must be there, as for SeaORM's `update`.
+            require_rows(writer, table, &command.rows).await?;
+            continue;
+        }
+        send(writer, group.table, &command.rows, (&command.columns, &[]), Purpose::Edit).await?;
+        writer.saved.updated += command.rows.len();
+    }
+    Ok(())
+}
 
 /// Sets the foreign keys that were inserted as NULL.
 pub(super) async fn close_cycles(writer: &mut Writer<'_, '_>) -> Result<(), Error> {
     for (at, withheld) in writer.plan.withheld.iter().enumerate() {
-        let (table, database) = (&writer.tables[at], &mut *writer.database);
-        let key = &table.schema.key;
+        let (table, dialect) = (&writer.tables[at], &writer.database.dialect);
         // To the caller this is still the insert, so the update must change nothing else. Its
         // list has the columns to set, and then those to keep.
         let with_pinned = |(&row, columns): (&usize, &Vec<usize>)| {
             let is_pinned = |column: &usize| {
-                database.dialect.changes_unasked(table, *column)
+                dialect.changes_unasked(table, *column)
                     && table.models.has_value(row, *column)
-                    && !key.contains(column)
+                    && !table.schema.key.contains(column)
                     && !columns.contains(column)
             };
             let pinned = (0..table.schema.columns.len()).filter(is_pinned);
             (row, columns.iter().copied().chain(pinned).collect())
         };
         for command in batch::updates(withheld.iter().map(with_pinned)) {
-            let (columns, pinned) = command.columns.split_at(withheld[&command.rows[0]].len());
-            let (all, mut done) = ([key, columns].concat(), 0);
-            while done < command.rows.len() {
-                let push_row = |cells: &mut Cells, at: usize| {
-                    let values = all
-                        .iter()
-                        .filter_map(|&column| Some((column, table.get(command.rows[at], column)?)));
-                    values
-                        .into_iter()
-                        .try_for_each(|(column, value)| cells.push(table, column, value))
-                };
-                let left = done..command.rows.len();
-                let (cells, count) =
-                    database.cut_keys(table, &all, all.len(), left, push_row).await?;
-                let rows = &command.rows[done..done + count];
-                let sql = database.dialect.update(Update {
-                    table,
-                    columns,
-                    pinned,
-                    cells,
-                    returns_rows: false,
-                });
-                let result = database
-                    .db
-                    .0
-                    .run(sql)
-                    .await
-                    .map_err(|error| refused_insert(table, rows, error))?;
-                check_count(
-                    table,
-                    rows,
-                    database.count(table, count, result.rows_affected()).await,
-                )?;
-                rows.iter().for_each(|&row| writer.stored.forget(at, row));
-                done += count;
-            }
+            let columns = command.columns.split_at(withheld[&command.rows[0]].len());
+            send(writer, at, &command.rows, columns, Purpose::Close).await?;
         }
     }
     Ok(())
+}
+
+/// Sets to NULL the foreign keys that hold cycles of deleted rows together.
+pub(super) async fn open_cycles(writer: &mut Writer<'_, '_>) -> Result<(), Error> {
+    for (at, released) in writer.plan.released.iter().enumerate() {
+        for command in batch::updates(released.iter().map(|(&row, columns)| (row, columns.clone())))
+        {
+            send(writer, at, &command.rows, (&command.columns, &[]), Purpose::Open).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn send(
+    writer: &mut Writer<'_, '_>,
+    at: usize,
+    all_rows: &[usize],
+    (columns, pinned): (&[usize], &[usize]),
+    purpose: Purpose,
+) -> Result<(), Error> {
+    let table = &writer.tables[at];
+    let with_key = [&table.schema.key, columns].concat();
+    let nulls = if purpose == Purpose::Open { columns } else { &[] };
+    let returns_rows = purpose != Purpose::Open
+        && writer.stored.wants(at)
+        && writer.database.dialect.returns_updated_rows();
+    let mut done = 0;
+    while done < all_rows.len() {
+        let database = &mut *writer.database;
+        let (cells, rows) = database.cut_rows(table, &with_key, all_rows, done, nulls).await?;
+        let sql = database.dialect.update(Update { table, columns, pinned, cells, returns_rows });
+        let failed = |error| refused(table, rows, error);
+        rows.iter().for_each(|&row| writer.stored.forget(at, row));
+        let count = if returns_rows {
+            let results = database.db.0.fetch(sql).await.map_err(failed)?;
+            writer.stored.keep_returned(at, table, rows, &results).map_err(failed)?;
+            results.len() as u64
+        } else {
+            database.db.0.run(sql).await.map_err(failed)?.rows_affected()
+        };
+        if count != rows.len() as u64 && purpose != Purpose::Open {
+            require_rows(writer, table, rows).await?;
+            check_count(table, rows, writer.database.count(table, rows.len(), count).await)?;
+        }
+        done += rows.len();
+    }
+    writer.has_written = true;
+    Ok(())
+}
+
+/// Fails with the key of the first of `rows` that is not in the database.
+async fn require_rows(
+    writer: &mut Writer<'_, '_>,
+    table: &Table,
+    rows: &[usize],
+) -> Result<(), Error> {
+    let keys: Vec<_> =
+        rows.iter().filter_map(|&row| table.values_in(row, &table.schema.key)).collect();
+    let mut is_found = vec![false; rows.len()];
+    // With a lock, because a plain read may see a snapshot from before the row was deleted.
+    for (at, _) in
+        writer.database.look_up(&Lookup::new(table, &table.schema.key, Output::Lock), &keys).await?
+    {
+        is_found[at] = true;
+    }
+    match rows.iter().zip(is_found).filter(|(_, is_found)| !is_found).map(|(&row, _)| row).min() {
+        None => Ok(()),
+        Some(row) => {
+            let key = table.key(row).map(|key| key.to_string()).unwrap_or_default();
+            Err(Error::MissingRow {
+                table: table.schema.name.into(),
+                key,
+                position: table.position_of(&[row]),
+            })
+        }
+    }
 }

@@ -18,6 +18,7 @@ pub(crate) enum Constraint {
 /// A foreign key by the names of its tables and columns, which need not be in the graph.
 #[derive(Clone, Debug)]
 pub(crate) struct Declaration {
+    pub holder: Option<TableName>,
     pub target: Option<TableName>,
     /// Each column of the holder, with the target's column that it points at.
     pub columns: Vec<(DynIden, DynIden)>,
@@ -46,7 +47,7 @@ impl Declaration {
             (false, None) => Constraint::Present,
         };
         let columns = holder.1.iter().cloned().zip(target.1.iter().cloned()).collect();
-        Self { target: target.0, columns, constraint }
+        Self { holder: holder.0, target: target.0, columns, constraint }
     }
 }
 

@@ -12,6 +12,14 @@ pub(crate) enum Key {
     Composite(Vec<Key>),
 }
 
+/// A key's place in an order that is the same in every process.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rank {
+    Integer(i128),
+    Text(String),
+    Composite(Vec<Rank>),
+}
+
 impl Key {
     /// `None` if a column is unset or NULL, as then it names no row.
     pub fn new(mut values: impl ExactSizeIterator<Item = Option<Value>>) -> Option<Self> {
@@ -24,6 +32,31 @@ impl Key {
 
     pub fn of(value: Value) -> Option<Self> {
         integer(&value).map(Self::Integer).or_else(|| value.is_some().then_some(Self::Other(value)))
+    }
+
+    pub fn of_all(values: &[Value]) -> Option<Self> {
+        Self::new(values.iter().cloned().map(Some))
+    }
+
+    /// The key without what common collations ignore: case, and trailing spaces.
+    pub fn loosened(self) -> Self {
+        match self {
+            Self::Other(Value::String(Some(text))) => {
+                Self::Other(text.trim_end().to_lowercase().into())
+            }
+            Self::Composite(parts) => {
+                Self::Composite(parts.into_iter().map(Self::loosened).collect())
+            }
+            other => other,
+        }
+    }
+
+    pub fn rank(&self) -> Rank {
+        match self {
+            Self::Integer(n) => Rank::Integer(*n),
+            Self::Other(value) => Rank::Text(value.to_string()),
+            Self::Composite(parts) => Rank::Composite(parts.iter().map(Self::rank).collect()),
+        }
     }
 
     /// Whether a database compares it just as Rust does. For text, a collation has a say.

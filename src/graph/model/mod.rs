@@ -4,11 +4,12 @@ mod foreign_key;
 mod key;
 mod models;
 mod relation;
+mod requests;
 mod schema;
 mod table;
 mod tables;
 
 pub use self::relation::{EntityType, Relations, Route};
 pub(crate) use self::{
-    foreign_key::*, key::*, models::*, relation::*, schema::*, table::*, tables::*,
+    foreign_key::*, key::*, models::*, relation::*, requests::*, schema::*, table::*, tables::*,
 };

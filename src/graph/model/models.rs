@@ -4,24 +4,34 @@ use std::any::Any;
 
 use sea_orm::{
     ActiveModelBehavior, ActiveModelTrait, ActiveValue, ColumnTrait, DbErr, EntityTrait,
-    FromQueryResult, Iterable, ModelTrait, QueryResult, Value, sea_query::Expr,
+    FromQueryResult, Iterable, ModelTrait, QueryResult, Value,
+    sea_query::{Expr, IntoValueTuple},
 };
 
 use super::key::{in_every_type, integer};
-use crate::{graph::connection::Connection, support::BoxFuture};
+use crate::{Id, graph::connection::Connection, support::BoxFuture};
 
 type ColumnOf<A> = <<A as ActiveModelTrait>::Entity as EntityTrait>::Column;
 type ModelOf<A> = <<A as ActiveModelTrait>::Entity as EntityTrait>::Model;
 
 /// An active model with no nested rows, which a graph can hold.
+#[diagnostic::on_unimplemented(
+    message = "this call takes a flat `ActiveModel`, not `{Self}`",
+    note = "for a nested `ActiveModelEx`, use `Graph::add`, `merge` or `cascade_delete`; or drop its \
+            relations with `ActiveModel::from(model)`",
+    note = "for a `Model`, call `into_active_model()`"
+)]
 pub trait FlatModel: ActiveModelBehavior + Send + Sync + 'static {}
 
+#[diagnostic::do_not_recommend]
 impl<A: ActiveModelBehavior + Send + Sync + 'static> FlatModel for A {}
 
 /// A hook that takes the active model.
 #[derive(Clone, Copy)]
 pub(crate) enum Hook {
     BeforeSave { insert: bool },
+    BeforeDelete,
+    AfterDelete,
 }
 
 /// Rows and columns are positions: in order of arrival, and in the entity's `Column`.
@@ -43,6 +53,9 @@ pub(crate) trait Models: Any + Send + Sync {
     /// Appends what `ActiveModelBehavior::new` gives.
     fn push_new(&mut self);
 
+    /// Appends a model that has only its key, whose columns are `key`.
+    fn push_key(&mut self, key: &[usize], values: &[Value]);
+
     fn truncate(&mut self, len: usize);
 
     fn clone_all(&self) -> Box<dyn Models>;
@@ -54,6 +67,9 @@ pub(crate) trait Models: Any + Send + Sync {
     fn select_as(&self, column: usize, expr: Expr) -> Expr;
 
     fn decode(&self, result: &QueryResult) -> Result<Box<dyn StoredRow>, DbErr>;
+
+    /// Decodes a result that starts with the primary key.
+    fn decode_key(&self, result: &QueryResult) -> Result<Vec<Value>, DbErr>;
 
     /// Runs the hook, and keeps the model that it returns.
     fn run_hook<'a>(
@@ -67,6 +83,10 @@ pub(crate) trait Models: Any + Send + Sync {
 /// A `Model`: a row as the database has it.
 pub(crate) trait StoredRow: Send {
     fn get(&self, column: usize) -> Option<Value>;
+
+    fn as_any(&self) -> &dyn Any;
+
+    fn into_any(self: Box<Self>) -> Box<dyn Any>;
 
     /// Runs `after_save`, and gives the model that it returns.
     fn after_save<'a>(
@@ -124,6 +144,13 @@ impl<A: FlatModel> Models for ModelsOf<A> {
         self.models.push(A::new());
     }
 
+    fn push_key(&mut self, key: &[usize], values: &[Value]) {
+        self.models.push(A::default());
+        for (&column, value) in key.iter().zip(values) {
+            self.set(self.models.len() - 1, column, value.clone());
+        }
+    }
+
     fn truncate(&mut self, len: usize) {
         self.models.truncate(len);
     }
@@ -144,6 +171,14 @@ impl<A: FlatModel> Models for ModelsOf<A> {
         Ok(Box::new(StoredModel::<A>(ModelOf::<A>::from_query_result(result, "")?)))
     }
 
+    fn decode_key(&self, result: &QueryResult) -> Result<Vec<Value>, DbErr> {
+        Ok(result
+            .try_get_many_by_index::<Id<A::Entity>>()?
+            .into_value_tuple()
+            .into_iter()
+            .collect())
+    }
+
     fn run_hook<'a>(
         &'a mut self,
         row: usize,
@@ -155,6 +190,8 @@ impl<A: FlatModel> Models for ModelsOf<A> {
             let model = self.models[row].clone();
             self.models[row] = match hook {
                 Hook::BeforeSave { insert } => model.before_save(&db, insert).await?,
+                Hook::BeforeDelete => model.before_delete(&db).await?,
+                Hook::AfterDelete => model.after_delete(&db).await?,
             };
             Ok(())
         })
@@ -166,6 +203,14 @@ struct StoredModel<A: FlatModel>(ModelOf<A>);
 impl<A: FlatModel> StoredRow for StoredModel<A> {
     fn get(&self, column: usize) -> Option<Value> {
         ColumnOf::<A>::iter().nth(column).map(|column| self.0.get(column))
+    }
+
+    fn as_any(&self) -> &dyn Any {
+        &self.0
+    }
+
+    fn into_any(self: Box<Self>) -> Box<dyn Any> {
+        Box::new(self.0)
     }
 
     fn after_save<'a>(

@@ -2,9 +2,13 @@
 
 use std::any::{Any, TypeId};
 
-use sea_orm::{RelationDef, Value};
+use sea_orm::{DbErr, QueryResult, RelationDef, Value};
 
-use super::{foreign_key::Declaration, models::Models, schema::Schema};
+use super::{
+    foreign_key::Declaration,
+    models::{Models, StoredRow},
+    schema::Schema,
+};
 use crate::{Error, generator::EntityCounter, graph::connection::Connection, support::BoxFuture};
 
 /// An entity, for code that cannot name its type.
@@ -16,7 +20,15 @@ pub struct EntityType {
     /// `None` if its key is its own.
     pub(crate) ids: Option<IdSource>,
     pub(crate) relations: fn() -> Relations,
+    /// Puts a stored row at a position of its models, or at their end, with every column `Unchanged`.
+    pub(crate) load: fn(&mut dyn Models, usize, &QueryResult) -> Result<(), DbErr>,
+    pub(crate) nest: Nest,
 }
+
+/// Makes a nested model with no relation set: of a stored row if there is one, else of a position of
+/// the models.
+pub(crate) type Nest =
+    fn(&dyn Models, usize, Option<&dyn StoredRow>) -> Option<Box<dyn Any + Send>>;
 
 /// How to give ids to the rows of a keyed entity.
 #[derive(Clone, Copy)]
@@ -42,6 +54,8 @@ pub struct Relations {
 pub(crate) struct UnseenFields {
     /// Whether any relation field of this nested model is set.
     pub is_any_set: fn(&dyn Any) -> bool,
+    /// How many relation fields the entity has, seen or not.
+    pub count_all: fn() -> usize,
 }
 
 pub(crate) struct Relation {
@@ -79,6 +93,9 @@ pub(crate) trait Field: Send + Sync {
 
     /// Takes the field's content out of `owner`. `None` if it is not set.
     fn take(&self, owner: &mut dyn Any) -> Option<Content>;
+
+    /// Sets the field of `owner` to nested models of the related entity.
+    fn put(&self, owner: &mut dyn Any, models: Vec<Box<dyn Any + Send>>, replaces: bool);
 }
 
 /// What a relation field holds.
@@ -90,10 +107,8 @@ pub(crate) struct Content {
 
 /// Models of one entity that wait to enter a graph.
 pub(crate) trait ModelQueue: Send {
-    fn is_empty(&self) -> bool;
-
-    /// The next model, unless it is flat and so has no relation fields.
-    fn peek_nested(&mut self) -> Option<&mut dyn Any>;
+    /// The next nested model.
+    fn peek(&mut self) -> Option<&mut dyn Any>;
 
     /// Moves the columns of the next model to the end of `models`.
     fn move_next(&mut self, models: &mut dyn Models);

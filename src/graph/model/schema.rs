@@ -9,7 +9,7 @@ use sea_orm::{
 };
 
 use super::foreign_key::{Declaration, belongs_to, name_of};
-use crate::hooks::Hooks;
+use crate::{hooks::Hooks, unique::unique_keys};
 
 pub(crate) struct Schema {
     pub entity: TypeId,
@@ -20,6 +20,10 @@ pub(crate) struct Schema {
     pub key: Vec<usize>,
     /// The foreign keys that the entity's `belongs_to` relations declare.
     pub declarations: Vec<Declaration>,
+    /// Those that its `has_one` and `has_many` relations declare. This and the next are functions,
+    /// because inserts need neither.
+    pub children: fn() -> Vec<Declaration>,
+    pub unique_keys: fn() -> Vec<Vec<usize>>,
     pub hooks: Hooks,
 }
 
@@ -48,6 +52,11 @@ impl Schema {
             key: E::PrimaryKey::iter().filter_map(position).collect(),
             columns,
             declarations: relations.filter(belongs_to).map(|def| Declaration::of(&def)).collect(),
+            children: || {
+                let relations = E::Relation::iter().map(|relation| relation.def());
+                relations.filter(|def| def.is_owner).map(|def| Declaration::of(&def)).collect()
+            },
+            unique_keys: unique_keys::<E>,
             hooks,
         }
     }

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use sea_orm::Value;
+use foldhash::HashMap;
+use sea_orm::{ActiveValue, QueryResult, Value};
 
 use super::{
     key::Key,
@@ -15,6 +16,9 @@ use crate::{Error, hooks::Hooks};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operation {
     Insert,
+    /// Of the columns that are `Set`.
+    Update,
+    Delete,
     /// The row is only pointed at, or another mention of it does the writing.
     None,
 }
@@ -36,6 +40,17 @@ pub(crate) enum Origin {
     Model,
     /// It is the junction row for an entry in a many-to-many field.
     Link,
+    /// A `Replace` or a cascade has found it in the database.
+    Removal,
+    /// It is a junction row that goes with a deleted row. As in SeaORM, it gets no hooks.
+    CascadedLink,
+}
+
+impl Row {
+    /// Whether it is inserted or updated.
+    pub fn is_saved(&self) -> bool {
+        matches!(self.operation, Operation::Insert | Operation::Update)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,6 +63,8 @@ pub(crate) struct Table {
     pub schema: Arc<Schema>,
     pub models: Box<dyn Models>,
     pub rows: Vec<Row>,
+    /// By row and column, what a save has read of the values in the database.
+    pub stored: HashMap<(usize, usize), Value>,
     /// `None` while the rows came only by calls that know nothing of the attribute, such as `push`.
     pub entity: Option<(EntityType, Arc<Relations>)>,
 }
@@ -59,7 +76,13 @@ pub(crate) fn new_table<A: FlatModel>() -> (Schema, Box<dyn Models>) {
 
 impl Table {
     pub fn new((schema, models): (Schema, Box<dyn Models>)) -> Self {
-        Self { schema: Arc::new(schema), models, rows: Vec::new(), entity: None }
+        Self {
+            schema: Arc::new(schema),
+            models,
+            rows: Vec::new(),
+            stored: HashMap::default(),
+            entity: None,
+        }
     }
 
     pub fn truncate(&mut self, len: usize) {
@@ -93,9 +116,41 @@ impl Table {
         self.schema.key.iter().all(|&column| self.models.has_value(row, column))
     }
 
-    /// Whether the model has the column `Set`.
-    pub fn sets(&self, row: usize, column: usize) -> bool {
-        self.models.get(row, column).is_set()
+    /// Whether an update of the row writes the column. It never writes the key.
+    pub fn changes(&self, row: usize, column: usize) -> bool {
+        !self.schema.key.contains(&column) && self.models.get(row, column).is_set()
+    }
+
+    pub fn changed_columns(&self, row: usize) -> impl Iterator<Item = usize> {
+        (0..self.schema.columns.len()).filter(move |&column| self.changes(row, column))
+    }
+
+    /// What a stored row has in the database before the save, if that is known.
+    pub fn old(&self, row: usize, column: usize) -> Option<Value> {
+        match (self.stored.get(&(row, column)), self.models.get(row, column)) {
+            (Some(value), _) => Some(value.clone()),
+            (None, ActiveValue::Unchanged(value)) => Some(value),
+            (None, other) => other.into_value().filter(|_| self.schema.key.contains(&column)),
+        }
+    }
+
+    pub fn old_values_in(&self, row: usize, columns: &[usize]) -> Option<Vec<Value>> {
+        columns.iter().map(|&column| self.old(row, column)).collect()
+    }
+
+    pub fn old_key_in(&self, row: usize, columns: &[usize]) -> Option<Key> {
+        Key::new(columns.iter().map(|&column| self.old(row, column)))
+    }
+
+    pub fn sort_by_key(&self, rows: &mut [usize]) {
+        rows.sort_by_cached_key(|&row| self.key(row).map(|key| key.rank()));
+    }
+
+    /// See [`EntityType::load`].
+    pub fn load(&mut self, row: usize, result: &QueryResult) -> Result<(), Error> {
+        let (entity, _) = self.entity.as_ref().expect("the table came with its entity");
+        (entity.load)(&mut *self.models, row, result)
+            .map_err(|error| Error::statement("read", self.schema.name, error))
     }
 
     /// Sets a column to a value that was taken from another row.
@@ -128,6 +183,7 @@ impl Clone for Table {
             schema: self.schema.clone(),
             models: self.models.clone_all(),
             rows: self.rows.clone(),
+            stored: self.stored.clone(),
             entity: self.entity.clone(),
         }
     }

@@ -24,6 +24,8 @@ pub(crate) struct Tables<'a> {
     tables: Vec<Cow<'a, Table>>,
     /// The foreign keys behind the relation fields that have been followed.
     followed: Vec<ForeignKey>,
+    /// The foreign keys that the caller has declared.
+    pub declared: Vec<Declaration>,
     /// By table and relation.
     paths: HashMap<(usize, usize), Path>,
 }
@@ -44,6 +46,7 @@ impl Tables<'_> {
         Tables {
             tables: self.iter().map(Cow::Borrowed).collect(),
             followed: self.followed.clone(),
+            declared: self.declared.clone(),
             paths: HashMap::default(),
         }
     }
@@ -58,6 +61,28 @@ impl Tables<'_> {
 
     pub fn row(&self, id: RowId) -> &Row {
         &self[id.table].rows[id.row]
+    }
+
+    pub fn row_mut(&mut self, id: RowId) -> &mut Row {
+        &mut self[id.table].rows[id.row]
+    }
+
+    /// The tables in an order that graphs agree on, so that they take their locks alike: parents
+    /// first, and else by name.
+    pub fn in_lock_order(&self) -> Vec<usize> {
+        let (keys, mut left, mut order) =
+            (self.foreign_keys(), Vec::from_iter(0..self.len()), Vec::new());
+        left.sort_by_key(|&table| self[table].schema.name);
+        while !left.is_empty() {
+            let has_parent = |table| {
+                keys.iter().any(|key| {
+                    key.holder == table && key.target != table && left.contains(&key.target)
+                })
+            };
+            let next = left.iter().position(|&table| !has_parent(table)).unwrap_or(0);
+            order.push(left.remove(next));
+        }
+        order
     }
 
     /// The tables that have rows to write, each with their number, in order of arrival.
@@ -123,7 +148,11 @@ impl Tables<'_> {
     pub fn foreign_keys(&self) -> Vec<ForeignKey> {
         let mut keys = Vec::new();
         for (holder, table) in self.iter().enumerate() {
-            for declaration in &table.schema.declarations {
+            let is_held_here =
+                |declared: &&Declaration| declared.holder.as_ref() == name_of(&table.schema.table);
+            for declaration in
+                table.schema.declarations.iter().chain(self.declared.iter().filter(is_held_here))
+            {
                 let targets = (0..self.len()).filter(|&target| {
                     name_of(&self[target].schema.table) == declaration.target.as_ref()
                 });

@@ -1,17 +1,26 @@
 //! Why one row must wait for another.
 //!
-//! A row is inserted before a row points at it.
+//! 1. A row is inserted before a row points at it.
+//! 2. Rows stop pointing at a row before it is deleted.
+//! 3. A value of a unique key is freed before it is taken.
 
 use foldhash::HashMap;
 
 use super::{Group, order::Strength};
-use crate::graph::model::{Constraint, ForeignKey, Key, Tables};
+use crate::graph::model::{Constraint, ForeignKey, Key, Operation, RowId, Table, Tables};
 
 /// A reason why rows of the group `waiter` may have to wait for rows of the group `awaited`.
 pub(super) struct Rule<'a> {
     pub waiter: usize,
     pub awaited: usize,
-    pub foreign_key: &'a ForeignKey,
+    pub reason: Reason<'a>,
+}
+
+pub(super) enum Reason<'a> {
+    PointsAt(&'a ForeignKey),
+    IsPointedAt(&'a ForeignKey),
+    /// The columns of a unique key.
+    Takes(Vec<usize>),
 }
 
 /// The rows that a rule applies to.
@@ -21,48 +30,161 @@ pub(super) struct Matches {
     pub pairs: Vec<(usize, usize)>,
     /// Whether the database might find a pair that Rust cannot see.
     pub is_unsure: bool,
+    /// The rows whose stored values would make it surer.
+    pub unread: Vec<RowId>,
 }
 
-pub(super) fn rules<'a>(groups: &[Group], foreign_keys: &'a [ForeignKey]) -> Vec<Rule<'a>> {
-    let groups_of = |table| (0..groups.len()).filter(move |&group| groups[group].table == table);
+pub(super) fn rules<'a>(
+    tables: &Tables<'_>,
+    groups: &[Group],
+    foreign_keys: &'a [ForeignKey],
+) -> Vec<Rule<'a>> {
+    // The groups of a table that give new values to some columns, and those that give up old ones.
+    let touching = |table: usize, columns: &[usize], whole: Operation| -> Vec<usize> {
+        let touches = |group: &Group| {
+            group.table == table
+                && (group.operation == whole || group.operation == Operation::Update)
+                && group.rows.iter().any(|&row| touches(&tables[table], row, columns))
+        };
+        (0..groups.len()).filter(|&group| touches(&groups[group])).collect()
+    };
     let mut rules = Vec::new();
-    for foreign_key in foreign_keys {
-        for waiter in groups_of(foreign_key.holder) {
-            let targets = groups_of(foreign_key.target);
-            rules.extend(targets.map(|awaited| Rule { waiter, awaited, foreign_key }));
+    let mut add = |waiters: &[usize], awaited: &[usize], reason: &dyn Fn() -> Reason<'a>| {
+        for &waiter in waiters {
+            rules.extend(awaited.iter().map(|&awaited| Rule { waiter, awaited, reason: reason() }));
+        }
+    };
+    for key in foreign_keys {
+        let pointing = touching(key.holder, &key.columns, Operation::Insert);
+        add(&pointing, &touching(key.target, &key.target_columns, Operation::Insert), &|| {
+            Reason::PointsAt(key)
+        });
+        let deleted = touching(key.target, &[], Operation::Delete);
+        if !deleted.is_empty() {
+            add(&deleted, &touching(key.holder, &key.columns, Operation::Delete), &|| {
+                Reason::IsPointedAt(key)
+            });
         }
     }
+    for (at, table) in tables.iter().enumerate() {
+        if groups.iter().any(|group| group.table == at && group.operation != Operation::Insert) {
+            for key in (table.schema.unique_keys)().into_iter().chain([table.schema.key.clone()]) {
+                let (takers, freers) =
+                    (touching(at, &key, Operation::Insert), touching(at, &key, Operation::Delete));
+                add(&takers, &freers, &|| Reason::Takes(key.clone()));
+            }
+        }
+    }
+    // A row does not wait for itself to free a value.
+    rules.retain(|rule| {
+        !matches!(rule.reason, Reason::Takes(_))
+            || rule.waiter != rule.awaited
+            || groups[rule.waiter].rows.len() > 1
+    });
     rules
 }
 
-impl Rule<'_> {
-    pub fn matches(&self, tables: &Tables<'_>, groups: &[Group]) -> Matches {
-        let ForeignKey { holder, columns, target, target_columns, .. } = self.foreign_key;
-        let mut matches = Matches::default();
-        let mut targets = HashMap::<Key, usize>::default();
-        for (at, &row) in groups[self.awaited].rows.iter().enumerate() {
-            match tables[*target].key_in(row, target_columns) {
-                Some(key) => drop(targets.insert(key, at)),
-                None => matches.is_unsure = true,
-            }
+/// An insert and a delete touch every column, and an update those that it sets.
+fn touches(table: &Table, row: usize, columns: &[usize]) -> bool {
+    table.rows[row].operation != Operation::Update
+        || columns.iter().any(|&column| table.changes(row, column))
+}
+
+/// The values of a row before the save, or after it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum When {
+    Before,
+    After,
+}
+
+impl<'a> Rule<'a> {
+    pub fn foreign_key(&self) -> Option<&'a ForeignKey> {
+        match self.reason {
+            Reason::PointsAt(key) | Reason::IsPointedAt(key) => Some(key),
+            Reason::Takes(_) => None,
         }
-        for (at, &row) in groups[self.waiter].rows.iter().enumerate() {
-            let Some(key) = tables[*holder].key_in(row, columns) else { continue };
-            match targets.get(&key) {
-                Some(&target) => matches.pairs.push((at, target)),
-                None => matches.is_unsure |= !key.is_exact(),
+    }
+
+    pub fn matches(&self, tables: &Tables<'_>, groups: &[Group]) -> Matches {
+        let (waiter, awaited) = match &self.reason {
+            Reason::PointsAt(key) => {
+                ((&key.columns, When::After), (&key.target_columns, When::After))
             }
+            Reason::IsPointedAt(key) => {
+                ((&key.target_columns, When::Before), (&key.columns, When::Before))
+            }
+            Reason::Takes(columns) => ((columns, When::After), (columns, When::Before)),
+        };
+        // A second entity over a table may lack the columns of the foreign key.
+        let mut matches = Matches { is_unsure: waiter.0.is_empty(), ..Matches::default() };
+        let waiters = self.keys(tables, &groups[self.waiter], waiter, &mut matches);
+        let awaited_keys = self.keys(tables, &groups[self.awaited], awaited, &mut matches);
+        // A new row whose key the database gives may be the one that is pointed at.
+        matches.is_unsure |= matches!(self.reason, Reason::PointsAt(_))
+            && groups[self.awaited].operation == Operation::Insert
+            && awaited_keys.len() < groups[self.awaited].rows.len();
+
+        // The rows with one key are a list that runs through `earlier`.
+        let (mut last, mut earlier) =
+            (HashMap::default(), vec![None; groups[self.awaited].rows.len()]);
+        for (at, key) in awaited_keys {
+            earlier[at] = last.insert(key, at);
+        }
+        for (at, key) in waiters {
+            let found = std::iter::successors(last.get(&key).copied(), |&other| earlier[other]);
+            let before = matches.pairs.len();
+            matches.pairs.extend(found.map(|other| (at, other)));
+            matches.is_unsure |= matches.pairs.len() == before && !key.is_exact();
         }
         matches
     }
 
+    /// The values in some columns of those rows of `group` that touch them, and have no NULL there.
+    fn keys(
+        &self,
+        tables: &Tables<'_>,
+        group: &Group,
+        (columns, when): (&Vec<usize>, When),
+        matches: &mut Matches,
+    ) -> Vec<(usize, Key)> {
+        let (table, mut keys) = (&tables[group.table], Vec::new());
+        for (at, &row) in
+            group.rows.iter().enumerate().filter(|&(_, &row)| touches(table, row, columns))
+        {
+            let mut is_unread = false;
+            let key = Key::new(columns.iter().map(|&column| {
+                let new = (when == When::After).then(|| table.get(row, column)).flatten();
+                let value = new.or_else(|| table.old(row, column));
+                is_unread |= value.is_none() && group.operation != Operation::Insert;
+                value
+            }));
+            if is_unread {
+                matches.is_unsure = true;
+                matches.unread.push(RowId { table: group.table, row });
+            }
+            // A needless wait for a unique value does no harm, so any collation is allowed for.
+            let is_loose = matches!(self.reason, Reason::Takes(_));
+            keys.extend(key.map(|key| (at, if is_loose { key.loosened() } else { key })));
+        }
+        keys
+    }
+
     /// The columns of the foreign key that can be NULL for a while: those that nothing finds the
-    /// row by.
-    pub fn spare_columns(&self, tables: &Tables<'_>, rules: &[&Self]) -> Vec<usize> {
-        let ForeignKey { holder, columns, .. } = self.foreign_key;
+    /// row by. Only a cycle of inserts, or one of deletes, is broken in that way.
+    pub fn spare_columns(
+        &self,
+        tables: &Tables<'_>,
+        groups: &[Group],
+        rules: &[&Self],
+    ) -> Vec<usize> {
+        let Some(ForeignKey { holder, columns, .. }) =
+            self.foreign_key().filter(|_| self.can_knot(groups))
+        else {
+            return Vec::new();
+        };
         let schema = &tables[*holder].schema;
         let is_pointed_at = |column: &usize| {
-            let mut keys = rules.iter().map(|rule| rule.foreign_key);
+            let mut keys = rules.iter().filter_map(|rule| rule.foreign_key());
             keys.any(|key| key.target == *holder && key.target_columns.contains(column))
         };
         let is_spare = |column: &&usize| {
@@ -74,13 +196,19 @@ impl Rule<'_> {
     }
 
     /// `can_be_null` says whether the row that holds the foreign key can do without it for a while.
-    pub fn strength(&self, can_be_null: bool, can_store_knots: bool) -> Strength {
-        match self.foreign_key.constraint {
-            Constraint::Absent => Strength::Unenforced,
+    pub fn strength(&self, groups: &[Group], can_be_null: bool, can_store_knots: bool) -> Strength {
+        // Nothing can mend a cycle that has an update in it, so the database is left to judge it.
+        match self.foreign_key().filter(|_| self.can_knot(groups)).map(|key| key.constraint) {
+            None | Some(Constraint::Absent) => Strength::Unenforced,
             _ if can_be_null => Strength::Nullable,
-            // The alternative is to refuse the rows, so let the database judge them.
-            Constraint::Unproven if !can_store_knots => Strength::Unenforced,
+            // The alternative is to refuse rows that it may well take.
+            Some(Constraint::Unproven) if !can_store_knots => Strength::Unenforced,
             _ => Strength::Required,
         }
+    }
+
+    fn can_knot(&self, groups: &[Group]) -> bool {
+        let operation = groups[self.waiter].operation;
+        operation != Operation::Update && operation == groups[self.awaited].operation
     }
 }

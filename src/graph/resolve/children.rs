@@ -5,29 +5,37 @@ use sea_orm::{
     sea_query::{ConditionType, DynIden, Expr, ExprTrait, Query},
 };
 
-use super::Sought;
+use super::{Sought, stored_values::read_stored_values};
 use crate::{
     Error,
     graph::{
         dialect::{Database, Lookup, Output},
-        model::{ForeignKey, Relation, Tables, Way},
+        model::{ForeignKey, Relation, RowId, Tables, Way},
     },
 };
 
-/// The stored rows that point at `owners` by `foreign_key`, each with its owner. `relation` is the
-/// owners' field that leads to them.
+/// The stored rows that point at `owners` by `key`, each with its owner. `relation` is the owners'
+/// field that leads straight to them, if one does.
 pub(crate) async fn stored_children(
-    tables: &Tables<'_>,
-    (foreign_key, relation): (&ForeignKey, &Relation),
+    tables: &mut Tables<'_>,
+    key: &ForeignKey,
+    relation: Option<usize>,
     owners: &[usize],
     output: Output,
     database: &mut Database<'_>,
 ) -> Result<Vec<(usize, QueryResult)>, Error> {
-    let ForeignKey { holder, columns, target, target_columns, .. } = foreign_key;
-    let values = |&owner: &usize| Some((tables[*target].values_in(owner, target_columns)?, owner));
-    let sought: Sought<_> = owners.iter().filter_map(values).collect();
-    let filter = on_condition(tables, foreign_key, relation);
-    let lookup = Lookup { filter, ..Lookup::new(&tables[*holder], columns, output) };
+    let pointed_at =
+        |tables: &Tables<'_>, owner| tables[key.target].old_values_in(owner, &key.target_columns);
+    let unread = owners.iter().filter(|&&row| pointed_at(tables, row).is_none());
+    let unread: Vec<_> = unread.map(|&row| RowId { table: key.target, row }).collect();
+    read_stored_values(tables, unread, database).await?;
+
+    let sought: Sought<_> =
+        owners.iter().filter_map(|&row| Some((pointed_at(tables, row)?, row))).collect();
+    let filter = relation.and_then(|relation| {
+        on_condition(tables, key, &tables.relations(key.target).seen[relation])
+    });
+    let lookup = Lookup { filter, ..Lookup::new(&tables[key.holder], &key.columns, output) };
     let found = database.look_up(&lookup, &sought.values).await?;
     Ok(found.into_iter().map(|(at, child)| (sought.askers[at][0], child)).collect())
 }

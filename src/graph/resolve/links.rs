@@ -5,12 +5,14 @@
 
 use std::collections::BTreeMap;
 
-use super::Sought;
+use foldhash::{HashMap, HashSet};
+
+use super::{Sought, removals::Removals};
 use crate::{
     Error,
     graph::{
         dialect::{Database, Lookup, Output},
-        model::{Operation, RowId, Tables},
+        model::{Key, Operation, Origin, RowId, Tables},
     },
 };
 
@@ -40,4 +42,44 @@ pub(crate) async fn skip_stored_links(
         }
     }
     Ok(())
+}
+
+/// Deletes the stored links of `owners` that the graph does not list, and leaves the others
+/// unwritten. Gives the listed links of those owners, as it is now known which of them are new.
+pub(super) async fn replace(
+    removals: &mut Removals<'_, '_, '_>,
+    keys: [usize; 2],
+    owners: &[usize],
+) -> Result<Vec<RowId>, Error> {
+    let (own, columns) =
+        (removals.tables.foreign_key(keys[0]).clone(), removals.tables.columns_of_link(keys));
+    let stored = removals.find(None, &own, owners, &columns).await?;
+
+    let (junction, owner) = (&removals.tables[own.holder], &removals.tables[own.target]);
+    let owners: HashSet<_> =
+        owners.iter().filter_map(|&row| owner.old_key_in(row, &own.target_columns)).collect();
+    let mut listed = HashMap::<Key, Vec<usize>>::default();
+    for (row, described) in junction.rows.iter().enumerate() {
+        if described.operation != Operation::Delete
+            && junction.key_in(row, &own.columns).is_some_and(|owner| owners.contains(&owner))
+            && let Some(link) = junction.key_in(row, &columns)
+        {
+            listed.entry(link).or_default().push(row);
+        }
+    }
+
+    for found in stored {
+        let link = found.output.values(&removals.tables[own.holder], &found.result, &columns)?;
+        let Some(rows) = Key::of_all(&link).and_then(|link| listed.get(&link)) else {
+            removals.remove_link(&own, &found, Origin::Removal)?;
+            continue;
+        };
+        for &row in rows {
+            let row = removals.tables.row_mut(RowId { table: own.holder, row });
+            if row.origin == Origin::Link {
+                row.operation = Operation::None;
+            }
+        }
+    }
+    Ok(listed.into_values().flatten().map(|row| RowId { table: own.holder, row }).collect())
 }

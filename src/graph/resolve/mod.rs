@@ -1,13 +1,85 @@
 //! Resolving: the reads that tell what the models alone cannot. Each is made for all rows at once.
 
 mod children;
+mod conflicts;
 mod links;
+mod removals;
+mod stored_values;
 
-use foldhash::HashMap;
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
 use sea_orm::Value;
 
-pub(crate) use self::{children::stored_children, links::skip_stored_links};
-use super::model::Key;
+use self::removals::Removals;
+pub(crate) use self::{
+    children::stored_children, links::skip_stored_links, stored_values::read_stored_values,
+};
+use super::{
+    dialect::Database,
+    model::{Key, Operation, Path, Requests, RowId, Table, Tables},
+};
+use crate::Error;
+
+/// Turns `requests` into rows: it adds those that are removed, and leaves stored links unwritten.
+pub(crate) async fn resolve(
+    tables: &mut Tables<'_>,
+    requests: &Requests,
+    database: &mut Database<'_>,
+) -> Result<(), Error> {
+    if requests.needs_reads() {
+        lock_owners(tables, requests, database).await?;
+        let (mut removals, mut settled) =
+            (Removals::new(tables, requests, database), HashSet::default());
+        for ((table, relation), owners) in by_relation(&requests.replacements) {
+            match removals.tables.follow(table, relation)? {
+                Path::ToChildren(key) => removals.remove_children(relation, key, &owners).await?,
+                Path::ToLinks { own, other } => {
+                    settled.extend(links::replace(&mut removals, [own, other], &owners).await?);
+                }
+                Path::ToParent(_) => {}
+            }
+        }
+        removals.cascade().await?;
+        let mut unsure = requests.unsure_links.clone();
+        unsure.retain(|(link, _)| !settled.contains(link));
+        skip_stored_links(tables, &unsure, database).await?;
+    }
+    conflicts::check_deletes(tables)
+}
+
+/// Locks the rows whose children are about to be read. Else two graphs that replace one row's
+/// children at the same time would each miss the other's, and both sets would stay.
+///
+/// The updated rows of those tables, and of any before them, are locked too, to keep the order.
+async fn lock_owners(
+    tables: &Tables<'_>,
+    requests: &Requests,
+    database: &mut Database<'_>,
+) -> Result<(), Error> {
+    let mut owners = vec![Vec::new(); tables.len()];
+    for id in requests.replacements.iter().map(|(owner, _)| owner).chain(&requests.cascades) {
+        owners[id.table].push(id.row);
+    }
+    let mut order = tables.in_lock_order();
+    while order.pop_if(|table| owners[*table].is_empty()).is_some() {}
+    for table in order {
+        let mut rows = std::mem::take(&mut owners[table]);
+        rows.extend(tables[table].rows_to(Operation::Update));
+        tables[table].sort_by_key(&mut rows);
+        database.lock_once(&tables[table], &rows).await?;
+    }
+    Ok(())
+}
+
+/// Rows that each name a relation, by their table and that relation.
+pub(crate) fn by_relation(owners: &[(RowId, usize)]) -> BTreeMap<(usize, usize), Vec<usize>> {
+    let mut sorted: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    owners
+        .iter()
+        .for_each(|&(id, relation)| sorted.entry((id.table, relation)).or_default().push(id.row));
+    sorted
+}
 
 /// Values to look up, each once, with those who asked for them.
 pub(crate) struct Sought<T> {
@@ -16,13 +88,22 @@ pub(crate) struct Sought<T> {
     pub askers: Vec<Vec<T>>,
 }
 
+impl Sought<usize> {
+    /// The primary keys of `rows`.
+    fn keys_of(table: &Table, rows: &[usize]) -> Self {
+        rows.iter()
+            .filter_map(|&row| Some((table.values_in(row, &table.schema.key)?, row)))
+            .collect()
+    }
+}
+
 impl<T> FromIterator<(Vec<Value>, T)> for Sought<T> {
     /// Values with a NULL among them are left out, as they match nothing.
     fn from_iter<I: IntoIterator<Item = (Vec<Value>, T)>>(questions: I) -> Self {
         let mut all = Self { values: Vec::new(), askers: Vec::new() };
         let mut positions = HashMap::default();
         for (values, asker) in questions {
-            let Some(key) = Key::new(values.iter().cloned().map(Some)) else { continue };
+            let Some(key) = Key::of_all(&values) else { continue };
             let position = *positions.entry(key).or_insert(all.values.len());
             if position == all.values.len() {
                 all.values.push(values);

@@ -11,7 +11,9 @@ use sea_orm::{
     sea_query::TableRef,
 };
 
-use super::field::{Convertible, FieldOf, FieldType, is_any_set};
+use super::field::{
+    Convertible, FieldOf, FieldType, count_relation_fields, is_any_set, load, nest,
+};
 use crate::{
     KeyedEntity,
     entity::{column_value, counter, id_value, overrides_next_id},
@@ -27,11 +29,24 @@ pub trait Nested: ActiveModelTrait + Send + 'static {
     fn relations() -> Relations;
 }
 
+/// A flat or nested model of an entity that has the attribute.
+pub trait Mergeable: ActiveModelTrait + Send + 'static {
+    /// That entity.
+    fn entity() -> EntityType;
+}
+
 impl EntityType {
     /// From the results of [`IsKeyed::ids`] and [`IsNested::relations`].
     pub fn new<E: Convertible>(ids: Option<IdSource>, relations: fn() -> Relations) -> Self {
         let models = TypeId::of::<ModelsOf<E::ActiveModel>>();
-        Self { models, new_table: new_table::<E::ActiveModel>, ids, relations }
+        Self {
+            models,
+            new_table: new_table::<E::ActiveModel>,
+            ids,
+            relations,
+            load: load::<E>,
+            nest: nest::<E>,
+        }
     }
 }
 
@@ -51,7 +66,13 @@ impl Relations {
 
     /// The start of a list that may leave out relation fields of `M`.
     pub fn partial<M: ActiveModelTrait + PartialEq + 'static>() -> Self {
-        Self { seen: Vec::new(), unseen: Some(UnseenFields { is_any_set: is_any_set::<M> }) }
+        Self {
+            seen: Vec::new(),
+            unseen: Some(UnseenFields {
+                is_any_set: is_any_set::<M>,
+                count_all: count_relation_fields::<M>,
+            }),
+        }
     }
 
     /// Adds the field `name`.

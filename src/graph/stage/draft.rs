@@ -1,17 +1,47 @@
 //! The rows of one call, while it can still fail.
 
-use super::only_children::OnlyChild;
-use crate::graph::model::{Operation, Origin, Row, RowId, Tables};
+use crate::graph::model::{FieldKind, Operation, Origin, Path, Requests, Row, RowId, Tables};
+
+/// What a call may do with the models that it is given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mode {
+    /// Insert and link, and refuse all else.
+    Add,
+    Merge,
+    /// Merge a model whose key nobody is told before the save.
+    MergeAlone,
+}
 
 /// One row of a nested model. The same row may be mentioned many times.
-pub(super) struct Mention {
+pub(crate) struct Mention {
     pub id: RowId,
-    /// Whether the model says that the row is there already.
+    /// The field that held it, as a position in [`Outline::fields`]. A root and a link have none.
+    pub field: Option<usize>,
+    /// Whether the row is there already, in the database or in the graph.
     pub exists: bool,
     /// Whether the row waits for an id.
     pub needs_id: bool,
+    pub has_fresh_id: bool,
     /// How many of its foreign keys have been filled in.
     pub pointers: usize,
+}
+
+/// A relation field that was set.
+#[derive(Clone, Copy)]
+pub(crate) struct SetField {
+    pub owner: usize,
+    pub relation: usize,
+    pub kind: FieldKind,
+    /// `None` if it is empty and asks for nothing, so that it was not followed.
+    pub path: Option<Path>,
+    /// See [`Content::replaces`](crate::graph::model::Content::replaces).
+    pub replaces: bool,
+}
+
+/// How the models of one call were nested. A row comes ahead of those that are nested in it.
+pub(crate) struct Outline {
+    pub mentions: Vec<Mention>,
+    pub fields: Vec<SetField>,
 }
 
 /// A foreign key of one mention, which is to point at another, or at nothing.
@@ -22,61 +52,127 @@ pub(super) struct Pointer {
     pub foreign_key: usize,
 }
 
+/// The mention of a junction row, and those of the two rows that it links.
+#[derive(Clone, Copy)]
+pub(super) struct Link {
+    pub mention: usize,
+    pub ends: [usize; 2],
+    pub foreign_keys: [usize; 2],
+}
+
 /// The rows go straight to the ends of the graph's tables. If the draft is dropped before it is
 /// [kept](Self::keep), it takes them out again.
 pub(super) struct Draft<'a> {
     pub tables: &'a mut Tables<'static>,
-    /// In the order of the walk, which has a row ahead of those that are nested in it.
+    pub mode: Mode,
     pub mentions: Vec<Mention>,
+    pub fields: Vec<SetField>,
     /// The pointers from a row to one that is nested in it.
     pub upward: Vec<Pointer>,
     /// The pointers from a row to the one that it is nested in, and those of links.
     pub downward: Vec<Pointer>,
-    /// The links between two rows that exist, each with the junction's two foreign keys.
-    pub unsure_links: Vec<(RowId, [usize; 2])>,
-    /// Each junction that has links here, with its two foreign keys.
-    pub junctions: Vec<[usize; 2]>,
-    pub only_children: Vec<OnlyChild>,
-    /// Those of them that are new, and whose owner exists.
-    pub replacing_children: Vec<OnlyChild>,
-    pub first_arrival: usize,
+    pub links: Vec<Link>,
+    first_arrival: usize,
     /// The position of the model that is being walked.
     pub position: usize,
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(tables: &'a mut Tables<'static>, first_arrival: usize, position: usize) -> Self {
+    pub fn new(
+        tables: &'a mut Tables<'static>,
+        mode: Mode,
+        first_arrival: usize,
+        position: usize,
+    ) -> Self {
         Self {
             tables,
+            mode,
             mentions: Vec::new(),
+            fields: Vec::new(),
             upward: Vec::new(),
             downward: Vec::new(),
-            unsure_links: Vec::new(),
-            junctions: Vec::new(),
-            only_children: Vec::new(),
-            replacing_children: Vec::new(),
+            links: Vec::new(),
             first_arrival,
             position,
         }
     }
 
     /// Records the model that has just been appended to `table`, and gives its mention.
-    pub fn mention(&mut self, table: usize, origin: Origin) -> usize {
+    pub fn mention(&mut self, table: usize, origin: Origin, field: Option<usize>) -> usize {
         let (arrival, position) = (self.first_arrival + self.mentions.len(), self.position);
         let rows = &mut self.tables[table];
         let id = RowId { table, row: rows.rows.len() };
         let has_key = rows.has_key(id.row);
         let is_unchanged = |&column: &usize| rows.models.get(id.row, column).is_unchanged();
         let exists = has_key && rows.schema.key.iter().all(is_unchanged);
-        let operation = if exists { Operation::None } else { Operation::Insert };
+        let operation = match exists {
+            false => Operation::Insert,
+            true if rows.changed_columns(id.row).next().is_some() => Operation::Update,
+            true => Operation::None,
+        };
         rows.rows.push(Row { operation, origin, arrival, position });
-        self.mentions.push(Mention { id, exists, needs_id: !has_key, pointers: 0 });
+        let needs_id = !has_key;
+        self.mentions.push(Mention {
+            id,
+            field,
+            exists,
+            needs_id,
+            has_fresh_id: false,
+            pointers: 0,
+        });
         self.mentions.len() - 1
     }
 
-    /// Leaves the rows in the graph, and gives their number.
-    pub fn keep(mut self) -> usize {
-        std::mem::take(&mut self.mentions).len()
+    /// The rows that were given in a `has_one` field, each with that field and its foreign key.
+    pub fn only_children(&self) -> impl Iterator<Item = (&Mention, usize, usize)> {
+        self.mentions.iter().filter_map(|mention| match self.fields[mention.field?] {
+            SetField { kind: FieldKind::HasOne, path: Some(Path::ToChildren(key)), .. } => {
+                Some((mention, mention.field?, key))
+            }
+            _ => None,
+        })
+    }
+
+    /// What the draft asks of the database, once its foreign keys are filled in.
+    pub fn requests(&self) -> Requests {
+        let mut requests = Requests::default();
+        if !self.mentions.iter().any(|mention| mention.exists) {
+            return requests;
+        }
+        let mut replaces: Vec<_> = self.fields.iter().map(|field| field.replaces).collect();
+        for (child, field, key) in self.only_children() {
+            // A child that points at its owner already is the one that the `has_one` holds.
+            let mut columns = self.tables.foreign_key(key).columns.iter();
+            let table = &self.tables[child.id.table];
+            replaces[field] =
+                !child.exists || columns.any(|&column| table.changes(child.id.row, column));
+        }
+        for (field, _) in self.fields.iter().zip(replaces).filter(|&(_, replaces)| replaces) {
+            let owner = &self.mentions[field.owner];
+            if owner.exists && !matches!(field.path, None | Some(Path::ToParent(_))) {
+                requests.replacements.push((owner.id, field.relation));
+            }
+        }
+        for link in
+            self.links.iter().filter(|link| link.ends.iter().all(|&end| self.mentions[end].exists))
+        {
+            requests.unsure_links.push((self.mentions[link.mention].id, link.foreign_keys));
+        }
+        for pointer in self.upward.iter().chain(&self.downward) {
+            let holder = &self.mentions[pointer.holder];
+            if holder.exists && pointer.target.is_some() {
+                requests.adopted.push((holder.id, pointer.foreign_key));
+            }
+        }
+        requests
+    }
+
+    /// Leaves the rows in the graph.
+    pub fn keep(mut self) -> Outline {
+        Outline {
+            mentions: std::mem::take(&mut self.mentions),
+            fields: std::mem::take(&mut self.fields),
+        }
     }
 }
 

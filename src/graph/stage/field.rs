@@ -6,11 +6,13 @@
 use std::{any::Any, mem::take, vec};
 
 use sea_orm::{
-    ActiveBelongsTo, ActiveHasMany, ActiveHasOne, ActiveModelTrait, EntityTrait, IntoActiveModel,
-    Iterable,
+    ActiveBelongsTo, ActiveHasMany, ActiveHasOne, ActiveModelTrait, DbErr, EntityTrait,
+    FromQueryResult, IntoActiveModel, Iterable, QueryResult,
 };
 
-use crate::graph::model::{Content, Field, FieldKind, FlatModel, ModelQueue, Models};
+use crate::graph::model::{
+    Content, Field, FieldKind, FlatModel, ModelQueue, Models, ModelsOf, StoredRow,
+};
 
 /// An entity whose nested and flat models convert into each other, as all derived ones do.
 pub trait Convertible:
@@ -38,6 +40,9 @@ pub trait FieldType<R: EntityTrait>: 'static {
 
     /// Takes the models, and whether they replace the related rows. `None` if the field is not set.
     fn take_models(&mut self) -> Option<(Vec<R::ActiveModelEx>, bool)>;
+
+    /// The field that holds these models.
+    fn from_models(models: Vec<R::ActiveModelEx>, replaces: bool) -> Self;
 }
 
 impl<R: EntityTrait> FieldType<R> for ActiveBelongsTo<R> {
@@ -45,6 +50,10 @@ impl<R: EntityTrait> FieldType<R> for ActiveBelongsTo<R> {
 
     fn take_models(&mut self) -> Option<(Vec<R::ActiveModelEx>, bool)> {
         take(self).into_option().map(|model| (vec![model], true))
+    }
+
+    fn from_models(mut models: Vec<R::ActiveModelEx>, _: bool) -> Self {
+        models.pop().map_or(Self::NotSet, |model| Self::Set(Box::new(model)))
     }
 }
 
@@ -54,6 +63,10 @@ impl<R: EntityTrait> FieldType<R> for ActiveBelongsTo<Option<R>> {
     fn take_models(&mut self) -> Option<(Vec<R::ActiveModelEx>, bool)> {
         self.is_set().then(|| (Vec::from_iter(take(self).into_option()), true))
     }
+
+    fn from_models(mut models: Vec<R::ActiveModelEx>, _: bool) -> Self {
+        Self::Set(models.pop().map(Box::new))
+    }
 }
 
 impl<R: EntityTrait> FieldType<R> for ActiveHasOne<R> {
@@ -61,6 +74,10 @@ impl<R: EntityTrait> FieldType<R> for ActiveHasOne<R> {
 
     fn take_models(&mut self) -> Option<(Vec<R::ActiveModelEx>, bool)> {
         self.is_set().then(|| (Vec::from_iter(take(self).into_option()), true))
+    }
+
+    fn from_models(mut models: Vec<R::ActiveModelEx>, _: bool) -> Self {
+        Self::Set(models.pop().map(Box::new))
     }
 }
 
@@ -70,6 +87,10 @@ impl<R: EntityTrait> FieldType<R> for ActiveHasMany<R> {
     fn take_models(&mut self) -> Option<(Vec<R::ActiveModelEx>, bool)> {
         let replaces = self.is_replace();
         Option::from(take(self)).map(|models| (models, replaces))
+    }
+
+    fn from_models(models: Vec<R::ActiveModelEx>, replaces: bool) -> Self {
+        if replaces { Self::Replace(models) } else { Self::Append(models) }
     }
 }
 
@@ -88,16 +109,19 @@ impl<M: 'static, F: FieldType<R>, R: Convertible> Field for FieldOf<M, F, R> {
         let (models, replaces) = (self.access)(owner.downcast_mut()?).take_models()?;
         Some(Content { models: Box::new(NestedQueue::<R>(models.into_iter())), replaces })
     }
+
+    fn put(&self, owner: &mut dyn Any, models: Vec<Box<dyn Any + Send>>, replaces: bool) {
+        let models = models.into_iter().filter_map(|model| Some(*model.downcast().ok()?));
+        if let Some(owner) = owner.downcast_mut() {
+            *(self.access)(owner) = F::from_models(models.collect(), replaces);
+        }
+    }
 }
 
 pub(crate) struct NestedQueue<E: EntityTrait>(pub vec::IntoIter<E::ActiveModelEx>);
 
 impl<E: Convertible> ModelQueue for NestedQueue<E> {
-    fn is_empty(&self) -> bool {
-        self.0.len() == 0
-    }
-
-    fn peek_nested(&mut self) -> Option<&mut dyn Any> {
+    fn peek(&mut self) -> Option<&mut dyn Any> {
         Some(self.0.as_mut_slice().first_mut()?)
     }
 
@@ -116,4 +140,43 @@ pub(super) fn is_any_set<M: ActiveModelTrait + PartialEq + 'static>(model: &dyn 
     // The default has whatever columns `ActiveModelBehavior::new` sets.
     let empty = without_columns(M::default());
     model.downcast_ref::<M>().is_some_and(|model| without_columns(model.clone()) != empty)
+}
+
+/// How many relation fields the nested model `M` has. Only its `Debug` output shows them, a line each.
+pub(super) fn count_relation_fields<M: ActiveModelTrait>() -> usize {
+    let is_field = |line: &&str| {
+        line.strip_prefix("    ")
+            .is_some_and(|rest| rest.starts_with(|c: char| c.is_alphabetic() || c == '_'))
+    };
+    let fields = format!("{:#?}", M::default()).lines().filter(is_field).count();
+    fields.saturating_sub(<M::Entity as EntityTrait>::Column::iter().len())
+}
+
+/// See [`EntityType::load`](crate::graph::model::EntityType::load).
+pub(super) fn load<E: Convertible>(
+    models: &mut dyn Models,
+    row: usize,
+    result: &QueryResult,
+) -> Result<(), DbErr> {
+    let model = E::Model::from_query_result(result, "")?.into_active_model();
+    match models.typed::<E::ActiveModel>() {
+        models if row < models.len() => models[row] = model,
+        models => models.push(model),
+    }
+    Ok(())
+}
+
+/// See [`Nest`](crate::graph::model::Nest).
+pub(super) fn nest<E: Convertible>(
+    models: &dyn Models,
+    row: usize,
+    stored: Option<&dyn StoredRow>,
+) -> Option<Box<dyn Any + Send>> {
+    let flat = match stored {
+        Some(stored) => stored.as_any().downcast_ref::<E::Model>()?.clone().into_active_model(),
+        None => {
+            (models as &dyn Any).downcast_ref::<ModelsOf<E::ActiveModel>>()?.models[row].clone()
+        }
+    };
+    Some(Box::new(E::ActiveModelEx::from(flat)))
 }

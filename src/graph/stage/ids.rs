@@ -49,7 +49,7 @@ pub(super) async fn assign<C: ConnectionTrait>(draft: &mut Draft<'_>, db: &C) ->
 
 fn set_id(draft: &mut Draft<'_>, mention: usize, id: Value) -> Result<(), Error> {
     let mention = &mut draft.mentions[mention];
-    mention.needs_id = false;
+    (mention.needs_id, mention.has_fresh_id) = (false, true);
     let RowId { table, row } = mention.id;
     let table = &mut draft.tables[table];
     table.set(row, table.schema.key[0], id)

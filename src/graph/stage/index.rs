@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::graph::model::{Key, Table};
+use crate::graph::model::{Key, Row, Table};
 
 /// It is filled when it is first needed, so a graph of fresh ids never pays for one.
 pub(super) struct Index {
@@ -34,6 +34,16 @@ impl Indexes {
 }
 
 impl Index {
+    /// Takes in the rows before `end` that `counts`. Of two with the same values, the first stays.
+    pub fn catch_up(&mut self, table: &Table, end: usize, counts: impl Fn(&Row) -> bool) {
+        for row in (self.seen..end).filter(|&row| counts(&table.rows[row])) {
+            if let Some(key) = table.key_in(row, &self.columns) {
+                self.rows.entry(key).or_insert(row);
+            }
+        }
+        self.seen = self.seen.max(end);
+    }
+
     /// The next row before `end` that has not been seen, with its values if none is NULL or unset.
     pub fn next_unseen(&mut self, table: &Table, end: usize) -> Option<(usize, Option<Key>)> {
         let row = (self.seen < end).then_some(self.seen)?;

@@ -2,8 +2,16 @@
 
 use std::collections::hash_map::Entry;
 
-use super::index::Indexes;
+use super::{draft::Draft, index::Indexes};
 use crate::graph::model::{Operation, Origin, Tables};
+
+/// Makes sure that each junction with a link in the draft has its index.
+pub(super) fn watch_junctions(draft: &Draft<'_>, indexes: &mut Indexes) {
+    for alike in draft.links.chunk_by(|a, b| a.foreign_keys == b.foreign_keys) {
+        let keys = alike[0].foreign_keys;
+        indexes.on(draft.tables.foreign_key(keys[0]).holder, &draft.tables.columns_of_link(keys));
+    }
+}
 
 /// Leaves unwritten each link that another row of its junction makes as well. A junction row that
 /// the caller made is kept before one that a field implies, as it may set more columns.

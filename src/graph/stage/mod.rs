@@ -1,9 +1,10 @@
-//! Staging: models in, rows out. It takes nested models apart, gives them ids, and fills in their
-//! foreign keys.
+//! Staging: models in, rows out. It takes nested models apart, gives them ids, fills in their
+//! foreign keys, and keeps one row per key and per link.
 
 pub mod describe;
 mod draft;
 pub mod field;
+mod fold;
 mod ids;
 mod index;
 mod links;
@@ -13,22 +14,35 @@ mod walk;
 
 use sea_orm::ConnectionTrait;
 
+pub(crate) use self::draft::{Mode, Outline};
 use self::{draft::Draft, index::Indexes, only_children::OnlyChild};
 use super::{
     connection::Connection,
     dialect::Database,
-    model::{EntityType, FlatModel, ModelQueue, Operation, Origin, Row, RowId, Tables},
+    model::{EntityType, FlatModel, ModelQueue, Operation, Origin, Requests, Row, RowId, Tables},
     resolve,
 };
 use crate::Error;
+
+/// Nested models of one entity, on their way into a graph.
+pub struct Roots {
+    pub(crate) entity: EntityType,
+    pub(crate) models: Box<dyn ModelQueue>,
+}
 
 /// All that a graph has been given.
 #[derive(Default)]
 pub struct Stage {
     pub(crate) tables: Tables<'static>,
+    pub(crate) requests: Requests,
+    /// The rows to insert or update, by their primary key.
+    saved: Indexes,
+    deleted: Indexes,
     /// The rows of each junction, by the link that they make.
     links: Indexes,
     only_children: Vec<OnlyChild>,
+    /// The first error of the calls that return none. The save reports it.
+    refusal: Option<Error>,
     /// The rows so far.
     arrivals: usize,
     /// The models so far, each with all that is nested in it.
@@ -36,77 +50,173 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// The number of rows to write.
+    /// The number of rows to write, before any that the save finds to remove.
     pub(crate) fn len(&self) -> usize {
         self.tables.written().iter().map(|(_, rows)| rows).sum()
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.len() == 0 && self.requests.replacements.is_empty() && self.refusal.is_none()
+    }
+
+    /// A row that asks for more than an insert, if there is one.
+    pub(crate) fn first_edit(&self) -> Option<RowId> {
+        let edits = self.tables.iter().enumerate().filter_map(|(table, rows)| {
+            let is_edit =
+                |row: &Row| matches!(row.operation, Operation::Update | Operation::Delete);
+            Some(RowId { table, row: rows.rows.iter().position(is_edit)? })
+        });
+        let owners = self.requests.replacements.first().map(|&(owner, _)| owner);
+        edits.chain(owners).min_by_key(|&id| self.tables.row(id).arrival)
+    }
+
+    /// Refuses what the calls could not, and what only the whole graph shows to be wrong.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        self.refusal.clone().map_or(Ok(()), Err)?;
+        only_children::check_distinct(&self.tables, &self.only_children)
+    }
+
     /// Takes in a row to insert as it is.
     pub(crate) fn push<A: FlatModel>(&mut self, model: A) {
-        let table = self.tables.of_model::<A>();
+        let table = self.append(model);
         let (arrival, position) = (self.arrivals, self.positions);
-        let table = &mut self.tables[table];
-        table.models.typed().push(model);
-        table.rows.push(Row {
-            operation: Operation::Insert,
-            origin: Origin::Model,
-            arrival,
-            position,
-        });
+        let row = Row { operation: Operation::Insert, origin: Origin::Model, arrival, position };
+        self.tables[table].rows.push(row);
         (self.arrivals, self.positions) = (arrival + 1, position + 1);
         links::drop_repeated(&mut self.tables, &mut self.links);
     }
 
-    /// Takes in models of `entity` with all that is nested in them, and gives their own rows. If
-    /// this fails or is dropped, nothing has changed.
+    pub(crate) fn update<A: FlatModel>(&mut self, model: A) {
+        let table = self.append(model);
+        self.take_by_key(table, Operation::Update);
+    }
+
+    pub(crate) fn delete<A: FlatModel>(&mut self, model: A) {
+        let table = self.append(model);
+        self.take_by_key(table, Operation::Delete);
+    }
+
+    /// What is nested in the model does not count: its children are read from the database.
+    pub(crate) fn cascade_delete(&mut self, Roots { entity, mut models }: Roots) {
+        let table = self.tables.of_entity(entity);
+        models.move_next(&mut *self.tables[table].models);
+        let row = self.take_by_key(table, Operation::Delete);
+        self.requests.cascades.extend(row);
+    }
+
+    /// Takes in models with all that is nested in them, and gives their own rows. If this fails or
+    /// is dropped, nothing has changed.
     pub(crate) async fn take_in<C: ConnectionTrait>(
         &mut self,
-        entity: EntityType,
-        models: Box<dyn ModelQueue>,
+        Roots { entity, models }: Roots,
+        mode: Mode,
         db: &C,
-    ) -> Result<Vec<RowId>, Error> {
+    ) -> Result<(Vec<RowId>, Outline), Error> {
         let table = self.tables.of_entity(entity);
-        let mut draft = Draft::new(&mut self.tables, self.arrivals, self.positions);
+        let mut draft = Draft::new(&mut self.tables, mode, self.arrivals, self.positions);
         let roots = walk::walk(&mut draft, table, models)?;
         ids::sort_out(&mut draft);
         ids::assign(&mut draft, db).await?;
         pointers::fill_in(&mut draft)?;
         require_keys(&draft)?;
-        if !draft.unsure_links.is_empty() {
-            let mut database = Database::new(Connection(db));
-            let links = &draft.unsure_links;
-            Box::pin(resolve::skip_stored_links(draft.tables, links, &mut database)).await?;
+        let mut requests = draft.requests();
+        if mode == Mode::Add && requests.needs_reads() {
+            Box::pin(read_at_once(&mut draft, &mut requests, Connection(db))).await?;
         }
-        if !draft.replacing_children.is_empty() {
-            Box::pin(only_children::refuse_second(&draft, &mut Database::new(Connection(db))))
-                .await?;
-        }
+        fold::fold(&mut draft, &mut self.saved)?;
 
         // Nothing can fail from here on.
-        for &keys in &draft.junctions {
-            self.links
-                .on(draft.tables.foreign_key(keys[0]).holder, &draft.tables.columns_of_link(keys));
-        }
-        self.only_children.append(&mut draft.only_children);
-        let roots: Vec<_> = roots.into_iter().map(|root| draft.mentions[root].id).collect();
-        self.arrivals += draft.keep();
+        self.requests.replacements.append(&mut requests.replacements);
+        self.requests.unsure_links.append(&mut requests.unsure_links);
+        self.requests.adopted.append(&mut requests.adopted);
+        self.only_children.extend(OnlyChild::all_of(&draft));
+        links::watch_junctions(&draft, &mut self.links);
+        let outline = draft.keep();
+        self.arrivals += outline.mentions.len();
         self.positions += roots.len();
         links::drop_repeated(&mut self.tables, &mut self.links);
-        Ok(roots)
+        Ok((roots, outline))
     }
 
-    /// Refuses what only the whole graph shows to be wrong.
-    pub(crate) fn check(&self) -> Result<(), Error> {
-        only_children::check_distinct(&self.tables, &self.only_children)
+    /// Puts `model` at the end of its table, and gives that table.
+    fn append<A: FlatModel>(&mut self, model: A) -> usize {
+        let table = self.tables.of_model::<A>();
+        self.tables[table].models.typed().push(model);
+        table
+    }
+
+    /// Makes the model at the end of `table` an update or a delete. Gives the row that does it,
+    /// unless it is refused.
+    fn take_by_key(&mut self, table: usize, operation: Operation) -> Option<RowId> {
+        let mut draft = Draft::new(&mut self.tables, Mode::Merge, self.arrivals, self.positions);
+        (self.arrivals, self.positions) = (self.arrivals + 1, self.positions + 1);
+        let mention = draft.mention(table, Origin::Model, None);
+        let mut id = draft.mentions[mention].id;
+        draft.tables.row_mut(id).operation = operation;
+
+        let rows = &mut draft.tables[table];
+        let result = match rows.key(id.row) {
+            None => {
+                let names: Vec<_> =
+                    rows.schema.key.iter().map(|&at| rows.schema.columns[at].name).collect();
+                let verb = if operation == Operation::Update { "update" } else { "delete" };
+                Err(rows.refuse(
+                    id.row,
+                    format!("a row to {verb} has no key; set `{}`", names.join("`, `")),
+                ))
+            }
+            Some(_) if operation == Operation::Update => fold::fold(&mut draft, &mut self.saved),
+            Some(key) => {
+                let index = self.deleted.on(table, &rows.schema.key);
+                index.catch_up(rows, id.row, |row| row.operation == Operation::Delete);
+                if let Some(&first) = index.rows.get(&key) {
+                    // Dropping the draft takes the repeat out.
+                    id.row = first;
+                    return Some(id);
+                }
+                Ok(())
+            }
+        };
+        match result {
+            Ok(()) => drop(draft.keep()),
+            Err(error) => {
+                self.refusal.get_or_insert(error);
+                return None;
+            }
+        }
+        Some(id)
     }
 }
 
+/// `add` leaves nothing for the save to read, so that the graph's rows are known when it returns.
+async fn read_at_once(
+    draft: &mut Draft<'_>,
+    requests: &mut Requests,
+    db: Connection<'_>,
+) -> Result<(), Error> {
+    let mut database = Database::new(db);
+    let (links, owners) =
+        (std::mem::take(&mut requests.unsure_links), std::mem::take(&mut requests.replacements));
+    resolve::skip_stored_links(draft.tables, &links, &mut database).await?;
+    only_children::refuse_second(draft.tables, &owners, &mut database).await
+}
+
+/// `add` tells every key, and `merge` those of the roots.
 fn require_keys(draft: &Draft<'_>) -> Result<(), Error> {
-    for RowId { table, row } in draft.mentions.iter().map(|mention| mention.id) {
-        let table = &draft.tables[table];
-        if table.rows[row].origin == Origin::Model && !table.has_key(row) {
-            let problem = "a nested row has no key, and only the database could give it one; set \
-                           its key, or put `#[key_table]` on its entity";
+    for mention in &draft.mentions {
+        let (table, row) = (&draft.tables[mention.id.table], mention.id.row);
+        let is_told = match draft.mode {
+            Mode::Add => true,
+            Mode::Merge => mention.field.is_none(),
+            Mode::MergeAlone => false,
+        };
+        if is_told
+            && !mention.has_fresh_id
+            && table.rows[row].origin == Origin::Model
+            && !table.has_key(row)
+        {
+            let problem = "a row has no key, and only the database or a hook could give it one; set \
+                           its key, or let `#[key_table]` assign it";
             return Err(table.refuse(row, problem));
         }
     }

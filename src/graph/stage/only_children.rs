@@ -7,40 +7,48 @@ use crate::{
     Error,
     graph::{
         dialect::{Database, Output},
-        model::{Key, RowId, Tables},
-        resolve::stored_children,
+        model::{Key, Path, RowId, Tables},
+        resolve::{by_relation, stored_children},
     },
 };
 
 /// A row that was given in a `has_one` field.
 #[derive(Clone, Copy)]
-pub(crate) struct OnlyChild {
-    pub child: RowId,
-    pub owner: RowId,
-    pub relation: usize,
-    pub foreign_key: usize,
+pub(super) struct OnlyChild {
+    child: RowId,
+    owner: RowId,
+    relation: usize,
 }
 
-/// Refuses a new child for a stored row that has one, as only `merge` may remove the old one.
+impl OnlyChild {
+    pub fn all_of(draft: &Draft<'_>) -> impl Iterator<Item = Self> {
+        draft.only_children().map(|(child, field, _)| {
+            let field = draft.fields[field];
+            Self {
+                child: child.id,
+                owner: draft.mentions[field.owner].id,
+                relation: field.relation,
+            }
+        })
+    }
+}
+
+/// Refuses a new child for those of `owners` that have a stored one, as only `merge` may remove that.
 pub(super) async fn refuse_second(
-    draft: &Draft<'_>,
+    tables: &mut Tables<'_>,
+    owners: &[(RowId, usize)],
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
-    let tables = &*draft.tables;
-    let mut unsure = draft.replacing_children.clone();
-    unsure.sort_by_key(|only| (only.owner.table, only.relation));
-    for alike in unsure.chunk_by(|a, b| (a.owner.table, a.relation) == (b.owner.table, b.relation))
-    {
-        let OnlyChild { owner: RowId { table, .. }, relation, foreign_key, .. } = alike[0];
-        let (relations, foreign_key) = (tables.relations(table), tables.foreign_key(foreign_key));
-        let relation = &relations.seen[relation];
-        let owners: Vec<_> = alike.iter().map(|only| only.owner.row).collect();
+    for ((table, relation), owners) in by_relation(owners) {
+        let Path::ToChildren(key) = tables.follow(table, relation)? else { continue };
+        let key = tables.foreign_key(key).clone();
         let found =
-            stored_children(tables, (foreign_key, relation), &owners, Output::Nothing, database);
-        if let Some(&(owner, _)) = found.await?.first() {
+            stored_children(tables, &key, Some(relation), &owners, Output::Nothing, database)
+                .await?;
+        if let Some(&(owner, _)) = found.first() {
+            let name = tables.relations(table).seen[relation].name;
             let problem = format!(
-                "`{}` has a stored row, which a new one would replace; use `merge` and `save`",
-                relation.name
+                "`{name}` has a stored row, which a new one would replace; use `merge` and `save`"
             );
             return Err(tables[table].refuse(owner, problem));
         }
@@ -51,7 +59,7 @@ pub(super) async fn refuse_second(
 /// Refuses two mentions of one row that each give it another only child.
 pub(super) fn check_distinct(tables: &Tables<'_>, children: &[OnlyChild]) -> Result<(), Error> {
     let mut seen = HashMap::<_, Option<Key>>::default();
-    for &OnlyChild { child, owner, relation, .. } in children {
+    for &OnlyChild { child, owner, relation } in children {
         let table = &tables[owner.table];
         let Some(key) = table.key(owner.row) else { continue };
         let child = tables[child.table].key(child.row);

@@ -2,10 +2,10 @@
 
 use sea_orm::Value;
 
-use super::draft::{Draft, Pointer};
+use super::draft::{Draft, Mode, Pointer};
 use crate::{
     Error,
-    graph::model::{Key, RowId},
+    graph::model::{Key, Operation, RowId},
 };
 
 /// Fills in every foreign key.
@@ -13,9 +13,7 @@ use crate::{
 /// A column that is pointed at may itself be a foreign key, so a row must be complete before it is
 /// copied from: `belongs_to` targets from the leaves up, then children from the root down.
 pub(super) fn fill_in(draft: &mut Draft<'_>) -> Result<(), Error> {
-    let mut pointers = std::mem::take(&mut draft.upward);
-    pointers.reverse();
-    pointers.append(&mut draft.downward);
+    let pointers: Vec<_> = draft.upward.iter().rev().chain(&draft.downward).copied().collect();
     for &pointer in &pointers {
         apply(draft, pointer)?;
     }
@@ -26,17 +24,29 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
     let holder = &mut draft.mentions[pointer.holder];
     holder.pointers += 1;
     let (RowId { table, row }, exists) = (holder.id, holder.exists);
+    // As in SeaORM, a `belongs_to` that is set to none is written even if it was NULL when loaded.
+    let clears = pointer.target.is_none() && draft.mode != Mode::Add;
     for part in 0..draft.tables.foreign_key(pointer.foreign_key).columns.len() {
         let Some((column, value)) = wanted(draft, pointer, part)? else { continue };
         let table = &mut draft.tables[table];
         if !exists {
             table.set(row, column, value)?;
-        } else if table.get(row, column).map(Key::of) != Some(Key::of(value)) {
+        } else if clears || table.get(row, column).map(Key::of) != Some(Key::of(value.clone())) {
             let name = table.schema.columns[column].name;
-            let problem = format!(
-                "linking a row that exists would update its `{name}`; update it on its own"
-            );
-            return Err(table.refuse(row, problem));
+            if table.schema.key.contains(&column) {
+                let problem = format!(
+                    "linking a row that exists would update its `{name}`, which is part of its key; delete the row, and add a new one"
+                );
+                return Err(table.refuse(row, problem));
+            }
+            if draft.mode == Mode::Add {
+                let problem = format!(
+                    "linking a row that exists would update its `{name}`; use `merge` and `save`"
+                );
+                return Err(table.refuse(row, problem));
+            }
+            table.set(row, column, value)?;
+            table.rows[row].operation = Operation::Update;
         }
     }
     Ok(())

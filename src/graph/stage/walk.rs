@@ -2,13 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{
-    draft::{Draft, Pointer},
-    only_children::OnlyChild,
-};
+use super::draft::{Draft, Link, Mode, Pointer, SetField};
 use crate::{
     Error,
-    graph::model::{Content, FieldKind, ModelQueue, Origin, Path, Relations, RowId},
+    graph::model::{Content, FieldKind, ModelQueue, Operation, Origin, Path, Relations, RowId},
 };
 
 const UNSEEN_RELATION: &str = "it has a nested relation that `#[key_table]` has not seen; put the \
@@ -20,16 +17,8 @@ struct Level {
     models: Box<dyn ModelQueue>,
     table: usize,
     relations: Arc<Relations>,
-    owner: Option<Owner>,
-}
-
-/// The mention that owns a relation field, and the way from it.
-#[derive(Clone, Copy)]
-struct Owner {
-    mention: usize,
-    relation: usize,
-    kind: FieldKind,
-    path: Path,
+    /// As a position in the draft's fields.
+    field: Option<usize>,
 }
 
 struct Walk<'a, 'b> {
@@ -39,40 +28,37 @@ struct Walk<'a, 'b> {
     error: Option<Error>,
 }
 
-/// Moves `roots`, which are models for `table`, into the draft. Gives their mentions.
+/// Moves `roots`, which are models for `table`, into the draft. Gives their rows.
 pub(super) fn walk(
     draft: &mut Draft<'_>,
     table: usize,
     roots: Box<dyn ModelQueue>,
-) -> Result<Vec<usize>, Error> {
-    let relations = draft.tables.relations(table);
-    let stack = vec![Level { models: roots, table, relations, owner: None }];
-    let (mut walk, mut roots) = (Walk { draft, stack, error: None }, Vec::new());
-    let first_position = walk.draft.position;
-    let mut fields = Vec::new();
+) -> Result<Vec<RowId>, Error> {
+    let (relations, first_position) = (draft.tables.relations(table), draft.position);
+    let stack = vec![Level { models: roots, table, relations, field: None }];
+    let (mut walk, mut roots, mut contents) =
+        (Walk { draft, stack, error: None }, Vec::new(), Vec::new());
     while let Some(level) = walk.stack.last_mut() {
-        if level.models.is_empty() {
+        let Some(model) = level.models.peek() else {
             walk.stack.pop();
             continue;
-        }
-        let mut has_unseen = false;
-        if let Some(model) = level.models.peek_nested() {
-            let contents = level.relations.seen.iter().map(|relation| relation.field.take(model));
-            fields.extend(contents.enumerate().filter_map(|(at, content)| Some((at, content?))));
-            has_unseen = level.relations.unseen.is_some_and(|unseen| (unseen.is_any_set)(model));
-        }
-        let (table, owner) = (level.table, level.owner);
+        };
+        let taken = level.relations.seen.iter().map(|relation| relation.field.take(model));
+        contents.extend(taken.enumerate().filter_map(|(at, content)| Some((at, content?))));
+        let has_unseen = level.relations.unseen.is_some_and(|unseen| (unseen.is_any_set)(model));
+        let (table, field) = (level.table, level.field);
         level.models.move_next(&mut *walk.draft.tables[table].models);
-        if owner.is_none() && walk.stack.len() == 1 {
+        if field.is_none() {
             walk.draft.position = first_position + roots.len();
-            roots.push(walk.draft.mentions.len());
+            roots.push(RowId { table, row: walk.draft.tables[table].rows.len() });
         }
-        let mention = walk.visit(table, owner);
+
+        let mention = walk.visit(table, field);
         if has_unseen {
             walk.refuse(mention, UNSEEN_RELATION.into());
         }
         let depth = walk.stack.len();
-        for (relation, content) in fields.drain(..) {
+        for (relation, content) in contents.drain(..) {
             walk.enter(mention, relation, content);
         }
         // The first field must be on top of the stack.
@@ -83,91 +69,84 @@ pub(super) fn walk(
 
 impl Walk<'_, '_> {
     /// Records the model that has just been appended to `table`, and how it hangs on its owner.
-    fn visit(&mut self, table: usize, owner: Option<Owner>) -> usize {
+    fn visit(&mut self, table: usize, field: Option<usize>) -> usize {
         let draft = &mut *self.draft;
-        let mention = draft.mention(table, Origin::Model);
+        let mention = draft.mention(table, Origin::Model, field);
         let pointer =
             |holder, target, foreign_key| Pointer { holder, target: Some(target), foreign_key };
-        match owner.map(|owner| (owner.mention, owner.path)) {
-            None => {}
-            Some((owner, Path::ToParent(key))) => draft.upward.push(pointer(owner, mention, key)),
-            Some((owner, Path::ToChildren(key))) => {
-                draft.downward.push(pointer(mention, owner, key))
-            }
-            Some((owner, Path::ToLinks { own, other })) => {
-                let junction = draft.tables.foreign_key(own).holder;
-                draft.tables[junction].models.push_new();
-                let link = draft.mention(junction, Origin::Link);
-                draft.downward.extend([pointer(link, owner, own), pointer(link, mention, other)]);
-                if !draft.junctions.contains(&[own, other]) {
-                    draft.junctions.push([own, other]);
-                }
-                if draft.mentions[owner].exists && draft.mentions[mention].exists {
-                    draft.unsure_links.push((draft.mentions[link].id, [own, other]));
-                }
-            }
-        }
-        if let Some(Owner {
-            mention: owner,
-            relation,
-            kind: FieldKind::HasOne,
-            path: Path::ToChildren(foreign_key),
-        }) = owner
+        if let Some(SetField { owner, path: Some(path), .. }) =
+            field.map(|field| draft.fields[field])
         {
-            let (child, owner) = (&draft.mentions[mention], &draft.mentions[owner]);
-            let only = OnlyChild { child: child.id, owner: owner.id, relation, foreign_key };
-            draft.only_children.push(only);
-            if owner.exists && !child.exists {
-                draft.replacing_children.push(only);
+            match path {
+                Path::ToParent(key) => draft.upward.push(pointer(owner, mention, key)),
+                Path::ToChildren(key) => draft.downward.push(pointer(mention, owner, key)),
+                Path::ToLinks { own, other } => {
+                    let junction = draft.tables.foreign_key(own).holder;
+                    draft.tables[junction].models.push_new();
+                    let link = draft.mention(junction, Origin::Link, None);
+                    draft
+                        .downward
+                        .extend([pointer(link, owner, own), pointer(link, mention, other)]);
+                    draft.links.push(Link {
+                        mention: link,
+                        ends: [owner, mention],
+                        foreign_keys: [own, other],
+                    });
+                }
             }
         }
-        let (row, rows) = (draft.mentions[mention].id.row, &draft.tables[table]);
-        if draft.mentions[mention].exists
-            && (0..rows.schema.columns.len()).any(|column| rows.sets(row, column))
+        if draft.mode == Mode::Add
+            && draft.tables.row(draft.mentions[mention].id).operation == Operation::Update
         {
             let problem = "a row whose key is `Unchanged` exists already, so its `Set` columns are \
-                           an update; update it on its own";
+                           an update; use `merge` and `save`";
             self.refuse(mention, problem.into());
         }
         mention
     }
 
     /// Takes in what one relation field of `owner` held.
-    fn enter(&mut self, owner: usize, relation: usize, Content { models, replaces }: Content) {
-        if models.is_empty() && !replaces {
-            return;
-        }
+    fn enter(&mut self, owner: usize, relation: usize, mut content: Content) {
         let RowId { table, row } = self.draft.mentions[owner].id;
         let relations = self.draft.tables.relations(table);
-        let field = &relations.seen[relation];
-        let (name, kind) = (field.name, field.field.kind());
-        let path = self.draft.tables.follow(table, relation).map_err(|error| {
-            self.error.get_or_insert(error.at(self.draft.tables[table].position_of(&[row])));
-        });
+        let described = &relations.seen[relation];
+        let (name, kind, replaces) = (described.name, described.field.kind(), content.replaces);
+        let is_empty = content.models.peek().is_none();
+        let path = match (!is_empty || replaces).then(|| self.draft.tables.follow(table, relation))
+        {
+            Some(Ok(path)) => Some(path),
+            Some(Err(error)) => {
+                self.error.get_or_insert(error.at(self.draft.tables[table].position_of(&[row])));
+                None
+            }
+            None => None,
+        };
         match (path, kind) {
-            (Ok(Path::ToParent(foreign_key)), FieldKind::BelongsTo) if models.is_empty() => {
+            (Some(Path::ToParent(foreign_key)), FieldKind::BelongsTo) if is_empty => {
                 self.draft.upward.push(Pointer { holder: owner, target: None, foreign_key });
             }
             // As in SeaORM, none means nothing for a `belongs_to` that is declared as `HasOne`.
-            (Ok(Path::ToParent(_)) | Err(()), _) => {}
+            (Some(Path::ToParent(_)) | None, _) => {}
+            _ if self.draft.mode != Mode::Add => {}
             (_, FieldKind::HasMany) if replaces => {
-                self.refuse(
-                    owner,
-                    format!("`{name}` is a `Replace`, which deletes rows; use `Append`"),
-                );
+                self.refuse(owner, format!("`{name}` is a `Replace`, which deletes rows; use `merge` and `save`, or `Append`"));
             }
-            _ if models.is_empty() && self.draft.mentions[owner].exists => {
+            _ if is_empty && self.draft.mentions[owner].exists => {
                 self.refuse(
                     owner,
-                    format!("`{name}` set to none would delete a row; delete it on its own"),
+                    format!("`{name}` set to none would delete a row; use `merge` and `save`"),
                 );
             }
             _ => {}
         }
-        let table = self.draft.tables.of_entity((field.target)());
-        let relations = self.draft.tables.relations(table);
-        let owner = path.ok().map(|path| Owner { mention: owner, relation, kind, path });
-        self.stack.push(Level { models, table, relations, owner });
+
+        let field = Some(self.draft.fields.len());
+        self.draft.fields.push(SetField { owner, relation, kind, path, replaces });
+        if !is_empty {
+            let table = self.draft.tables.of_entity((described.target)());
+            let relations = self.draft.tables.relations(table);
+            self.stack.push(Level { models: content.models, table, relations, field });
+        }
     }
 
     fn refuse(&mut self, mention: usize, problem: String) {

@@ -1,0 +1,146 @@
+//! What a graph reports once it is stored.
+
+use std::{
+    any::{Any, TypeId},
+    fmt,
+    sync::{Mutex, OnceLock},
+};
+
+use foldhash::HashMap;
+use sea_orm::{EntityTrait, sea_query::IntoValueTuple};
+
+use super::{
+    execute::StoredTable,
+    model::{Key, StoredRow},
+};
+use crate::{Id, support::lock};
+
+/// What [`Graph::insert`](crate::Graph::insert) did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Inserted {
+    rows: usize,
+    statements: usize,
+}
+
+impl Inserted {
+    pub(super) fn new(saved: Saved) -> Self {
+        Self { rows: saved.inserted, statements: saved.statements }
+    }
+
+    /// The rows stored.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The statements sent, not counting BEGIN, COMMIT and the hooks' own.
+    pub fn statements(&self) -> usize {
+        self.statements
+    }
+}
+
+/// What [`Graph::save`](crate::Graph::save) did. The counts include junction rows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Saved {
+    pub(super) inserted: usize,
+    pub(super) updated: usize,
+    pub(super) deleted: usize,
+    pub(super) statements: usize,
+}
+
+impl Saved {
+    pub(super) const NOTHING: Self = Self { inserted: 0, updated: 0, deleted: 0, statements: 0 };
+
+    /// The new rows.
+    pub fn inserted(&self) -> usize {
+        self.inserted
+    }
+
+    /// The stored rows in which a column was set, and the children whose foreign key became NULL.
+    pub fn updated(&self) -> usize {
+        self.updated
+    }
+
+    /// The rows that the database reported as deleted. One that was gone already does not count.
+    pub fn deleted(&self) -> usize {
+        self.deleted
+    }
+
+    /// The statements sent, reads too, not counting BEGIN, COMMIT and the hooks' own.
+    pub fn statements(&self) -> usize {
+        self.statements
+    }
+}
+
+/// The rows that [`Graph::save_with_returning`](crate::Graph::save_with_returning) inserted and
+/// updated, as the database stored them. Of an entity with an `after_save`, each is what that hook
+/// returned.
+pub struct Returned {
+    saved: Saved,
+    tables: Vec<ReturnedTable>,
+}
+
+/// SeaORM does not promise that a model is `Sync`. So the rows wait behind a lock until a caller
+/// names their type, and shows that it is.
+struct ReturnedTable {
+    entity: TypeId,
+    by_key: HashMap<Key, usize>,
+    untyped: Mutex<Vec<Box<dyn StoredRow>>>,
+    typed: OnceLock<Box<dyn Any + Send + Sync>>,
+}
+
+impl Returned {
+    pub(super) fn new(saved: Saved, tables: Vec<StoredTable>) -> Self {
+        let table = |StoredTable { schema, rows }| {
+            let rows: Vec<Box<dyn StoredRow>> =
+                Vec::from_iter(rows.into_iter().map(|(_, stored)| stored));
+            let key = |stored: &dyn StoredRow| {
+                Key::new(schema.key.iter().map(|&column| stored.get(column)))
+            };
+            let by_key = rows
+                .iter()
+                .enumerate()
+                .filter_map(|(at, stored)| Some((key(&**stored)?, at)))
+                .collect();
+            ReturnedTable {
+                entity: schema.entity,
+                by_key,
+                untyped: rows.into(),
+                typed: OnceLock::new(),
+            }
+        };
+        Self { saved, tables: tables.into_iter().map(table).collect() }
+    }
+
+    /// The rows of `E`, in order of arrival.
+    pub fn rows<E: EntityTrait<Model: Sync>>(&self) -> &[E::Model] {
+        let Some(table) = self.table::<E>() else { return &[] };
+        let typed = table.typed.get_or_init(|| {
+            let rows = std::mem::take(&mut *lock(&table.untyped)).into_iter();
+            let models = rows.filter_map(|row| Some(*row.into_any().downcast::<E::Model>().ok()?));
+            Box::new(models.collect::<Vec<_>>())
+        });
+        typed.downcast_ref::<Vec<E::Model>>().map_or(&[], Vec::as_slice)
+    }
+
+    /// The row of `E` with this key, if it was inserted or updated.
+    pub fn get<E: EntityTrait<Model: Sync>>(&self, id: Id<E>) -> Option<&E::Model> {
+        let key = Key::of_all(&Vec::from_iter(id.into_value_tuple()))?;
+        self.rows::<E>().get(*self.table::<E>()?.by_key.get(&key)?)
+    }
+
+    /// The counts.
+    pub fn saved(&self) -> Saved {
+        self.saved
+    }
+
+    fn table<E: EntityTrait>(&self) -> Option<&ReturnedTable> {
+        self.tables.iter().find(|table| table.entity == TypeId::of::<E>())
+    }
+}
+
+/// Shows the counts, and none of the rows' values.
+impl fmt::Debug for Returned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Returned").field("saved", &self.saved).finish_non_exhaustive()
+    }
+}

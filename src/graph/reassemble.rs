@@ -1,0 +1,52 @@
+//! Putting a nested model together again, from its rows as they were stored.
+
+use std::any::Any;
+
+use foldhash::HashMap;
+
+use super::{
+    execute::StoredTable,
+    model::{Key, Origin, Tables},
+    stage::Outline,
+};
+
+/// The one model that `outline` describes. A row that was not written is as it was given.
+pub(super) fn reassemble(
+    tables: &Tables<'_>,
+    outline: &Outline,
+    stored: &[StoredTable],
+) -> Option<Box<dyn Any + Send>> {
+    // Another mention may have done a row's writing, and a row may have had no key before it.
+    let (mut by_row, mut by_key) = (HashMap::default(), HashMap::default());
+    for (at, table) in stored.iter().enumerate() {
+        for (row, stored) in &table.rows {
+            by_row.insert((at, *row), &**stored);
+            let key = Key::new(table.schema.key.iter().map(|&column| stored.get(column)));
+            by_key.extend(key.map(|key| ((at, key), &**stored)));
+        }
+    }
+
+    // From the last mention back, so that what is nested in a model is ready before it.
+    let mut contents: Vec<Vec<_>> = outline.fields.iter().map(|_| Vec::new()).collect();
+    for (number, mention) in outline.mentions.iter().enumerate().rev() {
+        let (at, row, table) = (mention.id.table, mention.id.row, &tables[mention.id.table]);
+        if table.rows[row].origin == Origin::Link {
+            continue;
+        }
+        let (entity, relations) = table.entity.as_ref()?;
+        let stored = by_row.get(&(at, row)).or_else(|| by_key.get(&(at, table.key(row)?)));
+        let mut model = (entity.nest)(&*table.models, row, stored.copied())?;
+        while let Some(field) =
+            outline.fields[..contents.len()].last().filter(|field| field.owner == number)
+        {
+            let mut models = contents.pop()?;
+            models.reverse();
+            relations.seen[field.relation].field.put(&mut *model, models, field.replaces);
+        }
+        match mention.field {
+            Some(field) => contents[field].push(model),
+            None => return Some(model),
+        }
+    }
+    None
+}

@@ -1,0 +1,63 @@
+//! One key is one row: the later mentions of a row are folded into the first.
+
+use foldhash::HashMap;
+use sea_orm::{ActiveValue, Value};
+
+use super::{draft::Draft, index::Indexes};
+use crate::{
+    Error,
+    graph::model::{Operation, Origin, Row, RowId},
+};
+
+/// Leaves one mention to write each row, with the columns of all. After an error, the rows that the
+/// graph had before are as they were.
+pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Error> {
+    let (mut additions, mut inserts) = (HashMap::<(RowId, usize), Value>::default(), Vec::new());
+    let is_saved = |row: &Row| row.is_saved() && row.origin == Origin::Model;
+    // An id that has just been drawn cannot have been mentioned before.
+    for RowId { table: at, row } in
+        draft.mentions.iter().filter(|it| !it.has_fresh_id).map(|it| it.id)
+    {
+        let table = &mut draft.tables[at];
+        let Some(key) = table.key(row).filter(|_| is_saved(&table.rows[row])) else { continue };
+        let index = by_key.on(at, &table.schema.key);
+        index.catch_up(table, row, is_saved);
+        let Some(&first) = index.rows.get(&key) else { continue };
+
+        let is_new = table.rows[row].operation == Operation::Insert;
+        for column in
+            (0..table.schema.columns.len()).filter(|column| !table.schema.key.contains(column))
+        {
+            let cell = (RowId { table: at, row: first }, column);
+            let earlier = additions.get(&cell).cloned().map(ActiveValue::Set);
+            match (
+                earlier.unwrap_or_else(|| table.models.get(first, column)),
+                table.models.get(row, column),
+            ) {
+                (ActiveValue::Set(earlier), ActiveValue::Set(later)) if earlier != later => {
+                    let name = table.schema.columns[column].name;
+                    let problem =
+                        format!("its mentions give `{name}` different values; make them agree");
+                    let error = Error::duplicate_key(table.schema.name, key, problem);
+                    by_key.0.clear();
+                    return Err(error.at(table.position_of(&[row])));
+                }
+                (ActiveValue::Set(_), _) => {}
+                (_, ActiveValue::Set(value)) => drop(additions.insert(cell, value)),
+                (ActiveValue::NotSet, ActiveValue::Unchanged(value)) if is_new => {
+                    additions.insert(cell, value);
+                }
+                _ => {}
+            }
+        }
+        inserts.extend(is_new.then_some(RowId { table: at, row: first }));
+        table.rows[row].operation = Operation::None;
+    }
+
+    for ((RowId { table, row }, column), value) in additions {
+        // The value comes from the same column of the same type of model, so it fits.
+        draft.tables[table].models.set(row, column, value);
+    }
+    inserts.into_iter().for_each(|id| draft.tables.row_mut(id).operation = Operation::Insert);
+    Ok(())
+}
