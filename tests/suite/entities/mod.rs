@@ -21,8 +21,10 @@ macro_rules! entity {
 }
 
 pub mod hooked;
+pub mod library;
 pub mod loops;
 pub mod shop;
+pub mod store;
 
 entity! {
     #[key_table]

@@ -5,7 +5,7 @@ mod atomicity;
 mod cycles;
 mod defaults;
 mod equivalence;
-mod every_value;
+pub mod every_value;
 mod hooks;
 mod links;
 mod nested;

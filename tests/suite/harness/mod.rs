@@ -15,7 +15,7 @@ use std::{
 pub use anyhow::Result;
 pub use sea_orm::{
     ActiveValue::{NotSet, Set, Unchanged},
-    ConnectOptions, Database, DbBackend, IntoActiveModel, TransactionTrait,
+    ConnectOptions, Database, DbBackend, EntityLoaderTrait, IntoActiveModel, TransactionTrait,
     entity::prelude::*,
 };
 use sea_orm::{

@@ -1,0 +1,89 @@
+//! Saves beside each other, and dropped half-way.
+
+use fastrand::Rng;
+use sea_orm_key_table_testbed::drop_after;
+use tokio::task::JoinSet;
+
+use super::{merged, replace_entries, stored_carts};
+use crate::{
+    entities::store::{self, cart, entry},
+    harness::*,
+};
+
+run_on!(shared: graphs_that_update_the_same_rows_do_not_deadlock, of_two_replacements_one_wins, a_dropped_save_is_whole_or_absent);
+
+async fn graphs_that_update_the_same_rows_do_not_deadlock(t: &Test) -> Result<()> {
+    stored_carts(t, 60, 1).await?;
+    let db = t.pool(4).await?;
+    let writer = |seed: u64, db: DatabaseConnection| async move {
+        let mut random = Rng::with_seed(seed);
+        for round in 0..15 {
+            let (mut graph, mut rows) = (Graph::new(), Vec::from_iter(0..120));
+            random.shuffle(&mut rows);
+            // Two tables, and two sets of columns in one of them, in any order of arrival.
+            for row in rows {
+                let id = row / 2 + 1;
+                let cart = cart::Entity::reference(id).set_note(format!("{round}"));
+                match (row % 2, random.bool()) {
+                    (0, _) => graph.update(entry::ActiveModel::from(
+                        entry::Entity::reference(id).set_quantity(round),
+                    )),
+                    (_, true) => graph.update(cart::ActiveModel::from(cart)),
+                    (_, false) => {
+                        graph.update(cart::ActiveModel::from(cart.set_code(format!("k{id}"))))
+                    }
+                }
+            }
+            graph.save(&db).await?;
+        }
+        Ok::<_, Error>(())
+    };
+    let writers: JoinSet<_> = (0..4).map(|seed| writer(seed, db.clone())).collect();
+    writers.join_all().await.into_iter().collect::<Result<(), _>>()?;
+    assert_eq!(t.rows::<i32>("SELECT DISTINCT quantity FROM entry").await?, [14]);
+    Ok(())
+}
+
+async fn of_two_replacements_one_wins(t: &Test) -> Result<()> {
+    stored_carts(t, 1, 1).await?;
+    let db = t.pool(2).await?;
+    for round in 1..=10 {
+        let replace = |place| {
+            let mut cart = cart::Entity::reference(1);
+            cart.entries.replace_all([entry::new(place)]);
+            merged(t, [cart])
+        };
+        let (first, second) = (replace(round * 2).await?, replace(round * 2 + 1).await?);
+        tokio::try_join!(first.save(&db), second.save(&db))?;
+        assert_eq!(t.count("entry").await?, 1);
+    }
+    Ok(())
+}
+
+async fn a_dropped_save_is_whole_or_absent(t: &Test) -> Result<()> {
+    let mut carts = stored_carts(t, 2, 2).await?;
+    let before = store::dump(t).await?;
+    replace_entries(&mut carts[0], |entries| entries[1] = entry::new(5));
+    let mut graph = merged(t, [carts[0].clone().set_note("edited")]).await?;
+    graph.cascade_delete(carts[1].clone());
+
+    let (db, mut rolled_back) = (t.pool(1).await?, 0);
+    for polls in 0.. {
+        let transaction = db.begin().await?;
+        let own = store::label::ActiveModel {
+            id: Set(100 + polls as i32),
+            ..store::label::new(&format!("{polls}")).into()
+        };
+        own.insert(&transaction).await?;
+        drop_after(polls, graph.save(&transaction)).await.transpose()?;
+        transaction.commit().await?;
+        assert_eq!(t.count("label").await?, polls as i64 + 2, "the caller's own row is lost");
+        if store::dump(t).await? != before {
+            break;
+        }
+        rolled_back += 1;
+    }
+    assert!(rolled_back > 0, "nothing was dropped");
+    assert_eq!(store::dump(t).await?, ["c0 edited [0×1 5×1] [old]"]);
+    Ok(())
+}
