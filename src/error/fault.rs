@@ -23,6 +23,7 @@ pub(crate) enum Fault {
     /// A grant is missing.
     Denied,
     /// Row-level security refused a row.
+    #[cfg_attr(not(feature = "sqlx-postgres"), allow(dead_code))]
     Policy,
     ReadOnly,
     /// MySQL's "subquery returns more than 1 row".
