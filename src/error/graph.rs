@@ -1,12 +1,52 @@
 //! The errors of a graph, and where they happened.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use sea_orm::{DbErr, RuntimeErr, SqlErr, sqlx::error::DatabaseError};
 
 use super::Error;
 
 impl Error {
+    /// The table at which a graph failed.
+    ///
+    /// For a cycle it is the first of its tables. For a statement that spans tables, such as the
+    /// commit, it lists them with commas. Of the generator's errors, only those about the key table or
+    /// a grant have a table.
+    pub fn table(&self) -> Option<&str> {
+        match self {
+            Self::Cycle { tables, .. } => tables.first().map(String::as_str),
+            Self::DuplicateKey { table, .. }
+            | Self::Inexpressible { table, .. }
+            | Self::MissingRow { table, .. }
+            | Self::RowsLost { table, .. }
+            | Self::Insert { table, .. }
+            | Self::Statement { table, .. }
+            | Self::MissingTable { table, .. }
+            | Self::UnsafeTable { table, .. }
+            | Self::Denied { table, .. } => Some(table),
+            _ => None,
+        }
+    }
+
+    /// Which of the models that were handed to the graph is at fault, counted from 0 over all its
+    /// calls since it was made or cleared. A nested row counts as the model that it is nested in, and
+    /// the models of a call that failed are not counted afterwards.
+    ///
+    /// It is `None` if the database refused a statement with rows of several models. Then
+    /// [`Graph::check`](crate::Graph::check) finds it.
+    pub fn position(&self) -> Option<usize> {
+        match self {
+            Self::Cycle { position, .. }
+            | Self::DuplicateKey { position, .. }
+            | Self::Inexpressible { position, .. }
+            | Self::MissingRow { position, .. }
+            | Self::RowsLost { position, .. }
+            | Self::Insert { position, .. }
+            | Self::Statement { position, .. } => *position,
+            _ => None,
+        }
+    }
+
     /// Whether the transaction that you passed to a graph is gone, with all that you wrote in it.
     /// Then roll it back, and start again from its `begin`.
     ///
@@ -65,6 +105,17 @@ impl Error {
         }
     }
 
+    /// Names the table in a bare error of the database that came up while ids were drawn for it.
+    pub(crate) fn drawing_for(self, table: &str) -> Self {
+        match self {
+            Self::Db(source) => {
+                let is_lost = ends_transaction(&source);
+                Self::statement("draw ids for", table, *source).with_lost_transaction(is_lost)
+            }
+            other => other,
+        }
+    }
+
     /// Says which of the models that were handed to the graph is at fault, if that is known.
     pub(crate) fn at(mut self, known: Option<usize>) -> Self {
         if let Self::Cycle { position, .. }
@@ -81,6 +132,15 @@ impl Error {
     }
 }
 
+/// A position, as part of a message.
+pub(super) struct At(pub Option<usize>);
+
+impl Display for At {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.map_or(Ok(()), |position| write!(f, " (the model at position {position})"))
+    }
+}
+
 /// The message for what the database or a hook refused.
 pub(super) fn explain(source: &DbErr) -> String {
     // SQLite reports a deferred or restricted foreign key under codes that `sql_err` does not know.
@@ -88,7 +148,15 @@ pub(super) fn explain(source: &DbErr) -> String {
         || refusal(source).is_some_and(|error| error.message().starts_with("FOREIGN KEY"));
     let hint = "; if both rows are in the graph, the cause may be an undeclared relation, which \
                 `declare` makes known to it";
-    format!("{source}{}", if is_foreign_key { hint } else { "" })
+    let whole = source.to_string();
+    // PostgreSQL's line is one of its own source code, and MySQL's row one of a statement that the
+    // caller never sees. Either would be taken for a place in the caller's data.
+    let without = |place| {
+        whole.rsplit_once(place).filter(|(_, number): &(_, &str)| number.parse::<u32>().is_ok())
+    };
+    let cut = without(" at line ").or_else(|| without(" at row ")).filter(|_| is_refusal(source));
+    let message = cut.map_or(&*whole, |(message, _)| message);
+    format!("{message}{}", if is_foreign_key { hint } else { "" })
 }
 
 /// Whether the error is an answer of the database.

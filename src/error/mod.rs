@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use sea_orm::{DbBackend, DbErr, SqlErr};
 
+use self::graph::At;
 pub(crate) use self::{
     fault::Fault,
     graph::{ends_transaction, is_refusal, mysql_number},
@@ -173,19 +174,19 @@ pub enum Error {
 
     /// A graph's rows point at each other through NOT NULL links, which the engine cannot store.
     /// Nothing was written.
-    #[error("rows of {tables:?} form a cycle with no nullable link, which {reason}")]
+    #[error("rows of {tables:?}{} form a cycle with no nullable link, which {reason}", At(*position))]
     #[non_exhaustive]
     Cycle {
         /// The tables in the cycle.
         tables: Vec<String>,
         /// Why it cannot be stored, and what would help.
         reason: &'static str,
-        /// Which of the models that were handed to the graph is at fault, if that is known.
+        /// See [`Error::position`].
         position: Option<usize>,
     },
 
     /// A graph holds two rows with one primary key, which it cannot make one. Nothing was written.
-    #[error("the graph holds the same key twice for the table {table:?}: {key}; {problem}")]
+    #[error("the graph holds the same key twice for the table {table:?}{}: {key}; {problem}", At(*position))]
     #[non_exhaustive]
     DuplicateKey {
         /// The table.
@@ -194,38 +195,38 @@ pub enum Error {
         key: String,
         /// How the two clash, and what to do.
         problem: String,
-        /// Which of the models that were handed to the graph is at fault, if that is known.
+        /// See [`Error::position`].
         position: Option<usize>,
     },
 
     /// A model asks for something that the call cannot do, or contradicts another. Nothing was written.
-    #[error("a graph cannot express this change to the table {table:?}: {problem}")]
+    #[error("a graph cannot express this change to the table {table:?}{}: {problem}", At(*position))]
     #[non_exhaustive]
     Inexpressible {
         /// The table.
         table: String,
         /// The change, and what to do instead.
         problem: String,
-        /// Which of the models that were handed to the graph is at fault, if that is known.
+        /// See [`Error::position`].
         position: Option<usize>,
     },
 
     /// A graph updates a row that is not in the database. Nothing was stored.
-    #[error("the table {table:?} has no row with the key {key} to update")]
+    #[error("the table {table:?} has no row with the key {key} to update{}", At(*position))]
     #[non_exhaustive]
     MissingRow {
         /// The table.
         table: String,
         /// The key, as text.
         key: String,
-        /// Which of the models that were handed to the graph is at fault, if that is known.
+        /// See [`Error::position`].
         position: Option<usize>,
     },
 
     /// A trigger or a rule swallowed rows of a graph, so the graph was rolled back.
     #[error(
-        "the table {table:?} stored {stored} of {sent} rows, so the graph was rolled back: look \
-         for a trigger or a rule that skips or redirects rows"
+        "the table {table:?} stored {stored} of {sent} rows{}, so the graph was rolled back: look \
+         for a trigger or a rule that skips or redirects rows", At(*position)
     )]
     #[non_exhaustive]
     RowsLost {
@@ -235,12 +236,12 @@ pub enum Error {
         sent: u64,
         /// The rows that the database reported.
         stored: u64,
-        /// Which of the models that were handed to the graph is at fault, if that is known.
+        /// See [`Error::position`].
         position: Option<usize>,
     },
 
     /// The database, or a hook, refused rows of a graph, so the graph was rolled back.
-    #[error("could not insert into {table:?}: {}", graph::explain(source))]
+    #[error("could not insert into {table:?}{}: {}", At(*position), graph::explain(source))]
     #[non_exhaustive]
     Insert {
         /// The table; for a commit or a statement that spans tables, each of them.
@@ -249,12 +250,12 @@ pub enum Error {
         source: Box<DbErr>,
         /// See [`Error::transaction_is_lost`].
         transaction_is_lost: bool,
-        /// Which of the models that were handed to the graph is at fault, if that is known.
+        /// See [`Error::position`].
         position: Option<usize>,
     },
 
     /// The database, or a hook, refused another statement of a graph than an insert.
-    #[error("could not {action} {table:?}: {}", graph::explain(source))]
+    #[error("could not {action} {table:?}{}: {}", At(*position), graph::explain(source))]
     #[non_exhaustive]
     Statement {
         /// What the graph was doing to the table, such as "update".
@@ -265,7 +266,7 @@ pub enum Error {
         source: Box<DbErr>,
         /// See [`Error::transaction_is_lost`].
         transaction_is_lost: bool,
-        /// Which of the models that were handed to the graph is at fault, if that is known.
+        /// See [`Error::position`].
         position: Option<usize>,
     },
 

@@ -3,7 +3,8 @@
 use std::any::Any;
 
 use sea_orm::{
-    ActiveModelTrait, ConnectionTrait, EntityTrait, TransactionTrait, sea_query::FromValueTuple,
+    ActiveModelTrait, ConnectionTrait, EntityName, EntityTrait, TransactionTrait,
+    sea_query::FromValueTuple,
 };
 
 use super::{
@@ -50,7 +51,10 @@ impl<A: FlatModel<Entity: KeyedEntity>> GraphModel<sealed::Flat> for A {
         stage: &mut Stage,
         db: &C,
     ) -> Result<Id<A::Entity>, Error> {
-        let id = self.assign_id(db).await?;
+        let id = self
+            .assign_id(db)
+            .await
+            .map_err(|error| error.drawing_for(A::Entity::default().table_name()))?;
         stage.push(self);
         Ok(id)
     }

@@ -1,6 +1,7 @@
 //! Related rows, linked in memory and saved in a few statements.
 
 mod batch;
+mod check;
 mod connection;
 mod dialect;
 mod execute;
@@ -18,14 +19,15 @@ pub(crate) mod stage;
 use std::{any::TypeId, fmt};
 
 use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DbBackend, EntityTrait, RelationDef, TransactionTrait,
+    ConnectionTrait, DatabaseConnection, DbBackend, EntityTrait, IdenStatic, Iterable, RelationDef,
+    TransactionTrait,
 };
 
 use self::{
     execute::Wanted,
     inputs::id_of,
     model::{Declaration, FlatModel, Operation, RowId},
-    stage::{Mode, Stage},
+    stage::{Mode, NaturalKey, Stage},
 };
 pub use self::{
     inputs::{GraphModel, SaveGraph},
@@ -103,9 +105,60 @@ impl Graph {
         model: M,
         db: &C,
     ) -> Result<Id<M::Entity>, Error> {
-        self.backend = Some(db.get_database_backend());
-        let (roots, _) = self.stage.take_in(M::roots(vec![model]), Mode::Merge, db).await?;
-        Ok(id_of::<M::Entity>(&self.stage, roots[0]))
+        Ok(self.take_in(vec![model], Mode::Merge, db).await?.remove(0))
+    }
+
+    /// [`merge`](Self::merge) for many models, with the look-ups of their natural keys batched. Gives
+    /// their ids, in order. If one of them fails, none is merged.
+    pub fn merge_all<M: SaveGraph, C: ConnectionTrait>(
+        &mut self,
+        models: impl IntoIterator<Item = M>,
+        db: &C,
+    ) -> impl Future<Output = Result<Vec<Id<M::Entity>>, Error>> + Send {
+        self.take_in(models.into_iter().collect(), Mode::Merge, db)
+    }
+
+    /// Adds a deep copy of a loaded model under new ids, and gives the id of the new root.
+    ///
+    /// The copy takes the root and all under its `has_one` and `has_many` fields, with any changes made
+    /// to them. The targets of `belongs_to` and many-to-many fields are shared. A foreign key that
+    /// points at a copied row points at its copy.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Inexpressible`] for a copied row whose key is its own and would stay the same, and the
+    /// errors of [`merge`](Self::merge). The graph is then as it was.
+    pub async fn add_copy<M: SaveGraph, C: ConnectionTrait>(
+        &mut self,
+        model: M,
+        db: &C,
+    ) -> Result<Id<M::Entity>, Error> {
+        Ok(self.take_in(vec![model], Mode::Copy, db).await?.remove(0))
+    }
+
+    /// Find or create: in later merges, a row of `E` with no key that equals a stored row in `columns`
+    /// is that row, which is left as it is. The columns are the row's *natural key*.
+    ///
+    /// The database decides what equals a stored row, by its collation. New rows that are equal in Rust
+    /// are one row, and the first gives its values. A NULL matches nothing.
+    ///
+    /// The look-up happens in the merge, which fails if the natural key is empty, unset in a row, or
+    /// matches two stored rows. If another process stores the row before this graph does, the save
+    /// fails on the table's unique index: [`clear`](Self::clear), and merge again.
+    pub fn reuse_by<E: EntityTrait>(&mut self, columns: impl IntoIterator<Item = E::Column>) {
+        self.match_by::<E>(columns, false);
+    }
+
+    /// Like [`reuse_by`](Self::reuse_by), but the row's other `Set` columns are written to the stored
+    /// row. Two rows of one natural key must not set a column to different values.
+    pub fn upsert_by<E: EntityTrait>(&mut self, columns: impl IntoIterator<Item = E::Column>) {
+        self.match_by::<E>(columns, true);
+    }
+
+    /// Forgets the rows, and counts [positions](Error::position) from 0 again. Natural keys and
+    /// declared relations stay.
+    pub fn clear(&mut self) {
+        self.stage.clear();
     }
 
     /// Writes the `Set` columns of a flat `ActiveModel` to the row with its key, whether that is `Set`
@@ -204,6 +257,18 @@ impl Graph {
         Ok(Returned::new(saved, stored))
     }
 
+    /// A dry run of [`save`](Self::save): it writes, and always rolls back.
+    ///
+    /// The error is that of the first model that the database or a hook refuses, with its
+    /// [`position`](Error::position). To find it, the graph is written again in halves, in a number of
+    /// statements that grows with the logarithm of its size. So **hooks and triggers run again**, some
+    /// several times, and what they do outside the transaction is not undone.
+    ///
+    /// SQLite checks a deferred foreign key only at a commit, so this does not find one that dangles.
+    pub async fn check<T: TransactionTrait>(&self, db: &T) -> Result<(), Error> {
+        check::check(&self.stage, self.backend, db).await
+    }
+
     /// Like [`insert`](Self::insert), in one round trip where it takes four: on PostgreSQL a small
     /// graph goes as one statement, with no BEGIN and COMMIT.
     ///
@@ -218,6 +283,29 @@ impl Graph {
     pub async fn insert_at_once(&self, db: &DatabaseConnection) -> Result<Inserted, Error> {
         save::refuse_edits(&self.stage)?;
         Ok(Inserted::new(save::insert_at_once(&self.stage, db).await?))
+    }
+
+    async fn take_in<M: SaveGraph, C: ConnectionTrait>(
+        &mut self,
+        models: Vec<M>,
+        mode: Mode,
+        db: &C,
+    ) -> Result<Vec<Id<M::Entity>>, Error> {
+        self.backend = Some(db.get_database_backend());
+        let (roots, _) = self.stage.take_in(M::roots(models), mode, db).await?;
+        Ok(roots.into_iter().map(|root| id_of::<M::Entity>(&self.stage, root)).collect())
+    }
+
+    fn match_by<E: EntityTrait>(
+        &mut self,
+        columns: impl IntoIterator<Item = E::Column>,
+        upserts: bool,
+    ) {
+        let names: Vec<_> = columns.into_iter().map(|column| column.as_str()).collect();
+        let columns =
+            E::Column::iter().enumerate().filter(|(_, column)| names.contains(&column.as_str()));
+        let columns = columns.map(|(at, _)| at).collect();
+        self.stage.natural_keys.insert(TypeId::of::<E>(), NaturalKey { columns, upserts });
     }
 }
 

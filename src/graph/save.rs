@@ -24,12 +24,9 @@ pub(super) async fn save<T: TransactionTrait>(
     backend: Option<DbBackend>,
     db: &T,
 ) -> Result<Outcome, Error> {
-    check(stage)?;
-    if stage.is_empty() {
+    let Some(transaction) = begin(stage, backend, db).await? else {
         return Ok((Saved::NOTHING, Vec::new()));
-    }
-    let may_read = stage.requests.needs_reads() || stage.first_edit().is_some();
-    let transaction = Transaction::begin(db, backend, may_read).await?;
+    };
     let written = {
         let (ours, for_hooks) = (transaction.session(), transaction.session());
         // Boxed, it keeps the caller's future small, and is compiled once for every `T`.
@@ -46,7 +43,7 @@ pub(super) async fn save<T: TransactionTrait>(
 
 /// Like [`save`] for a graph of inserts, in one statement and no transaction where that can be done.
 pub(super) async fn insert_at_once(stage: &Stage, db: &DatabaseConnection) -> Result<Saved, Error> {
-    check(stage)?;
+    validate(stage)?;
     let (mut database, mut statements) = (Database::new(Connection(db)), 0);
     if !stage.requests.needs_reads()
         && let Some(statement) = execute::whole_graph(&stage.tables, &mut database).await?
@@ -74,8 +71,22 @@ pub(super) fn refuse_edits(stage: &Stage) -> Result<(), Error> {
     })
 }
 
+/// The transaction for what is staged; `None` if that is nothing.
+pub(super) async fn begin<T: TransactionTrait>(
+    stage: &Stage,
+    backend: Option<DbBackend>,
+    db: &T,
+) -> Result<Option<Transaction<T::Transaction>>, Error> {
+    validate(stage)?;
+    if stage.is_empty() {
+        return Ok(None);
+    }
+    let may_read = stage.requests.needs_reads() || stage.first_edit().is_some();
+    Transaction::begin(db, backend, may_read).await.map(Some).map_err(|error| failure(stage, error))
+}
+
 /// Refuses what is wrong before a connection is needed.
-pub(super) fn check(stage: &Stage) -> Result<(), Error> {
+fn validate(stage: &Stage) -> Result<(), Error> {
     stage.check()?;
     stage.tables.iter().try_for_each(check_keys)
 }

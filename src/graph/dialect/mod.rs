@@ -102,6 +102,11 @@ pub(crate) trait Dialect: Send + Sync {
         false
     }
 
+    /// Fails now if a deferred constraint would fail the commit, where the engine can tell.
+    async fn check_deferred(&self, _db: Connection<'_>) -> Result<(), DbErr> {
+        Ok(())
+    }
+
     /// Whether a write to `table` may succeed and yet report no rows.
     async fn hides_counts(&self, _table: &Table, _db: Connection<'_>) -> Result<bool, DbErr> {
         Ok(false)

@@ -67,6 +67,16 @@ impl Dialect for Postgres {
         Knots::InOneStatement
     }
 
+    /// The rollback makes the constraints deferred again.
+    async fn check_deferred(&self, db: Connection<'_>) -> Result<(), DbErr> {
+        const CHECK: &str = "SAVEPOINT key_table_check; SET CONSTRAINTS ALL IMMEDIATE; \
+            ROLLBACK TO SAVEPOINT key_table_check";
+        if self.takes_text {
+            db.0.run_unprepared(CHECK).await?;
+        }
+        Ok(())
+    }
+
     /// It may join the given rows in any order.
     fn updates_in_order(&self, _: usize, rows: usize) -> bool {
         rows == 1

@@ -1,7 +1,7 @@
 //! The graph's transaction: its own on a pool, and a savepoint inside the caller's.
 
 use std::sync::{
-    OnceLock,
+    Arc, OnceLock,
     atomic::{AtomicUsize, Ordering::Relaxed},
 };
 
@@ -25,7 +25,7 @@ pub(crate) struct Transaction<S> {
     inner: S,
     guard: DropGuard,
     /// The error with which the database ended the transaction, and any around it.
-    loss: OnceLock<DbErr>,
+    loss: Arc<OnceLock<DbErr>>,
 }
 
 impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
@@ -49,7 +49,20 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
         let begin = if reads_first { db.begin_with_options(READ_THEN_WRITE) } else { db.begin() };
         let inner = guard.control(begin).await?;
         guard.hazards = Some(DropHazards::of(inner.get_database_backend()));
-        Ok(Self { inner, guard, loss: OnceLock::new() })
+        Ok(Self { inner, guard, loss: Arc::default() })
+    }
+
+    /// A savepoint inside this transaction.
+    pub async fn nest(&self) -> Result<Self, DbErr>
+    where
+        S: TransactionTrait<Transaction = S>,
+    {
+        let inner = self.guard.control(self.inner.begin()).await?;
+        Ok(Self { inner, guard: self.guard, loss: self.loss.clone() })
+    }
+
+    pub fn is_lost(&self) -> bool {
+        self.loss.get().is_some()
     }
 
     /// A way to send statements, with a count of its own.
@@ -69,23 +82,31 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
         result: Result<R, Error>,
         failure: impl Fn(DbErr) -> Error,
     ) -> Result<R, Error> {
-        let error = match (result, self.loss.get()) {
+        match (result, self.loss.get()) {
             (Ok(outcome), None) => {
-                return self
-                    .guard
-                    .control(self.inner.commit())
-                    .await
-                    .map(|()| outcome)
-                    .map_err(failure);
+                self.guard.control(self.inner.commit()).await.map(|()| outcome).map_err(failure)
             }
             // A hook has swallowed the error.
-            (Ok(_), Some(loss)) => failure(loss.clone()),
-            (Err(error), _) => error,
-        };
-        // The first error says more than that of a rollback, which fails only without a connection.
+            (Ok(_), Some(loss)) => {
+                let error = failure(loss.clone());
+                self.abandon(Err(error), failure).await
+            }
+            (error, _) => self.abandon(error, failure).await,
+        }
+    }
+
+    /// Rolls back, whatever `result` is.
+    pub async fn abandon<R>(
+        self,
+        result: Result<R, Error>,
+        failure: impl Fn(DbErr) -> Error,
+    ) -> Result<R, Error> {
+        let rollback = self.guard.control(self.inner.rollback()).await;
         let is_lost =
-            self.guard.control(self.inner.rollback()).await.is_err() || self.loss.get().is_some();
-        Err(error.with_lost_transaction(is_lost && self.guard.caller != Caller::Pool))
+            (rollback.is_err() || self.loss.get().is_some()) && self.guard.caller != Caller::Pool;
+        // The first error says more than that of a rollback, which fails only without a connection.
+        let result = result.and_then(|outcome| rollback.map(|()| outcome).map_err(failure));
+        result.map_err(|error| error.with_lost_transaction(is_lost))
     }
 }
 

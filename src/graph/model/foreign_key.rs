@@ -23,6 +23,8 @@ pub(crate) struct Declaration {
     /// Each column of the holder, with the target's column that it points at.
     pub columns: Vec<(DynIden, DynIden)>,
     pub constraint: Constraint,
+    /// Whether the relation has an `on_condition`.
+    pub is_conditional: bool,
 }
 
 /// A foreign key between two tables of a graph. Tables and columns are positions.
@@ -33,6 +35,8 @@ pub(crate) struct ForeignKey {
     pub target: usize,
     pub target_columns: Vec<usize>,
     pub constraint: Constraint,
+    /// Whether the relation has an `on_condition`.
+    pub is_conditional: bool,
 }
 
 impl Declaration {
@@ -47,7 +51,13 @@ impl Declaration {
             (false, None) => Constraint::Present,
         };
         let columns = holder.1.iter().cloned().zip(target.1.iter().cloned()).collect();
-        Self { holder: holder.0, target: target.0, columns, constraint }
+        Self {
+            holder: holder.0,
+            target: target.0,
+            columns,
+            constraint,
+            is_conditional: relation.on_condition.is_some(),
+        }
     }
 }
 

@@ -47,6 +47,8 @@ pub(crate) trait Models: Any + Send + Sync {
     /// Makes the column `Set`, unless its type cannot hold the value.
     fn set(&mut self, row: usize, column: usize, value: Value) -> bool;
 
+    fn unset(&mut self, row: usize, column: usize);
+
     /// The column's NULL, if it is nullable.
     fn null(&self, column: usize) -> Option<Value>;
 
@@ -134,6 +136,10 @@ impl<A: FlatModel> Models for ModelsOf<A> {
         let mut set = |value| self.models[row].try_set(self.columns[column], value).is_ok();
         // A foreign key may be a wider or a narrower integer than its target.
         set(value) || number.into_iter().flat_map(in_every_type).any(set)
+    }
+
+    fn unset(&mut self, row: usize, column: usize) {
+        self.models[row].not_set(self.columns[column]);
     }
 
     fn null(&self, column: usize) -> Option<Value> {

@@ -3,8 +3,8 @@
 use std::any::TypeId;
 
 use sea_orm::{
-    ColumnTrait, ColumnType, EntityTrait, IdenStatic, Iterable, PrimaryKeyToColumn, RelationTrait,
-    Value,
+    ColumnTrait, ColumnType, EntityTrait, IdenStatic, Iterable, PrimaryKeyToColumn,
+    PrimaryKeyTrait, RelationTrait, Value,
     sea_query::{DynIden, TableRef},
 };
 
@@ -18,6 +18,8 @@ pub(crate) struct Schema {
     pub columns: Vec<Column>,
     /// The columns of the primary key.
     pub key: Vec<usize>,
+    /// Whether the key is one integer that the database counts up.
+    pub is_auto_increment: bool,
     /// The foreign keys that the entity's `belongs_to` relations declare.
     pub declarations: Vec<Declaration>,
     /// Those that its `has_one` and `has_many` relations declare. This and the next are functions,
@@ -44,12 +46,15 @@ impl Schema {
         let position = |key: E::PrimaryKey| {
             columns.iter().position(|column| column.name == key.into_column().as_str())
         };
+        let key: Vec<_> = E::PrimaryKey::iter().filter_map(position).collect();
         let relations = E::Relation::iter().map(|relation| relation.def());
         Self {
             entity: TypeId::of::<E>(),
             name: E::default().table_name(),
             table: E::default().table_ref(),
-            key: E::PrimaryKey::iter().filter_map(position).collect(),
+            is_auto_increment: E::PrimaryKey::auto_increment()
+                && matches!(key[..], [only] if columns[only].is_integer()),
+            key,
             columns,
             declarations: relations.filter(belongs_to).map(|def| Declaration::of(&def)).collect(),
             children: || {

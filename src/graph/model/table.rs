@@ -170,6 +170,15 @@ impl Table {
         Error::inexpressible(self.schema.name, problem).at(self.position_of(&[row]))
     }
 
+    /// The error for a mention that sets `column` to another value than an earlier one of its row.
+    pub fn disagreement(&self, row: usize, column: usize) -> Error {
+        let (key, name) =
+            (self.key(row).map(|key| key.to_string()), self.schema.columns[column].name);
+        let problem = format!("its mentions give `{name}` different values; make them agree");
+        Error::duplicate_key(self.schema.name, key.unwrap_or_default(), problem)
+            .at(self.position_of(&[row]))
+    }
+
     /// The model that brought all of `rows`, if one did.
     pub fn position_of(&self, rows: &[usize]) -> Option<usize> {
         let position = self.rows[*rows.first()?].position;

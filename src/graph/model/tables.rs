@@ -122,6 +122,14 @@ impl Tables<'_> {
         &self.followed[number]
     }
 
+    /// The number by which [`foreign_key`](Self::foreign_key) gives `key`.
+    pub fn number_of(&mut self, key: ForeignKey) -> usize {
+        self.followed.iter().position(|known| known.joins_as(&key)).unwrap_or_else(|| {
+            self.followed.push(key);
+            self.followed.len() - 1
+        })
+    }
+
     /// The columns that make a junction row one link, in the same order from either side.
     pub fn columns_of_link(&self, keys: [usize; 2]) -> Vec<usize> {
         let mut columns = keys.map(|key| &self.followed[key].columns[..]).concat();
@@ -216,10 +224,7 @@ impl Tables<'_> {
         if key.columns.is_empty() {
             return Err("follows a relation whose columns its entities lack");
         }
-        Ok(self.followed.iter().position(|known| *known == key).unwrap_or_else(|| {
-            self.followed.push(key);
-            self.followed.len() - 1
-        }))
+        Ok(self.number_of(key))
     }
 
     /// A second entity over the same table may lack the columns. Then the key has none, and can
@@ -230,7 +235,14 @@ impl Tables<'_> {
         };
         let pairs: Option<Vec<_>> = declaration.columns.iter().map(pair).collect();
         let (columns, target_columns) = pairs.into_iter().flatten().unzip();
-        ForeignKey { holder, columns, target, target_columns, constraint: declaration.constraint }
+        ForeignKey {
+            holder,
+            columns,
+            target,
+            target_columns,
+            constraint: declaration.constraint,
+            is_conditional: declaration.is_conditional,
+        }
     }
 }
 

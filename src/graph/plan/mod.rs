@@ -7,6 +7,7 @@
 mod components;
 mod groups;
 mod order;
+mod prefixes;
 mod rows;
 mod rules;
 #[cfg(test)]
@@ -16,6 +17,7 @@ use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
+pub(crate) use self::prefixes::Prefixes;
 use self::rules::{Rule, rules};
 use super::model::{Key, Operation, RowId, Table, Tables};
 use crate::Error;

@@ -11,7 +11,7 @@ use crate::graph::model::{Operation, RowId, Tables};
 /// The rows of some groups, numbered through.
 pub(super) struct Numbering {
     pub ids: Vec<RowId>,
-    group_of: Vec<usize>,
+    pub group_of: Vec<usize>,
     /// By group, the number of its first row.
     pub first: Vec<usize>,
 }

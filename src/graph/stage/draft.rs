@@ -10,6 +10,8 @@ pub(crate) enum Mode {
     Merge,
     /// Merge a model whose key nobody is told before the save.
     MergeAlone,
+    /// Merge a copy of the model.
+    Copy,
 }
 
 /// One row of a nested model. The same row may be mentioned many times.
@@ -22,8 +24,18 @@ pub(crate) struct Mention {
     /// Whether the row waits for an id.
     pub needs_id: bool,
     pub has_fresh_id: bool,
+    /// Whether its natural key has yet to tell which row it is.
+    pub awaits_match: bool,
+    /// Whether it has turned out to be a row that is reused as it is.
+    pub is_left_alone: bool,
     /// How many of its foreign keys have been filled in.
     pub pointers: usize,
+}
+
+impl Mention {
+    pub fn is_ready_for_id(&self) -> bool {
+        self.needs_id && !self.awaits_match
+    }
 }
 
 /// A relation field that was set.
@@ -72,7 +84,7 @@ pub(super) struct Draft<'a> {
     /// The pointers from a row to the one that it is nested in, and those of links.
     pub downward: Vec<Pointer>,
     pub links: Vec<Link>,
-    first_arrival: usize,
+    pub first_arrival: usize,
     /// The position of the model that is being walked.
     pub position: usize,
 }
@@ -118,6 +130,8 @@ impl<'a> Draft<'a> {
             exists,
             needs_id,
             has_fresh_id: false,
+            awaits_match: false,
+            is_left_alone: false,
             pointers: 0,
         });
         self.mentions.len() - 1

@@ -35,12 +35,8 @@ pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Er
                 table.models.get(row, column),
             ) {
                 (ActiveValue::Set(earlier), ActiveValue::Set(later)) if earlier != later => {
-                    let name = table.schema.columns[column].name;
-                    let problem =
-                        format!("its mentions give `{name}` different values; make them agree");
-                    let error = Error::duplicate_key(table.schema.name, key, problem);
                     by_key.0.clear();
-                    return Err(error.at(table.position_of(&[row])));
+                    return Err(table.disagreement(row, column));
                 }
                 (ActiveValue::Set(_), _) => {}
                 (_, ActiveValue::Set(value)) => drop(additions.insert(cell, value)),

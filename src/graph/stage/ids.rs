@@ -25,9 +25,12 @@ pub(super) async fn assign<C: ConnectionTrait>(draft: &mut Draft<'_>, db: &C) ->
     for at in 0..draft.mentions.len() {
         let table = draft.mentions[at].id.table;
         let source = draft.tables[table].entity.as_ref().and_then(|(entity, _)| entity.ids);
-        let Some(source) = source.filter(|_| draft.mentions[at].needs_id) else { continue };
+        let Some(source) = source.filter(|_| draft.mentions[at].is_ready_for_id()) else {
+            continue;
+        };
+        let name = draft.tables[table].schema.name;
         if let Some(next_id) = source.next_id {
-            let id = next_id(Connection(db)).await?;
+            let id = next_id(Connection(db)).await.map_err(|error| error.drawing_for(name))?;
             set_id(draft, at, id)?;
             continue;
         }
@@ -36,10 +39,12 @@ pub(super) async fn assign<C: ConnectionTrait>(draft: &mut Draft<'_>, db: &C) ->
             continue;
         }
         let is_alike = |&other: &usize| {
-            draft.mentions[other].needs_id && draft.mentions[other].id.table == table
+            draft.mentions[other].is_ready_for_id() && draft.mentions[other].id.table == table
         };
         let waiting: Vec<_> = (at..draft.mentions.len()).filter(is_alike).collect();
-        let runs = Box::pin(source.counter.draw(waiting.len(), db)).await?;
+        let runs = Box::pin(source.counter.draw(waiting.len(), db))
+            .await
+            .map_err(|error| error.drawing_for(name))?;
         for (mention, id) in waiting.into_iter().zip(runs.into_iter().flatten()) {
             set_id(draft, mention, (source.value)(id)?)?;
         }

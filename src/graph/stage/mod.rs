@@ -1,6 +1,7 @@
 //! Staging: models in, rows out. It takes nested models apart, gives them ids, fills in their
 //! foreign keys, and keeps one row per key and per link.
 
+mod copy;
 pub mod describe;
 mod draft;
 pub mod field;
@@ -8,14 +9,18 @@ mod fold;
 mod ids;
 mod index;
 mod links;
+mod natural;
 mod only_children;
 mod pointers;
 mod walk;
 
 use sea_orm::ConnectionTrait;
 
-pub(crate) use self::draft::{Mode, Outline};
-use self::{draft::Draft, index::Indexes, only_children::OnlyChild};
+use self::{draft::Draft, index::Indexes, natural::NaturalKeys, only_children::OnlyChild};
+pub(crate) use self::{
+    draft::{Mode, Outline},
+    natural::NaturalKey,
+};
 use super::{
     connection::Connection,
     dialect::Database,
@@ -35,6 +40,9 @@ pub struct Roots {
 pub struct Stage {
     pub(crate) tables: Tables<'static>,
     pub(crate) requests: Requests,
+    pub(crate) natural_keys: NaturalKeys,
+    /// The new rows, by their natural key.
+    natural: Indexes,
     /// The rows to insert or update, by their primary key.
     saved: Indexes,
     deleted: Indexes,
@@ -57,6 +65,12 @@ impl Stage {
 
     pub(crate) fn is_empty(&self) -> bool {
         self.len() == 0 && self.requests.replacements.is_empty() && self.refusal.is_none()
+    }
+
+    /// Forgets the rows, and keeps the natural keys and the declared foreign keys.
+    pub(crate) fn clear(&mut self) {
+        let old = std::mem::take(self);
+        (self.natural_keys, self.tables.declared) = (old.natural_keys, old.tables.declared);
     }
 
     /// A row that asks for more than an insert, if there is one.
@@ -115,9 +129,28 @@ impl Stage {
         let table = self.tables.of_entity(entity);
         let mut draft = Draft::new(&mut self.tables, mode, self.arrivals, self.positions);
         let roots = walk::walk(&mut draft, table, models)?;
+        let kept_keys = (mode == Mode::Copy).then(|| copy::make_copies(&mut draft)).transpose()?;
+        let is_merge =
+            matches!(mode, Mode::Merge | Mode::MergeAlone) && !self.natural_keys.is_empty();
+        let has_matches = is_merge && natural::mark(&mut draft, &self.natural_keys)?;
         ids::sort_out(&mut draft);
-        ids::assign(&mut draft, db).await?;
-        pointers::fill_in(&mut draft)?;
+        // A natural key may hold a foreign key, whose value depends on another natural key. So this
+        // takes a round for each level of such keys.
+        let mut pending = pointers::in_order(&draft);
+        loop {
+            ids::assign(&mut draft, db).await?;
+            pointers::fill_in_ready(&mut draft, &mut pending)?;
+            let (keys, database) =
+                ((&self.natural_keys, &mut self.natural), || Database::new(Connection(db)));
+            if !has_matches
+                || !Box::pin(natural::match_ready(&mut draft, &pending, keys, &mut database()))
+                    .await?
+            {
+                break;
+            }
+        }
+        pointers::finish(&mut draft, &pending)?;
+        kept_keys.map_or(Ok(()), |keys| keys.check(&draft))?;
         require_keys(&draft)?;
         let mut requests = draft.requests();
         if mode == Mode::Add && requests.needs_reads() {
@@ -207,7 +240,7 @@ fn require_keys(draft: &Draft<'_>) -> Result<(), Error> {
         let (table, row) = (&draft.tables[mention.id.table], mention.id.row);
         let is_told = match draft.mode {
             Mode::Add => true,
-            Mode::Merge => mention.field.is_none(),
+            Mode::Merge | Mode::Copy => mention.field.is_none(),
             Mode::MergeAlone => false,
         };
         if is_told

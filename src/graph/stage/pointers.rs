@@ -8,20 +8,50 @@ use crate::{
     graph::model::{Key, Operation, RowId},
 };
 
-/// Fills in every foreign key.
+/// All the pointers of the draft.
 ///
-/// A column that is pointed at may itself be a foreign key, so a row must be complete before it is
+/// A column that is pointed at may itself be a foreign key, so a row should be complete before it is
 /// copied from: `belongs_to` targets from the leaves up, then children from the root down.
-pub(super) fn fill_in(draft: &mut Draft<'_>) -> Result<(), Error> {
-    let pointers: Vec<_> = draft.upward.iter().rev().chain(&draft.downward).copied().collect();
-    for &pointer in &pointers {
-        apply(draft, pointer)?;
+pub(super) fn in_order(draft: &Draft<'_>) -> Vec<Pointer> {
+    draft.upward.iter().rev().chain(&draft.downward).copied().collect()
+}
+
+/// Fills in those of `pending` whose targets are known, and leaves the others there.
+pub(super) fn fill_in_ready(
+    draft: &mut Draft<'_>,
+    pending: &mut Vec<Pointer>,
+) -> Result<(), Error> {
+    loop {
+        let (count, mut left) = (pending.len(), Vec::new());
+        for &pointer in pending.iter() {
+            if is_ready(draft, pointer) { apply(draft, pointer)? } else { left.push(pointer) }
+        }
+        *pending = left;
+        if pending.is_empty() || pending.len() == count {
+            return Ok(());
+        }
     }
-    pointers.iter().try_for_each(|&pointer| verify(draft, pointer))
+}
+
+/// Fails if a pointer is left in `pending`, or if two give a column different values.
+pub(super) fn finish(draft: &mut Draft<'_>, pending: &[Pointer]) -> Result<(), Error> {
+    pending.iter().try_for_each(|&pointer| apply(draft, pointer))?;
+    draft.upward.iter().chain(&draft.downward).try_for_each(|&pointer| verify(draft, pointer))
+}
+
+fn is_ready(draft: &Draft<'_>, pointer: Pointer) -> bool {
+    let Some(target) = pointer.target.map(|target| &draft.mentions[target]) else { return true };
+    let mut columns = draft.tables.foreign_key(pointer.foreign_key).target_columns.iter();
+    !target.awaits_match
+        && columns
+            .all(|&column| draft.tables[target.id.table].models.has_value(target.id.row, column))
 }
 
 fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
     let holder = &mut draft.mentions[pointer.holder];
+    if holder.is_left_alone {
+        return Ok(());
+    }
     holder.pointers += 1;
     let (RowId { table, row }, exists) = (holder.id, holder.exists);
     // As in SeaORM, a `belongs_to` that is set to none is written even if it was NULL when loaded.
@@ -55,7 +85,7 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
 /// Fails if another pointer of the same row has overwritten this one.
 fn verify(draft: &Draft<'_>, pointer: Pointer) -> Result<(), Error> {
     let holder = &draft.mentions[pointer.holder];
-    if holder.pointers == 1 {
+    if holder.pointers == 1 || holder.is_left_alone {
         return Ok(());
     }
     let (table, row) = (&draft.tables[holder.id.table], holder.id.row);

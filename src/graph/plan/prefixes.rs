@@ -1,0 +1,42 @@
+//! An order of single rows in which every prefix can be written without the rest.
+
+use super::{components::components, groups::groups, rows::Numbering, rules::rules};
+use crate::graph::model::{Operation, RowId, Tables};
+
+/// The rows in their order of arrival, but each after those that it waits for.
+pub(crate) struct Prefixes {
+    /// Each is a row, or a cycle of rows that cannot be written apart.
+    pub units: Vec<Vec<RowId>>,
+    /// The stored rows whose values in the database could change this order.
+    pub unread: Vec<RowId>,
+}
+
+impl Prefixes {
+    pub fn new(tables: &Tables<'_>) -> Self {
+        let (groups, foreign_keys) = (groups(tables), tables.foreign_keys());
+        let Numbering { ids, first, .. } = Numbering::new(&groups, 0..groups.len());
+        // What a `Replace` removes arrives together with its owner, and goes first.
+        let mut by_arrival = Vec::from_iter(0..ids.len());
+        by_arrival.sort_by_key(|&at| {
+            (tables.row(ids[at]).arrival, tables.row(ids[at]).operation != Operation::Delete)
+        });
+        let mut place = vec![0; ids.len()];
+        by_arrival.iter().enumerate().for_each(|(number, &at)| place[at] = number);
+
+        let (mut waits, mut unread) = (Vec::new(), Vec::new());
+        for rule in rules(tables, &groups, &foreign_keys) {
+            let matches = rule.matches(tables, &groups);
+            let pairs = matches.pairs.into_iter();
+            waits.extend(pairs.map(|(from, to)| {
+                (place[first[rule.waiter] + from], place[first[rule.awaited] + to])
+            }));
+            unread.extend(matches.unread);
+        }
+        let mut units = vec![Vec::new(); ids.len()];
+        for (unit, at) in components(ids.len(), waits.iter().copied()).into_iter().zip(by_arrival) {
+            units[unit].push(ids[at]);
+        }
+        units.retain(|unit| !unit.is_empty());
+        Self { units, unread }
+    }
+}

@@ -1,0 +1,203 @@
+//! Natural keys: finding out which row a model with no primary key is.
+
+use std::{any::TypeId, collections::BTreeMap};
+
+use foldhash::{HashMap, HashSet};
+use sea_orm::{QueryResult, Value};
+
+use super::{
+    draft::{Draft, Pointer},
+    index::Indexes,
+};
+use crate::{
+    Error,
+    graph::{
+        dialect::{Database, Lookup, Output},
+        model::{Key, Operation, Origin, RowId, Table},
+        resolve::Sought,
+    },
+};
+
+pub(crate) struct NaturalKey {
+    pub columns: Vec<usize>,
+    /// Whether a row that is found gets the model's other columns.
+    pub upserts: bool,
+}
+
+/// By entity.
+pub(crate) type NaturalKeys = HashMap<TypeId, NaturalKey>;
+
+/// Marks the mentions that a natural key applies to, and tells whether there are any.
+pub(super) fn mark(draft: &mut Draft<'_>, natural_keys: &NaturalKeys) -> Result<bool, Error> {
+    let mut is_any = false;
+    for mention in draft.mentions.iter_mut().filter(|mention| !mention.exists) {
+        let (table, row) = (&draft.tables[mention.id.table], mention.id.row);
+        let Some(NaturalKey { columns, .. }) = natural_keys.get(&table.schema.entity) else {
+            continue;
+        };
+        // A key that is itself the natural key says no more than that about which row is meant.
+        let is_natural = table.schema.key.iter().all(|column| columns.contains(column));
+        if table.rows[row].origin == Origin::Model && (is_natural || !table.has_key(row)) {
+            if columns.is_empty() {
+                return Err(table.refuse(row, "its natural key is empty; name at least one column"));
+            }
+            (mention.awaits_match, is_any) = (true, true);
+        }
+    }
+    Ok(is_any)
+}
+
+/// Decides for each marked mention whose natural key is complete: it is a new row that the graph has
+/// already, or a stored row, or else a new one. `pending` are the foreign keys that are not filled in
+/// yet. False if no mention was ready.
+pub(super) async fn match_ready(
+    draft: &mut Draft<'_>,
+    pending: &[Pointer],
+    (natural_keys, indexes): (&NaturalKeys, &mut Indexes),
+    database: &mut Database<'_>,
+) -> Result<bool, Error> {
+    let natural_key = |table: usize| natural_keys.get(&draft.tables[table].schema.entity);
+    let is_in_the_way = |pointer: &&Pointer| {
+        let key = draft.tables.foreign_key(pointer.foreign_key);
+        natural_key(key.holder)
+            .is_some_and(|natural| key.columns.iter().any(|it| natural.columns.contains(it)))
+    };
+    let incomplete: HashSet<_> =
+        pending.iter().filter(is_in_the_way).map(|pointer| pointer.holder).collect();
+    let mut ready: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (at, mention) in draft.mentions.iter().enumerate() {
+        if mention.awaits_match && !incomplete.contains(&at) {
+            ready.entry(mention.id.table).or_default().push(at);
+        }
+    }
+
+    for (&table, mentions) in &ready {
+        let natural = &natural_keys[&draft.tables[table].schema.entity];
+        let sought = match_in_graph(draft, table, mentions, natural, indexes)?;
+        let lookup = Lookup::new(&draft.tables[table], &natural.columns, Output::Rows);
+        let mut is_stored = vec![false; sought.values.len()];
+        for (which, result) in database.look_up(&lookup, &sought.values).await? {
+            let rows = &draft.tables[table];
+            if std::mem::replace(&mut is_stored[which], true) {
+                let key = Key::of_all(&sought.values[which])
+                    .map(|key| key.to_string())
+                    .unwrap_or_default();
+                let problem = format!(
+                    "the natural key {key} matches two stored rows; use columns that are unique"
+                );
+                return Err(rows.refuse(draft.mentions[sought.askers[which][0]].id.row, problem));
+            }
+            for &mention in &sought.askers[which] {
+                become_stored(draft, mention, natural, &result)?;
+            }
+        }
+        // Of new rows that are equal, the first gets an id, and the next round finds it for the rest.
+        for (askers, _) in sought.askers.iter().zip(is_stored).filter(|(_, is_stored)| !is_stored) {
+            draft.mentions[askers[0]].awaits_match = false;
+        }
+    }
+    Ok(!ready.is_empty())
+}
+
+/// Settles those of `mentions` that equal a new row of the graph, or have a NULL and so equal nothing.
+/// Gives the others, to be looked up.
+fn match_in_graph(
+    draft: &mut Draft<'_>,
+    at: usize,
+    mentions: &[usize],
+    natural: &NaturalKey,
+    indexes: &mut Indexes,
+) -> Result<Sought<usize>, Error> {
+    let table = &draft.tables[at];
+    // The graph's index must not learn of rows that may yet be taken out again.
+    let index = indexes.on(at, &natural.columns);
+    let kept = table.rows.partition_point(|row| row.arrival < draft.first_arrival);
+    index.catch_up(table, kept, |row| row.operation == Operation::Insert);
+    let is_new = |id: &RowId| id.table == at && table.rows[id.row].operation == Operation::Insert;
+    let settled =
+        draft.mentions.iter().rev().filter(|it| !it.awaits_match).map(|it| it.id).filter(is_new);
+    let in_draft: HashMap<_, _> =
+        settled.filter_map(|id| Some((table.key_in(id.row, &natural.columns)?, id.row))).collect();
+
+    let mut unknown = Vec::new();
+    for &mention in mentions {
+        let (table, row) = (&draft.tables[at], draft.mentions[mention].id.row);
+        let Some(values) = table.values_in(row, &natural.columns) else {
+            let mut unset =
+                natural.columns.iter().filter(|&&column| !table.models.has_value(row, column));
+            let name = unset.next().map_or("", |&column| table.schema.columns[column].name);
+            return Err(table.refuse(
+                row,
+                format!("a row leaves `{name}` unset, which is part of its natural key; set it"),
+            ));
+        };
+        match Key::of_all(&values).map(|key| index.rows.get(&key).or(in_draft.get(&key))) {
+            None => draft.mentions[mention].awaits_match = false,
+            Some(Some(&first)) => become_repeat(draft, mention, natural, first)?,
+            Some(None) => unknown.push((values, mention)),
+        }
+    }
+    Ok(unknown.into_iter().collect())
+}
+
+/// Makes a mention one more of the new row `first`.
+fn become_repeat(
+    draft: &mut Draft<'_>,
+    mention: usize,
+    natural: &NaturalKey,
+    first: usize,
+) -> Result<(), Error> {
+    let mention = &mut draft.mentions[mention];
+    (mention.awaits_match, mention.needs_id) = (false, false);
+    let (table, row) = (&mut draft.tables[mention.id.table], mention.id.row);
+    let key = table.schema.key.clone();
+    let values = table.values_in(first, &key);
+    // With a key it is folded into the first, like any other mention. Without one it cannot be.
+    let is_folded = natural.upserts && values.is_some();
+    if natural.upserts
+        && !is_folded
+        && other_columns(table, row, natural)
+            .any(|(column, value)| table.get(first, column) != Some(value))
+    {
+        return Err(table.refuse(
+            row,
+            "two new rows have one natural key and different values; make them agree",
+        ));
+    }
+    for (column, value) in key.into_iter().zip(values.into_iter().flatten()) {
+        table.set(row, column, value)?;
+    }
+    if !is_folded {
+        (table.rows[row].operation, mention.is_left_alone) = (Operation::None, true);
+    }
+    Ok(())
+}
+
+/// Makes a mention the stored row in `result`, as if that had been loaded and then edited.
+fn become_stored(
+    draft: &mut Draft<'_>,
+    mention: usize,
+    natural: &NaturalKey,
+    result: &QueryResult,
+) -> Result<(), Error> {
+    let mention = &mut draft.mentions[mention];
+    (mention.awaits_match, mention.needs_id) = (false, false);
+    (mention.exists, mention.is_left_alone) = (true, !natural.upserts);
+    let (table, row) = (&mut draft.tables[mention.id.table], mention.id.row);
+    let changes: Vec<_> =
+        if natural.upserts { other_columns(table, row, natural).collect() } else { Vec::new() };
+    table.load(row, result)?;
+    table.rows[row].operation =
+        if changes.is_empty() { Operation::None } else { Operation::Update };
+    changes.into_iter().try_for_each(|(column, value)| table.set(row, column, value))
+}
+
+/// The columns that a row sets beside its keys, with their values.
+fn other_columns(
+    table: &Table,
+    row: usize,
+    natural: &NaturalKey,
+) -> impl Iterator<Item = (usize, Value)> {
+    let columns = table.changed_columns(row).filter(|column| !natural.columns.contains(column));
+    columns.filter_map(move |column| Some((column, table.get(row, column)?)))
+}
