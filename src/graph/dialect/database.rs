@@ -90,10 +90,13 @@ impl<'a> Database<'a> {
         let Lookup { table, columns, .. } = *lookup;
         let failed = |error| Error::statement("read", table.schema.name, error);
         // One integer can stand for itself in the result, which spares the join.
+        let may_list = lookup.output != Output::Lock || self.dialect.locks_lists_in_order();
         let by_number: Option<HashMap<i64, usize>> = match columns {
-            [column] if table.schema.columns[*column].is_integer() => (sought.iter().zip(0..))
-                .map(|(values, at)| Some((integer(&values[0])? as i64, at)))
-                .collect(),
+            [column] if may_list && table.schema.columns[*column].is_integer() => {
+                (sought.iter().zip(0..))
+                    .map(|(values, at)| Some((integer(&values[0])? as i64, at)))
+                    .collect()
+            }
             _ => None,
         };
         let width = columns.len() + usize::from(by_number.is_none());

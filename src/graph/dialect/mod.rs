@@ -133,6 +133,11 @@ pub(crate) trait Dialect: Send + Sync {
         commands == 1
     }
 
+    /// Whether [`lock`](Self::lock) keeps its order for a list of keys too, and not only for a join.
+    fn locks_lists_in_order(&self) -> bool {
+        true
+    }
+
     /// Makes `select` lock the rows of `table` that it finds, in the order of their keys.
     fn lock(&self, table: &Table, select: &mut SelectStatement);
 

@@ -1,13 +1,14 @@
 //! MySQL and MariaDB.
 
 mod defaults;
+mod given;
 mod lost_transaction;
 mod strict_mode;
 
 use std::fmt::Write;
 
 use sea_orm::{
-    ColumnType, Condition, DbBackend, DbErr, Statement, Value,
+    ColumnType, Condition, DbBackend, DbErr, Statement,
     sea_query::{
         Expr, JoinType, MysqlQueryBuilder, Query, QueryBuilder, SelectStatement, SqlWriterValues,
     },
@@ -16,7 +17,7 @@ use sea_orm::{
 use self::strict_mode::StrictMode;
 use super::{
     Dialect, DropHazards, Insert, Knots, Update,
-    standard::{self, Given, given_name, qualified},
+    standard::{self, Given, qualified},
 };
 use crate::{
     graph::{
@@ -54,12 +55,20 @@ impl MySql {
         }
     }
 
-    /// `{head} given STRAIGHT_JOIN t ON t.a = given.a`, and the given columns after the key.
+    /// `{head} given STRAIGHT_JOIN t ON t.a = given.a`, and the given values of `others`, which
+    /// follow the key in a row of `cells`.
     ///
     /// With a plain join the optimizer may scan a small table, and so lock every row of it.
-    fn join_by_key(&self, head: &str, table: &Table, cells: Cells) -> (SqlWriterValues, Vec<Expr>) {
+    fn join_by_key(
+        &self,
+        head: &str,
+        table: &Table,
+        others: &[usize],
+        cells: Cells,
+    ) -> (SqlWriterValues, Vec<Expr>) {
         let key = &table.schema.key;
-        let Given { table: given, mut columns } = self.given(table, key, key, cells);
+        let Given { table: given, mut columns } =
+            self.given(table, key, &[key, others].concat(), cells);
         let rest = columns.split_off(key.len());
         let mut sql = SqlWriterValues::new("?", false);
         write(&mut sql, head);
@@ -114,7 +123,12 @@ impl Dialect for MySql {
         false
     }
 
-    /// It goes along the index, or along the given rows.
+    /// It locks rows as it reads them, and may read a list of keys from any index that holds them.
+    fn locks_lists_in_order(&self) -> bool {
+        false
+    }
+
+    /// The join goes along the given rows.
     fn lock(&self, _: &Table, select: &mut SelectStatement) {
         select.lock_exclusive();
     }
@@ -154,24 +168,8 @@ impl Dialect for MySql {
         self.strict_mode.is_refuted_by(error)
     }
 
-    /// A union, because MariaDB cuts the strings of a bound `VALUES` list to the first one's length,
-    /// and plans a list of tuples in quadratic time.
-    fn given(&self, table: &Table, matched: &[usize], _: &[usize], cells: Cells) -> Given {
-        let is_text = |at: usize| {
-            matches!(cells.values[at], Value::String(_) | Value::Char(_) | Value::Enum(_))
-        };
-        // Bound text has the connection's collation, which may clash with the column's or defeat its
-        // index. In a union with the column itself, it takes on the column's.
-        let head = (0..matched.len()).any(is_text).then(|| {
-            let mut head = Query::select();
-            for at in 0..cells.width {
-                let column = matched.get(at).filter(|_| is_text(at));
-                let expr = column.map_or(Expr::null(), |&column| qualified(table, column));
-                head.expr_as(expr, given_name(at));
-            }
-            head.from(table.schema.table.clone()).and_where(Expr::cust("FALSE")).take()
-        });
-        standard::union(head, cells)
+    fn given(&self, table: &Table, matched: &[usize], all: &[usize], cells: Cells) -> Given {
+        given::given(table, matched, all, cells)
     }
 
     fn join(&self) -> JoinType {
@@ -183,7 +181,7 @@ impl Dialect for MySql {
             return Sql::Update(standard::update(self, update));
         }
         let Update { table, columns, pinned, cells, .. } = update;
-        let (mut sql, values) = self.join_by_key("UPDATE ", table, cells);
+        let (mut sql, values) = self.join_by_key("UPDATE ", table, columns, cells);
         let values =
             values.into_iter().chain(pinned.iter().map(|&column| qualified(table, column)));
         for (at, (&column, value)) in columns.iter().chain(pinned).zip(values).enumerate() {
@@ -204,7 +202,7 @@ impl Dialect for MySql {
         if keys.rows > 1 && self.takes_text {
             let mut head = String::from("DELETE ");
             MysqlQueryBuilder.prepare_table_ref(name, &mut head);
-            return text(self.join_by_key(&(head + " FROM "), table, keys).0);
+            return text(self.join_by_key(&(head + " FROM "), table, &[], keys).0);
         }
         let (rows, mut values) = (keys.rows, keys.into_exprs());
         let each = (0..rows).map(|_| standard::equal(table, key, values.by_ref().take(key.len())));

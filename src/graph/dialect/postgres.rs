@@ -160,12 +160,14 @@ impl Dialect for Postgres {
     }
 
     #[cfg(feature = "sqlx-postgres")]
-    fn is_among(&self, table: &Table, column: usize, cells: Cells) -> Expr {
+    fn is_among(&self, table: &Table, column: usize, mut cells: Cells) -> Expr {
         let name = standard::qualified(table, column);
-        match self.binds_arrays(table, &[column], &cells) && cells.casts.is_empty() {
-            true => name.eq(sea_orm::sea_query::Func::cust("ANY").arg(arrays::array(cells.values))),
-            false => name.is_in(cells.into_exprs()),
+        if !self.binds_arrays(table, &[column], &cells) || !cells.casts.is_empty() {
+            return name.is_in(cells.into_exprs());
         }
+        // A list may have been padded with NULL, which the driver cannot bind inside an array.
+        cells.values.retain(sea_orm::Value::is_some);
+        name.eq(sea_orm::sea_query::Func::cust("ANY").arg(arrays::array(cells.values)))
     }
 }
 

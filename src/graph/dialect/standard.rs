@@ -42,7 +42,7 @@ pub(super) fn given_column(position: usize) -> Expr {
 /// `(VALUES (?, ?), (?, ?))`, or a union where a cell is more than a value.
 pub(super) fn values_list(cells: Cells) -> Given {
     if !cells.exprs.is_empty() {
-        return union(None, cells);
+        return union(cells);
     }
     let columns = (0..cells.width).map(|at| cells.cast(at, given_column(at))).collect();
     let mut values = cells.values.into_iter();
@@ -50,16 +50,12 @@ pub(super) fn values_list(cells: Cells) -> Given {
     Given { table: TableRef::ValuesList(rows.collect(), GIVEN.into_iden()), columns }
 }
 
-/// `(SELECT ?, ? UNION ALL SELECT ?, ?)`, after `head` if there is one.
-pub(super) fn union(head: Option<SelectStatement>, cells: Cells) -> Given {
-    let (width, mut exprs) = (cells.width, cells.into_exprs());
-    let mut all = head.unwrap_or_else(|| {
-        let mut first = Query::select();
-        for (at, expr) in exprs.by_ref().take(width).enumerate() {
-            first.expr_as(expr, given_name(at));
-        }
-        first
-    });
+/// `(SELECT ?, ? UNION ALL SELECT ?, ?)`.
+fn union(cells: Cells) -> Given {
+    let (width, mut exprs, mut all) = (cells.width, cells.into_exprs(), Query::select());
+    for (at, expr) in exprs.by_ref().take(width).enumerate() {
+        all.expr_as(expr, given_name(at));
+    }
     while exprs.len() > 0 {
         all.union(UnionType::All, Query::select().exprs(exprs.by_ref().take(width)).take());
     }

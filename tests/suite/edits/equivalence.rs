@@ -186,8 +186,8 @@ async fn outcome(db: &DatabaseTransaction) -> Result<(Vec<String>, Vec<String>)>
     Ok((dump!(author, shelf, book, blurb, portrait, memo, topic, book_topic, pupil), calls))
 }
 
-/// Stores random trees for the authors, with links between any two of them.
-async fn fill(seed: u64, db: &DatabaseTransaction) -> Result<()> {
+/// Stores random trees for the authors, with links between any two of them. Gives the hook calls.
+async fn fill(seed: u64, db: &DatabaseTransaction) -> Result<Vec<String>> {
     let (mut editor, mut graph) =
         (Editor { random: Rng::with_seed(seed), last_number: 100, sets_ids: true }, Graph::new());
     for id in 1..=SHARED {
@@ -201,8 +201,7 @@ async fn fill(seed: u64, db: &DatabaseTransaction) -> Result<()> {
         graph.merge(author, db).await?;
     }
     graph.save(db).await?;
-    calls();
-    Ok(())
+    Ok(calls())
 }
 
 async fn random_edits_equal_sea_orms_save_and_delete(t: &Test) -> Result<()> {
@@ -210,7 +209,7 @@ async fn random_edits_equal_sea_orms_save_and_delete(t: &Test) -> Result<()> {
     let mut kinds_of_call = std::collections::BTreeSet::new();
     for seed in 0..15 {
         let filled = t.db.begin().await?;
-        fill(seed, &filled).await?;
+        let stored = fill(seed, &filled).await?;
         let loaded = load(&filled).await?;
         let mut outcomes = Vec::new();
         for is_graph in [false, true] {
@@ -235,8 +234,17 @@ async fn random_edits_equal_sea_orms_save_and_delete(t: &Test) -> Result<()> {
             db.rollback().await?;
         }
         filled.rollback().await?;
+        // For a stored link in an `Append`, SeaORM sends an insert that does nothing, and runs its
+        // hooks. A graph skips the link.
+        let is_link = |call: &String| call.contains(" book_topic ") || call.contains(" pupil ");
+        outcomes[0].1.retain(|call| !(is_link(call) && stored.contains(call)));
         assert_eq!(outcomes[1].0, outcomes[0].0, "seed {seed}");
-        assert_eq!(outcomes[1].1, outcomes[0].1, "seed {seed}");
+        let first_difference = outcomes[1].1.iter().zip(&outcomes[0].1).find(|(a, b)| a != b);
+        assert_eq!(
+            (first_difference, outcomes[1].1.len()),
+            (None, outcomes[0].1.len()),
+            "seed {seed}"
+        );
         let kind = |call: &String| {
             let words: Vec<_> = call.split(' ').collect();
             [words[0], words[1], words[words.len() - 2]].join(" ")
