@@ -10,6 +10,8 @@ pub mod order {
         #[sea_orm(primary_key)]
         pub id: i64,
         pub customer: String,
+        #[sea_orm(default_value = "open")]
+        pub status: String,
         #[sea_orm(has_many)]
         pub lines: HasMany<super::line::Entity>,
     }
@@ -28,6 +30,7 @@ pub mod line {
         pub id: i64,
         pub order_id: i64,
         pub item: String,
+        #[sea_orm(default_value = 1)]
         pub quantity: i32,
         #[sea_orm(belongs_to, from = "order_id", to = "id")]
         #[serde(skip)]
