@@ -13,3 +13,4 @@ mod edits;
 mod fitting;
 mod generator;
 mod graph;
+mod imports;
