@@ -49,6 +49,8 @@ pub mod artist {
         #[serde(rename = "ArtistId")]
         pub id: i64,
         pub name: Option<String>,
+        #[sea_orm(has_many)]
+        pub albums: HasMany<super::album::Entity>,
     }
 }
 
@@ -68,6 +70,8 @@ pub mod album {
         pub artist_id: i64,
         #[sea_orm(belongs_to, from = "artist_id", to = "id")]
         pub artist: BelongsTo<super::artist::Entity>,
+        #[sea_orm(has_many)]
+        pub tracks: HasMany<super::track::Entity>,
     }
 }
 
@@ -98,6 +102,8 @@ pub mod track {
         pub media_type: BelongsTo<super::media_type::Entity>,
         #[sea_orm(belongs_to, from = "genre_id", to = "id")]
         pub genre: BelongsTo<Option<super::genre::Entity>>,
+        #[sea_orm(has_many, via = "playlist_track")]
+        pub playlists: HasMany<super::playlist::Entity>,
     }
 }
 
@@ -230,6 +236,7 @@ pub mod playlist {
 pub mod playlist_track {
     use super::*;
 
+    #[key_table(assign = false)]
     #[sea_orm::model]
     #[derive(Clone, Debug, PartialEq, DeriveEntityModel, Deserialize)]
     #[sea_orm(table_name = "playlist_track")]
@@ -244,6 +251,4 @@ pub mod playlist_track {
         #[sea_orm(belongs_to, from = "track_id", to = "id")]
         pub track: BelongsTo<super::track::Entity>,
     }
-
-    impl ActiveModelBehavior for ActiveModel {}
 }

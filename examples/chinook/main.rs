@@ -1,8 +1,11 @@
 //! Imports Luis Rocha's Chinook sample database (`ChinookData.json`, from the repository
 //! `lerocha/chinook-database`) as one graph with new ids. Run it again for a second copy.
 //!
-//! `cargo run --example chinook -- ChinookData.json DATABASE_URL`
+//! `cargo run --example chinook -- ChinookData.json DATABASE_URL [ARTIST]`
+//!
+//! With the name of an artist, it then makes a deep copy of that artist.
 
+mod copy;
 mod entities;
 mod file;
 mod report;
@@ -31,8 +34,11 @@ async fn main() -> ExitCode {
 }
 
 async fn import() -> Result<()> {
-    let [path, url] = &*env::args().skip(1).collect::<Vec<_>>() else {
-        bail!("usage: chinook ChinookData.json DATABASE_URL");
+    let arguments: Vec<_> = env::args().skip(1).collect();
+    let (path, url, artist) = match &*arguments {
+        [path, url] => (path, url, None),
+        [path, url, artist] => (path, url, Some(artist)),
+        _ => bail!("usage: chinook ChinookData.json DATABASE_URL [ARTIST]"),
     };
     let file = File::read(Path::new(path))?;
     file.each_table(&mut Check::default()).await?;
@@ -71,5 +77,9 @@ async fn import() -> Result<()> {
         inserted.statements(),
         elapsed.as_millis()
     );
-    report::print(&link.graph, &db).await
+    report::print(&link.graph, &db).await?;
+    match artist {
+        Some(name) => copy::artist(name, &db).await,
+        None => Ok(()),
+    }
 }

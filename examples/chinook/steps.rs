@@ -96,7 +96,8 @@ fn references<E: EntityTrait>() -> Vec<(E::Column, String)> {
         let column = relation.from_col.iter().next()?.to_string().parse().ok()?;
         Some((column, relation.to_tbl.sea_orm_table().to_string()))
     };
-    E::Relation::iter().filter_map(|relation| reference(relation.def())).collect()
+    let relations = E::Relation::iter().map(|relation| relation.def());
+    relations.filter(|relation| !relation.is_owner).filter_map(reference).collect()
 }
 
 fn id_of<R: Record>(record: &R) -> Option<i64> {

@@ -7,7 +7,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::harness::*;
 
-run_on!(shared: two_shops_serve_one_database, chinook_adds_a_copy_each_time_and_refuses_a_bad_file);
+run_on!(shared: two_shops_serve_one_database, two_imports_store_each_natural_key_once, the_import_names_the_refused_line, chinook_adds_a_copy_each_time_and_refuses_a_bad_file);
 
 fn output_of(example: &str) -> String {
     let output = program(example).output().unwrap();
@@ -41,7 +41,9 @@ async fn two_shops_serve_one_database(t: &Test) -> Result<()> {
         let line = BufReader::new(shop.stdout.take().unwrap()).lines().next_line().await?.unwrap();
         shops.push((line.replace("listening on ", "") + "/orders", shop));
     }
-    let http = ureq::Agent::from(ureq::Agent::config_builder().proxy(None).build());
+    let http = ureq::Agent::from(
+        ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build(),
+    );
     let body = |response: ureq::http::Response<ureq::Body>| {
         serde_json::from_reader::<_, Json>(response.into_body().into_reader()).unwrap()
     };
@@ -55,16 +57,98 @@ async fn two_shops_serve_one_database(t: &Test) -> Result<()> {
                     .send(order.to_string())
                     .unwrap(),
             );
-            let shown = body(
-                http.get(format!("{}/{}", shops[1 - number % 2].0, created["id"])).call().unwrap(),
-            );
-            assert_eq!([&shown["customer"], &shown["lines"][2]["item"]], [&name; 2]);
-            assert_eq!(shown["lines"][2]["id"], created["line_ids"][2]);
+            let [here, there] = [number % 2, 1 - number % 2]
+                .map(|shop| format!("{}/{}", shops[shop].0, created["id"]));
+            assert_eq!([&created["status"], &created["lines"][2]["item"]], ["open", &name]);
+            assert_eq!(body(http.get(&there).call().unwrap()), created);
+
+            let put = |lines: Json| {
+                let order = json!({ "customer": "edited", "lines": lines });
+                http.put(&there).content_type("application/json").send(order.to_string()).unwrap()
+            };
+            assert_eq!(put(json!([{ "id": -1, "item": "not its own" }])).status(), 422);
+            let kept = &created["lines"][1]["id"];
+            let edited = body(put(json!([{ "id": kept, "item": "kept" }, { "item": "new" }])));
+            let line = |item| {
+                edited["lines"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .find(|line| line["item"] == item)
+                    .unwrap()
+            };
+            assert_eq!((&line("kept")["id"], &edited["customer"]), (kept, &json!("edited")));
+            assert_eq!([&line("kept")["quantity"], &line("new")["quantity"]], [2, 1]);
+            assert_eq!(body(http.get(&here).call().unwrap()), edited);
+
+            if round % 2 == 0 {
+                assert_eq!(http.delete(&here).call().unwrap().status(), 204);
+                assert_eq!(http.delete(&there).call().unwrap().status(), 404);
+            }
         }
     };
     thread::scope(|scope| (0..8).for_each(|number| drop(scope.spawn(move || customer(number)))));
-    assert_eq!(t.rows::<i64>("SELECT COUNT(*) FROM shop_line GROUP BY order_id").await?, [3; 80]);
+    assert_eq!(t.rows::<i64>("SELECT COUNT(*) FROM shop_line GROUP BY order_id").await?, [2; 40]);
     Ok(())
+}
+
+/// The example `import`, on a feed of these records.
+fn import(t: &Test, name: &str, records: &str) -> Result<std::process::Command> {
+    let path = t.folder.path().join(name);
+    std::fs::write(&path, format!("sku,name,cents,category,tags\n{records}"))?;
+    let mut command = program("import");
+    command.arg(path).args(["--chunk", "100"]).env("DATABASE_URL", &t.url);
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    Ok(command)
+}
+
+async fn two_imports_store_each_natural_key_once(t: &Test) -> Result<()> {
+    // This creates the tables.
+    assert!(import(t, "empty", "")?.output()?.status.success());
+    // The feeds have every second record in common, so they meet in each chunk.
+    let feed = |own: &str| -> String {
+        let record = |n: usize| {
+            let sku = format!("{}{n}", if n.is_multiple_of(2) { "both" } else { own });
+            format!("{sku},from {own},{n},c{},t{}|u{}\n", n / 50, n / 30, n % 3)
+        };
+        (0..1500).map(record).collect()
+    };
+    let processes = [import(t, "a", &feed("a"))?.spawn()?, import(t, "b", &feed("b"))?.spawn()?];
+    for process in processes {
+        let output = process.wait_with_output()?;
+        assert!(output.status.success(), "{output:?}");
+        println!("{}", String::from_utf8(output.stdout)?);
+    }
+    for (table, count) in [("product", 2250), ("category", 30), ("tag", 53), ("product_tag", 4500)]
+    {
+        assert_eq!(t.count(table).await?, count, "{table}");
+    }
+    let again = String::from_utf8(import(t, "a", &feed("a"))?.output()?.stdout)?;
+    assert!(again.starts_with("1500 records: 0 rows inserted"), "{again}");
+    Ok(())
+}
+
+async fn the_import_names_the_refused_line(t: &Test) -> Result<()> {
+    let good: String = (0..150).map(|n| format!("p{n},name,1,c,t\n")).collect();
+    for (bad, message) in [
+        ("two,\"lines\nlong\",1,c,\nbad,name,-1,c,t", "line 154 is refused"),
+        ("p149,another name,1,c,t", "line 152 is refused"),
+        ("bad,name,dear,c,t", "line: 152"),
+    ] {
+        let output = import(t, "bad", &format!("{good}{bad}\nlast,name,1,c,t\n"))?.output()?;
+        let stderr = String::from_utf8(output.stderr)?;
+        assert!(!output.status.success() && stderr.contains(message), "{stderr}");
+        assert_eq!(t.count("product").await?, 100);
+    }
+    Ok(())
+}
+
+#[test]
+fn the_import_needs_no_file_and_no_server() {
+    let folder = tempfile::tempdir().unwrap();
+    let output = program("import").current_dir(&folder).output().unwrap();
+    let stdout = String::from_utf8(output.stdout).unwrap();
+    assert!(stdout.starts_with("20000 records: 60057 rows inserted"), "{stdout}");
 }
 
 /// A made-up file in Chinook's format. `.ci/run` imports the real one.
