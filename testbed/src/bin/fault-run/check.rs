@@ -14,21 +14,29 @@ pub async fn violations(log: &Log, db: &DatabaseConnection) -> Result<Vec<String
     let twice: Vec<_> =
         ids.chunk_by(i64::eq).filter(|same| same.len() > 1).map(|same| same[0]).collect();
 
-    let sql = "SELECT o.id, o.line_count, COUNT(l.id) FROM orders o \
-               LEFT JOIN order_lines l ON l.order_id = o.id GROUP BY o.id, o.line_count";
-    let mut is_whole = HashMap::new();
+    let sql = "SELECT o.id, o.version, o.line_count, COUNT(l.id), \
+                   COUNT(CASE WHEN l.version = o.version THEN 1 END) \
+               FROM orders o LEFT JOIN order_lines l ON l.order_id = o.id \
+               GROUP BY o.id, o.version, o.line_count";
+    let (mut versions, mut partial) = (HashMap::new(), Vec::new());
     for row in db.query_all_raw(Statement::from_string(db.get_database_backend(), sql)).await? {
-        let (order, expected, stored): (i64, i64, i64) = row.try_get_many_by_index()?;
-        is_whole.insert(order, expected == stored);
+        let (order, version, expected, lines, current): (i64, i64, i64, i64, i64) =
+            row.try_get_many_by_index()?;
+        versions.insert(order, version);
+        partial.extend((lines != expected || current != expected).then_some(order));
     }
-    let partial: Vec<_> =
-        is_whole.iter().filter(|(_, is_whole)| !**is_whole).map(|(order, _)| order).collect();
-    let lost: Vec<_> = log.stored.iter().filter(|order| !is_whole.contains_key(order)).collect();
+    let is_lost = |&(order, acknowledged): &(&i64, &i64)| match versions.get(order) {
+        Some(version) => version < acknowledged,
+        None => !log.deleting.contains(order),
+    };
+    let lost: Vec<_> = log.stored.iter().filter(is_lost).collect();
+    let undead: Vec<_> = log.deleted.iter().filter(|order| versions.contains_key(order)).collect();
 
     let found = [
         describe("ids issued twice", &twice),
         describe("orders stored in part", &partial),
-        describe("acknowledged orders missing", &lost),
+        describe("acknowledged orders or edits missing", &lost),
+        describe("deleted orders still stored", &undead),
         describe("errors that do not say to try again", &log.unexpected),
     ];
     Ok(found.into_iter().flatten().collect())

@@ -6,15 +6,17 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use anyhow::Result;
 use fastrand::Rng;
 use sea_orm::{
-    ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DbBackend, TransactionTrait,
+    ActiveModelTrait, ActiveValue::Set, ConnectOptions, ConnectionTrait, Database,
+    DatabaseConnection, DbBackend, TransactionTrait,
 };
 use sea_orm_key_table::prelude::*;
 use sea_orm_key_table_testbed::drop_after;
 use tokio::{task::JoinSet, time::sleep};
 
 use crate::{
+    change::{Change, Order},
     log::Writer,
-    orders::{COUNTER, line, order},
+    orders::{COUNTER, order},
 };
 
 /// The generator's timeout. A stall lasts longer.
@@ -61,9 +63,10 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     for saves_graphs in [false, false, true] {
         let (client, mut random) = (client.clone(), random.fork());
         tasks.spawn(async move {
+            let mut orders = Vec::new();
             loop {
                 let result = if saves_graphs {
-                    client.save(&mut random).await
+                    client.save(&mut orders, &mut random).await
                 } else {
                     client.draw(&mut random).await
                 };
@@ -95,45 +98,64 @@ impl Client {
         Ok(())
     }
 
-    /// Saves a graph of a few orders, on the pool or in a transaction of the client's.
-    async fn save(&self, random: &mut Rng) -> Result<()> {
+    /// Saves a graph, on the pool or in a transaction of the client's. It takes the orders that it
+    /// changes out of `orders`, and puts them back only if it knows what became of them.
+    async fn save(&self, orders: &mut Vec<Order>, random: &mut Rng) -> Result<()> {
         if !self.is_pooled && random.bool() {
-            let graph = self.build(random, &self.db).await?;
-            self.log.ids(all_ids(&graph))?;
-            let inserted = self.maybe_drop(random, graph.insert(&self.db)).await?;
-            return self.acknowledge(&graph, inserted);
+            let change = self.build(orders, random, &self.db).await?;
+            self.log.ids(change.new_ids())?;
+            if self.maybe_drop(random, change.graph.save(&self.db)).await?.is_some() {
+                orders.extend(change.acknowledge(&self.log)?);
+            }
+            return Ok(());
         }
         let transaction = self.db.begin().await.map_err(Error::from)?;
-        let graph = self.build(random, &transaction).await?;
+        // Whatever happens to the graph, an acknowledged commit must store this earlier write.
+        let own = order::ActiveModel { version: Set(0), line_count: Set(0), ..Default::default() };
+        let own = own.insert(&transaction).await.map_err(Error::from)?.id;
+        let change = self.build(orders, random, &transaction).await?;
+        let ids = [change.new_ids(), vec![own]].concat();
         // On SQLite an id that was reserved in a transaction is the client's only once it commits.
         let is_provisional = self.db.get_database_backend() == DbBackend::Sqlite;
         if !is_provisional {
-            self.log.ids(all_ids(&graph))?;
+            self.log.ids(ids.iter().copied())?;
         }
-        // Committing after a dropped insert would store whatever part of it was left.
-        let inserted = self.maybe_drop(random, graph.insert(&transaction)).await?;
+        // Committing after a dropped save would store whatever part of it was left.
+        let saved = self.maybe_drop(random, change.graph.save(&transaction)).await?;
         transaction.commit().await.map_err(Error::from)?;
         if is_provisional {
-            self.log.ids(all_ids(&graph))?;
+            self.log.ids(ids)?;
         }
-        self.acknowledge(&graph, inserted)
+        self.log.stored(own, 0)?;
+        if saved.is_some() {
+            orders.extend(change.acknowledge(&self.log)?);
+        }
+        Ok(())
     }
 
-    async fn build(&self, random: &mut Rng, db: &impl ConnectionTrait) -> Result<Graph> {
-        let mut graph = Graph::new();
-        for _ in 0..random.usize(1..4) {
-            let line_count = random.i64(1..10);
-            let order = order::ActiveModel::builder().set_line_count(line_count);
-            let order = (0..line_count)
-                .fold(order, |order, _| order.add_line(line::ActiveModel::builder()));
-            self.maybe_drop(random, graph.add(order, db)).await?;
+    async fn build(
+        &self,
+        orders: &mut Vec<Order>,
+        random: &mut Rng,
+        db: &impl ConnectionTrait,
+    ) -> Result<Change> {
+        let mut change = Change::default();
+        for _ in 0..random.usize(1..5) {
+            let stored = (!orders.is_empty() && random.bool())
+                .then(|| orders.swap_remove(random.usize(..orders.len())));
+            match stored {
+                Some(order) if random.u8(..3) == 0 => change.delete(order, &self.log)?,
+                Some(order) => {
+                    let mut choices = random.fork();
+                    self.maybe_drop(random, change.edit(order, &mut choices, db)).await?;
+                }
+                None => {
+                    let lines = random.i64(1..10);
+                    self.maybe_drop(random, change.add(lines, db)).await?;
+                }
+            }
         }
-        Ok(graph)
-    }
-
-    fn acknowledge(&self, graph: &Graph, inserted: Option<Inserted>) -> Result<()> {
-        let orders = inserted.map(|_| graph.ids::<order::Entity>());
-        orders.into_iter().flatten().try_for_each(|order| self.log.stored(order))
+        Ok(change)
     }
 
     /// Runs `future`; one time in five, only up to one of its await points.
@@ -142,15 +164,13 @@ impl Client {
         random: &mut Rng,
         future: impl Future<Output = Result<T, Error>>,
     ) -> Result<Option<T>> {
-        let polls = if random.u8(..5) == 0 { random.usize(..12) } else { usize::MAX };
+        // Drawing an id takes few polls, and an edit many.
+        let most_polls = if random.bool() { 6 } else { 24 };
+        let polls = if random.u8(..5) == 0 { random.usize(..most_polls) } else { usize::MAX };
         let result = drop_after(polls, future).await;
         if result.is_none() {
             self.log.dropped_future()?;
         }
         Ok(result.transpose()?)
     }
-}
-
-fn all_ids(graph: &Graph) -> Vec<i64> {
-    [graph.ids::<order::Entity>(), graph.ids::<line::Entity>()].concat()
 }

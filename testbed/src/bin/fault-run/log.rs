@@ -1,6 +1,7 @@
 //! What a client writes down, a line each, so that it survives `kill -9`.
 
 use std::{
+    collections::{HashMap, HashSet},
     fs::{self, File},
     io::Write,
     path::Path,
@@ -23,9 +24,19 @@ impl Writer {
         self.line("ids", &ids.into_iter().map(|id| id.to_string()).collect::<Vec<_>>().join(" "))
     }
 
-    /// An order whose graph was acknowledged.
-    pub fn stored(&self, order: i64) -> Result<()> {
-        self.line("stored", &order.to_string())
+    /// A version of an order whose commit was acknowledged.
+    pub fn stored(&self, order: i64, version: i64) -> Result<()> {
+        self.line("stored", &format!("{order} {version}"))
+    }
+
+    /// An order that may be gone from now on.
+    pub fn deleting(&self, order: i64) -> Result<()> {
+        self.line("deleting", &order.to_string())
+    }
+
+    /// An order whose delete was acknowledged.
+    pub fn deleted(&self, order: i64) -> Result<()> {
+        self.line("deleted", &order.to_string())
     }
 
     pub fn dropped_future(&self) -> Result<()> {
@@ -50,7 +61,10 @@ impl Writer {
 #[derive(Default)]
 pub struct Log {
     pub ids: Vec<i64>,
-    pub stored: Vec<i64>,
+    /// By order, the last version that was acknowledged.
+    pub stored: HashMap<i64, i64>,
+    pub deleting: HashSet<i64>,
+    pub deleted: Vec<i64>,
     pub dropped_futures: usize,
     pub unavailable: usize,
     pub unexpected: Vec<String>,
@@ -68,7 +82,12 @@ impl Log {
                         self.ids.push(id.parse()?);
                     }
                 }
-                ("stored", order) => self.stored.push(order.parse()?),
+                ("stored", rest) => {
+                    let (order, version) = rest.split_once(' ').context("a line has no version")?;
+                    self.stored.insert(order.parse()?, version.parse()?);
+                }
+                ("deleting", order) => _ = self.deleting.insert(order.parse()?),
+                ("deleted", order) => self.deleted.push(order.parse()?),
                 ("dropped", _) => self.dropped_futures += 1,
                 ("unavailable", _) => self.unavailable += 1,
                 ("unexpected", error) => self.unexpected.push(error.into()),

@@ -1,6 +1,7 @@
 //! The fault run: real processes draw ids and save graphs while faults strike, and a checker then
 //! compares their logs with each other and with the database.
 
+mod change;
 mod check;
 mod client;
 mod log;
@@ -50,7 +51,7 @@ enum Role {
     Client(client::Arguments),
 }
 
-#[tokio::main(worker_threads = 2)]
+#[tokio::main]
 async fn main() -> Result<()> {
     let mut arguments = Arguments::parse();
     if let Some(Role::Client(client)) = arguments.role.take() {
@@ -59,9 +60,9 @@ async fn main() -> Result<()> {
     let setups =
         if arguments.setups.is_empty() { Setup::value_variants() } else { &arguments.setups };
     println!(
-        "| Set-up | Faults | Dropped futures | Calls told to retry | Ids checked | Orders checked | Slowest recovery | Violations |"
+        "| Set-up | Faults | Dropped futures | Calls told to retry | Ids checked | Orders checked | Edits and deletes | Slowest recovery | Violations |"
     );
-    println!("|---|--:|--:|--:|--:|--:|--:|--:|");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
     let mut violations = Vec::new();
     for &setup in setups {
         let found =
@@ -91,6 +92,8 @@ async fn run(setup: Setup, arguments: &Arguments) -> Result<Vec<String>> {
         command.arg("client").arg(deployment.url_for(client)).arg(&logs[client]);
         command.args([random.u32(..), *block_size].map(|number| number.to_string()));
         command.args((setup == Setup::Pgbouncer).then_some("--pooled"));
+        // With one worker, no other thread polls the sockets while a dropped future is finished.
+        command.env("TOKIO_WORKER_THREADS", if client < 3 { "1" } else { "2" });
         clients.push(Process::start(command)?);
     }
 
@@ -122,8 +125,15 @@ async fn run(setup: Setup, arguments: &Arguments) -> Result<Vec<String>> {
 
     let log = read(&logs)?;
     let violations = check::violations(&log, &deployment.connect().await?).await?;
-    let counts =
-        [faults.len(), log.dropped_futures, log.unavailable, log.ids.len(), log.stored.len()];
+    let edits = log.stored.values().sum::<i64>() as usize + log.deleted.len();
+    let counts = [
+        faults.len(),
+        log.dropped_futures,
+        log.unavailable,
+        log.ids.len(),
+        log.stored.len(),
+        edits,
+    ];
     let counts = counts.map(|count| count.to_string()).join(" | ");
     println!("| {setup:?} | {counts} | {:.1} s | {} |", slowest.as_secs_f64(), violations.len());
     Ok(violations)

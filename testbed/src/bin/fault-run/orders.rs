@@ -16,6 +16,8 @@ pub mod order {
         pub id: i64,
         /// How many lines it must have, if it is stored at all.
         pub line_count: i64,
+        /// Each edit adds one, here and in every line.
+        pub version: i64,
         #[sea_orm(has_many)]
         pub lines: HasMany<super::line::Entity>,
     }
@@ -33,6 +35,7 @@ pub mod line {
         #[sea_orm(primary_key)]
         pub id: i64,
         pub order_id: i64,
+        pub version: i64,
         #[sea_orm(belongs_to, from = "order_id", to = "id")]
         pub order: BelongsTo<super::order::Entity>,
     }
