@@ -148,7 +148,7 @@ impl<F: Future> Drop for Unfinished<'_, F> {
         let is_finished = if hands_over { tokio::task::block_in_place(finish) } else { finish() };
         if !is_finished && self.guard.caller != Caller::Pool {
             tracing::error!(
-                "a graph's insert was dropped in mid-statement; the transaction around it may have \
+                "a graph's save was dropped in mid-statement; the transaction around it may have \
                  been rolled back, so do not commit it"
             );
         }

@@ -34,11 +34,11 @@ pub(crate) struct Tables<'a> {
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Path {
     /// The field's owner holds the foreign key.
-    ToParent(usize),
+    Parent(usize),
     /// The related rows hold it.
-    ToChildren(usize),
+    Children(usize),
     /// A junction holds one to the field's owner, and one to the related row.
-    ToLinks { own: usize, other: usize },
+    Links { own: usize, other: usize },
 }
 
 impl Tables<'_> {
@@ -194,16 +194,14 @@ impl Tables<'_> {
                     FieldKind::HasMany => false,
                 };
                 match owner_holds {
-                    true => Path::ToParent(self.number(&Declaration::of(&def), owner, related)?),
-                    false => {
-                        Path::ToChildren(self.number(&Declaration::of(&def), related, owner)?)
-                    }
+                    true => Path::Parent(self.number(&Declaration::of(&def), owner, related)?),
+                    false => Path::Children(self.number(&Declaration::of(&def), related, owner)?),
                 }
             }
             Way::Via { junction, own, other } => {
                 let junction = self.of_entity(junction);
                 let own = self.number(&own, junction, owner)?;
-                Path::ToLinks { own, other: self.number(&other, junction, related)? }
+                Path::Links { own, other: self.number(&other, junction, related)? }
             }
             Way::Unknown(problem) => return Err(problem),
         })

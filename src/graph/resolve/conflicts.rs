@@ -83,8 +83,8 @@ pub(super) fn check_all_relations_seen(
     let (table, relations) = (&tables[id.table], tables.relations(id.table));
     let is_followed = |declared: &crate::graph::model::Declaration| {
         paths.iter().flatten().any(|path| match *path {
-            Path::ToParent(_) => false,
-            Path::ToChildren(key) | Path::ToLinks { own: key, .. } => {
+            Path::Parent(_) => false,
+            Path::Children(key) | Path::Links { own: key, .. } => {
                 let key = tables.foreign_key(key);
                 let holder = &tables[key.holder].schema;
                 let columns = declared.columns.iter().map(|(own, _)| holder.position(own));
@@ -95,8 +95,7 @@ pub(super) fn check_all_relations_seen(
     };
     // `Relation` has no variant for a many-to-many field. But of the fields that were not seen, only
     // as many can be harmless as there are `belongs_to` relations left.
-    let parents =
-        paths.iter().filter(|path| matches!(path, None | Some(Path::ToParent(_)))).count();
+    let parents = paths.iter().filter(|path| matches!(path, None | Some(Path::Parent(_)))).count();
     let unseen =
         relations.unseen.map_or(0, |unseen| (unseen.count_all)().saturating_sub(paths.len()));
     if unseen <= table.schema.declarations.len().saturating_sub(parents)

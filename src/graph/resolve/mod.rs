@@ -33,11 +33,11 @@ pub(crate) async fn resolve(
             (Removals::new(tables, requests, database), HashSet::default());
         for ((table, relation), owners) in by_relation(&requests.replacements) {
             match removals.tables.follow(table, relation)? {
-                Path::ToChildren(key) => removals.remove_children(relation, key, &owners).await?,
-                Path::ToLinks { own, other } => {
+                Path::Children(key) => removals.remove_children(relation, key, &owners).await?,
+                Path::Links { own, other } => {
                     settled.extend(links::replace(&mut removals, [own, other], &owners).await?);
                 }
-                Path::ToParent(_) => {}
+                Path::Parent(_) => {}
             }
         }
         removals.cascade().await?;

@@ -159,11 +159,9 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
             let mut to_junctions = Vec::new();
             for (relation, path) in paths.into_iter().enumerate() {
                 match path {
-                    Some(Path::ToChildren(key)) => {
-                        self.remove_children(relation, key, &rows).await?
-                    }
-                    Some(Path::ToLinks { own, other }) => to_junctions.extend([own, other]),
-                    Some(Path::ToParent(_)) | None => {}
+                    Some(Path::Children(key)) => self.remove_children(relation, key, &rows).await?,
+                    Some(Path::Links { own, other }) => to_junctions.extend([own, other]),
+                    Some(Path::Parent(_)) | None => {}
                 }
             }
             // A junction that joins the table to itself loses the links on both sides.

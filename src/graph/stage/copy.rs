@@ -86,7 +86,7 @@ fn find_copies(draft: &Draft<'_>) -> Vec<Option<usize>> {
                 continue;
             }
             let is_owned = mention.field.map(|field| draft.fields[field]).is_none_or(|field| {
-                matches!(field.path, Some(Path::ToChildren(_))) && copy_of[field.owner].is_some()
+                matches!(field.path, Some(Path::Children(_))) && copy_of[field.owner].is_some()
             });
             copy_of[at] = match table.key(row).map(|key| (mention.id.table, key)) {
                 Some(key) if is_owned => Some(*by_key.entry(key).or_insert(at)),

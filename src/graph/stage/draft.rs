@@ -140,7 +140,7 @@ impl<'a> Draft<'a> {
     /// The rows that were given in a `has_one` field, each with that field and its foreign key.
     pub fn only_children(&self) -> impl Iterator<Item = (&Mention, usize, usize)> {
         self.mentions.iter().filter_map(|mention| match self.fields[mention.field?] {
-            SetField { kind: FieldKind::HasOne, path: Some(Path::ToChildren(key)), .. } => {
+            SetField { kind: FieldKind::HasOne, path: Some(Path::Children(key)), .. } => {
                 Some((mention, mention.field?, key))
             }
             _ => None,
@@ -163,7 +163,7 @@ impl<'a> Draft<'a> {
         }
         for (field, _) in self.fields.iter().zip(replaces).filter(|&(_, replaces)| replaces) {
             let owner = &self.mentions[field.owner];
-            if owner.exists && !matches!(field.path, None | Some(Path::ToParent(_))) {
+            if owner.exists && !matches!(field.path, None | Some(Path::Parent(_))) {
                 requests.replacements.push((owner.id, field.relation));
             }
         }

@@ -40,7 +40,7 @@ pub(super) async fn refuse_second(
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
     for ((table, relation), owners) in by_relation(owners) {
-        let Path::ToChildren(key) = tables.follow(table, relation)? else { continue };
+        let Path::Children(key) = tables.follow(table, relation)? else { continue };
         let key = tables.foreign_key(key).clone();
         let found =
             stored_children(tables, &key, Some(relation), &owners, Output::Nothing, database)

@@ -78,9 +78,9 @@ impl Walk<'_, '_> {
             field.map(|field| draft.fields[field])
         {
             match path {
-                Path::ToParent(key) => draft.upward.push(pointer(owner, mention, key)),
-                Path::ToChildren(key) => draft.downward.push(pointer(mention, owner, key)),
-                Path::ToLinks { own, other } => {
+                Path::Parent(key) => draft.upward.push(pointer(owner, mention, key)),
+                Path::Children(key) => draft.downward.push(pointer(mention, owner, key)),
+                Path::Links { own, other } => {
                     let junction = draft.tables.foreign_key(own).holder;
                     draft.tables[junction].models.push_new();
                     let link = draft.mention(junction, Origin::Link, None);
@@ -122,11 +122,11 @@ impl Walk<'_, '_> {
             None => None,
         };
         match (path, kind) {
-            (Some(Path::ToParent(foreign_key)), FieldKind::BelongsTo) if is_empty => {
+            (Some(Path::Parent(foreign_key)), FieldKind::BelongsTo) if is_empty => {
                 self.draft.upward.push(Pointer { holder: owner, target: None, foreign_key });
             }
             // As in SeaORM, none means nothing for a `belongs_to` that is declared as `HasOne`.
-            (Some(Path::ToParent(_)) | None, _) => {}
+            (Some(Path::Parent(_)) | None, _) => {}
             _ if self.draft.mode != Mode::Add => {}
             (_, FieldKind::HasMany) if replaces => {
                 self.refuse(owner, format!("`{name}` is a `Replace`, which deletes rows; use `merge` and `save`, or `Append`"));

@@ -226,7 +226,7 @@ async fn random_edits_equal_sea_orms_save_and_delete(t: &Test) -> Result<()> {
             for author in loaded[4..].iter().cloned() {
                 match is_graph {
                     true => graph.cascade_delete(author),
-                    false => drop(Box::pin(author.delete(&db)).await?),
+                    false => _ = Box::pin(author.delete(&db)).await?,
                 }
             }
             graph.save(&db).await?;
