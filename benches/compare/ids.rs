@@ -61,7 +61,7 @@ pub async fn compare(postgres: &Server, report: &mut Report) -> Result<()> {
     );
     report.times(
         "`Entity::next_id`, installed",
-        "`Uuid::now_v7`",
+        "`Uuid::now_v7` with `fast-rng`",
         &next_id,
         &uuid,
         Target::TimesFaster(4.0),
@@ -87,7 +87,7 @@ async fn time_per_id(way: Way, ids: &KeyGenerator, db: &DatabaseConnection) -> R
         Way::FetchAdd => fetch_adds(MANY, black_box(&AtomicI64::new(0))),
         Way::NextId => on_its_own(next_ids(MANY / 4, db)).await?,
         Way::Uuid => {
-            (0..MANY / 20).map(|_| black_box(Uuid::now_v7())).fold(0, |count, _| count + 1)
+            (0..MANY / 10).map(|_| black_box(Uuid::now_v7())).fold(0, |count, _| count + 1)
         }
         Way::Nextval => {
             for _ in 0..1000 {

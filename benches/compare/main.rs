@@ -1,25 +1,45 @@
 //! This crate beside its alternatives, taking turns in one run. See docs/performance.md.
 
 mod chart;
-mod graphs;
+mod edits;
+mod feed;
 mod ids;
+mod inserts;
 mod measure;
 mod orders;
+mod products;
 mod scale;
+mod site;
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
+use sea_orm::DbBackend;
 use sea_orm_key_table_testbed::{servers::Server, until_signal};
 
-use crate::measure::Report;
+use crate::{
+    measure::{Report, within},
+    scale::Job,
+    site::Site,
+};
+
+/// For a part on one engine, and each round that it is asked for. A turn has a limit of its own.
+const LIMIT_PER_ROUND: Duration = Duration::from_secs(60);
+const LEAST_LIMIT: Duration = Duration::from_secs(600);
 
 #[derive(Parser)]
 struct Arguments {
     /// The parts to run [default: all]
     parts: Vec<Part>,
-    /// How many turns each contender gets
+    /// Runs on this engine alone
+    #[arg(long, value_parser = ["PostgreSQL", "MariaDB", "SQLite"], ignore_case = true)]
+    engine: Option<String>,
+    /// How many turns each contender gets; fewer for slow work, and more for quick
     #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
     /// Where to draw the chart
@@ -28,69 +48,105 @@ struct Arguments {
     /// Passed by `cargo bench`.
     #[arg(long, hide = true)]
     bench: bool,
-    /// Makes this process one measurement of `scale`.
-    #[arg(long, hide = true, num_args = 2)]
-    insert: Option<Vec<String>>,
+    #[command(subcommand)]
+    role: Option<Role>,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(clap::Subcommand)]
+enum Role {
+    /// Makes this process one measurement of `scale`.
+    #[command(hide = true)]
+    Measure { job: Job, url: String, size: usize },
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
 enum Part {
-    /// 1,000 orders of 10 lines, on each engine
+    /// 1,000 new orders of 10 lines
     Large,
     /// 200 graphs of one order, on PostgreSQL
     Small,
-    /// Both, with 1 ms added to each round trip
+    /// 200 orders by `save_graph`, on the servers
+    Returning,
+    /// 1,000 edited orders
+    Edits,
+    /// A feed of 100,000 products
+    Feed,
+    /// New and edited orders, with 1 ms added to each round trip
     Remote,
+    /// Ten times the orders, and ten times the feed
+    Scale,
     /// Single ids
     Ids,
-    /// Ten times the rows
-    Scale,
 }
 
 #[tokio::main]
 async fn main() -> Result<()> {
     let arguments = Arguments::parse();
-    match arguments.insert.as_deref() {
-        Some([url, orders]) => scale::insert(url, orders.parse()?).await,
-        _ => until_signal(Box::pin(compare(&arguments))).await,
+    match &arguments.role {
+        Some(Role::Measure { job, url, size }) => scale::measure(*job, url, *size).await,
+        None => until_signal(Box::pin(compare(&arguments))).await,
     }
 }
 
 async fn compare(arguments: &Arguments) -> Result<()> {
-    let runs = |part| arguments.parts.is_empty() || arguments.parts.contains(&part);
+    let started = Instant::now();
     let (postgres, mariadb) = (Server::postgres().await?, Server::mariadb().await?);
     let folder = tempfile::tempdir()?;
     let sqlite = format!("sqlite://{}?mode=rwc", folder.path().join("bench.sqlite").display());
-    let engines = [
-        ("PostgreSQL", postgres.create_database("bench").await?),
-        ("MariaDB", mariadb.create_database("bench").await?),
-        ("SQLite", sqlite),
-    ];
-    for (_, url) in &engines {
-        orders::create_tables(url).await?;
+    let mut sites = Vec::new();
+    for (engine, server) in
+        [("PostgreSQL", Some(&postgres)), ("MariaDB", Some(&mariadb)), ("SQLite", None)]
+    {
+        if arguments.engine.as_ref().is_none_or(|only| only.eq_ignore_ascii_case(engine)) {
+            let site = within("the set-up", LEAST_LIMIT, set_up(engine, server, &sqlite)).await?;
+            sites.push((site, server));
+        }
     }
 
     let mut report = Report::new(arguments.rounds.into());
-    if runs(Part::Large) {
-        for (engine, url) in &engines {
-            graphs::large(engine, url, &mut report).await?;
-        }
-    }
-    if runs(Part::Small) {
-        graphs::small(&engines[0].1, &mut report).await?;
-    }
-    if runs(Part::Remote) {
-        graphs::remote(&postgres, &mariadb, &mut report).await?;
-    }
-    if runs(Part::Ids) {
-        ids::compare(&postgres, &mut report).await?;
-    }
-    if runs(Part::Scale) {
-        for (engine, url) in &engines {
-            scale::compare(engine, url, &mut report).await?;
+    let limit = LEAST_LIMIT.max(LIMIT_PER_ROUND * arguments.rounds.into());
+    let parts = if arguments.parts.is_empty() { Part::value_variants() } else { &arguments.parts };
+    for &part in parts {
+        for (site, server) in &sites {
+            let what = format!("{part:?} on {}", site.engine);
+            within(&what, limit, run(part, site, *server, &mut report)).await?;
         }
     }
     fs::write(&arguments.chart, chart::draw(&report.lines))?;
-    println!("\nThe chart is in {}", arguments.chart.display());
+    let minutes = started.elapsed().as_secs_f64() / 60.0;
+    println!("\nThat took {minutes:.1} minutes. The chart is in {}", arguments.chart.display());
     Ok(())
+}
+
+async fn set_up(engine: &str, server: Option<&Server>, sqlite: &str) -> Result<Site> {
+    let url = match server {
+        Some(server) => server.create_database("bench").await?,
+        None => sqlite.into(),
+    };
+    let site = Site::open(engine, &url).await?;
+    orders::create_tables(&site.db).await?;
+    products::create_tables(&site.db).await?;
+    Ok(site)
+}
+
+async fn run(part: Part, site: &Site, server: Option<&Server>, report: &mut Report) -> Result<()> {
+    let is_postgres = site.backend() == DbBackend::Postgres;
+    match (part, server) {
+        (Part::Large, _) => inserts::large(site, report).await,
+        (Part::Small, _) if is_postgres => inserts::small(site, report).await,
+        (Part::Returning, Some(_)) => inserts::returning(site, report).await,
+        (Part::Edits, _) => edits::compare(site, false, report).await,
+        (Part::Feed, _) => feed::compare(site, report).await,
+        (Part::Remote, Some(server)) => {
+            let site = site.remote(server).await?;
+            inserts::remote(&site, report).await?;
+            edits::compare(&site, true, report).await
+        }
+        (Part::Scale, _) => {
+            scale::compare(Job::Orders, site).await?;
+            scale::compare(Job::Feed, site).await
+        }
+        (Part::Ids, Some(server)) if is_postgres => ids::compare(server, report).await,
+        (Part::Small | Part::Returning | Part::Remote | Part::Ids, _) => Ok(()),
+    }
 }

@@ -1,6 +1,11 @@
 //! Taking turns, and reporting ratios.
 
-use anyhow::Result;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+/// No turn takes nearly this long, with its set-up and its check, unless something hangs.
+const TURN_LIMIT: Duration = Duration::from_secs(300);
 
 /// What a ratio should be.
 #[derive(Clone, Copy)]
@@ -24,20 +29,30 @@ pub struct Report {
 }
 
 /// The results of each of `N` contenders, round by round. Each round starts with the next
-/// contender, and a first round that warms caches is not counted.
+/// contender. A first round warms the caches and is not counted, unless there is only one: a turn so
+/// long that it gets one round warms them itself.
 pub async fn take_turns<C: Copy, const N: usize>(
     rounds: usize,
     contenders: [C; N],
     mut run: impl AsyncFnMut(C) -> Result<f64>,
 ) -> Result<[Vec<f64>; N]> {
     let mut results = [const { Vec::new() }; N];
-    for round in 0..=rounds {
+    for round in usize::from(rounds == 1)..=rounds {
         for turn in (0..N).map(|turn| (turn + round) % N) {
-            let result = run(contenders[turn]).await?;
+            let result = within("a turn", TURN_LIMIT, run(contenders[turn])).await?;
             results[turn].extend((round > 0).then_some(result));
         }
     }
     Ok(results)
+}
+
+pub async fn within<T>(
+    what: &str,
+    limit: Duration,
+    step: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let result = tokio::time::timeout(limit, Box::pin(step)).await;
+    result.with_context(|| format!("{what} took more than {limit:?}"))?
 }
 
 impl Report {
@@ -45,6 +60,11 @@ impl Report {
         println!("| Work | Beside | This crate | The other | Ratio (middle half) | Target |");
         println!("|---|---|--:|--:|---|---|");
         Self { rounds, lines: Vec::new() }
+    }
+
+    /// The rounds for a race whose turns take seconds.
+    pub fn few_rounds(&self) -> usize {
+        self.rounds.div_ceil(3)
     }
 
     /// Prints a comparison of times, in seconds, and keeps it for the chart.
@@ -71,7 +91,7 @@ pub fn print(
 ) -> f64 {
     let ratios: Vec<_> = ours.iter().zip(theirs).map(|(ours, theirs)| ours / theirs).collect();
     let [low, ratio, high] = quartiles(&ratios);
-    let shown = match target {
+    let mut shown = match target {
         Target::TimesFaster(_) | Target::None if ratio < 0.5 => {
             let digits = usize::from(ratio > 0.1);
             format!(
@@ -83,6 +103,9 @@ pub fn print(
         }
         _ => format!("**{ratio:.2}×** ({low:.2}–{high:.2})"),
     };
+    if ratios.len() == 1 {
+        shown.replace_range(shown.find('(').unwrap_or(0).., "(one round)");
+    }
     let target = match target {
         Target::TimesFaster(least) => {
             format!("≥ {least}× faster: {}", verdict(1.0 / ratio >= least))

@@ -1,9 +1,12 @@
 //! The rows that every contender stores, and the check that it did.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, ensure};
-use sea_orm::{ConnectionTrait, DatabaseConnection, DbBackend, Statement};
-use sea_orm_key_table::Layout;
-use sea_orm_key_table_testbed::{connect, create_table};
+use sea_orm::DatabaseConnection;
+use sea_orm_key_table_testbed::create_table;
+
+use crate::site::{Site, select};
 
 pub const LINES_PER_ORDER: usize = 10;
 
@@ -59,6 +62,22 @@ macro_rules! orders {
                     order.add_line(line::ActiveModel::builder().set_number(number as i32).set_item(format!("item {line}")))
                 })
             }
+
+            /// Changes the header and five lines of a loaded order, and replaces two lines.
+            pub fn edit(loaded: order::ModelEx) -> order::ActiveModelEx {
+                let (number, mut order) = (loaded.number, order::ActiveModelEx::from(loaded));
+                let mut lines = order.lines.take().into_vec();
+                lines.sort_by_key(|line| *line.id.as_ref());
+                for (at, line) in lines.iter_mut().enumerate() {
+                    match at {
+                        0..5 => line.item = sea_orm::Set(format!("changed {at} of {number}")),
+                        5..8 => {}
+                        _ => *line = line::ActiveModel::builder().set_number(number).set_item(format!("added {at}")),
+                    }
+                }
+                order.lines.replace_all(lines);
+                order.set_note(format!("edited {number}"))
+            }
         }
     };
 }
@@ -66,35 +85,58 @@ macro_rules! orders {
 orders!(keyed, "keyed_order", "keyed_line", #[sea_orm_key_table::key_table];);
 orders!(counted, "counted_order", "counted_line", ; impl ActiveModelBehavior for ActiveModel {});
 
-pub async fn create_tables(url: &str) -> Result<()> {
-    let db = connect(url, 1).await?;
-    db.execute(&Layout::default().create_statement(db.get_database_backend())).await?;
-    create_table(keyed::order::Entity, &db).await?;
-    create_table(keyed::line::Entity, &db).await?;
-    create_table(counted::order::Entity, &db).await?;
-    create_table(counted::line::Entity, &db).await
+pub async fn create_tables(db: &DatabaseConnection) -> Result<()> {
+    create_table(keyed::order::Entity, db).await?;
+    create_table(keyed::line::Entity, db).await?;
+    create_table(counted::order::Entity, db).await?;
+    create_table(counted::line::Entity, db).await
+}
+
+/// What the stored orders should be.
+#[derive(Clone, Copy)]
+pub enum State {
+    New,
+    Edited,
+}
+
+impl State {
+    fn note(self, number: i32) -> String {
+        match self {
+            Self::New => format!("order {number}"),
+            Self::Edited => format!("edited {number}"),
+        }
+    }
+
+    fn item(self, number: i32, line: usize) -> String {
+        match (self, line) {
+            (Self::Edited, 0..5) => format!("changed {line} of {number}"),
+            (Self::Edited, 8..) => format!("added {line}"),
+            _ => format!("item {line}"),
+        }
+    }
 }
 
 /// Checks that the tables `{prefix}_order` and `{prefix}_line` hold `count` orders, each with its
 /// own lines and their text, and then empties them.
-pub async fn check_and_clear(prefix: &str, count: usize, db: &DatabaseConnection) -> Result<()> {
-    let (backend, orders, lines) =
-        (db.get_database_backend(), format!("{prefix}_order"), format!("{prefix}_line"));
-    let check = format!(
-        "SELECT (SELECT COUNT(*) FROM {orders}), (SELECT COUNT(*) FROM {lines}), COUNT(*) FROM (
-            SELECT 1 FROM {orders} o JOIN {lines} l ON l.order_id = o.id AND l.number = o.number
-            WHERE note LIKE 'order %' GROUP BY o.number HAVING COUNT(DISTINCT item) = {LINES_PER_ORDER}) whole"
-    );
-    let row = db.query_one_raw(Statement::from_string(backend, check)).await?;
-    let found: Option<(i64, i64, i64)> = row.map(|row| row.try_get_many_by_index()).transpose()?;
-    let count = count as i64;
-    ensure!(found == Some((count, count * LINES_PER_ORDER as i64, count)), "wrong rows: {found:?}");
-
-    db.execute_unprepared(&match backend {
-        DbBackend::Postgres => format!("TRUNCATE {lines}, {orders}"),
-        DbBackend::MySql => format!("SET foreign_key_checks = 0; TRUNCATE {lines}; TRUNCATE {orders}; SET foreign_key_checks = 1"),
-        _ => format!("DELETE FROM {lines}; DELETE FROM {orders}"),
-    })
-    .await?;
-    Ok(())
+///
+/// The rows are compared here and not by a join, whose plan would depend on the tables' statistics.
+pub async fn check_and_clear(prefix: &str, count: usize, state: State, site: &Site) -> Result<()> {
+    let (orders, lines) = (format!("{prefix}_order"), format!("{prefix}_line"));
+    let mut items = HashMap::<(i64, i32), Vec<String>>::new();
+    let sql = format!("SELECT order_id, number, item FROM {lines} ORDER BY id");
+    for (order, number, item) in select(sql, [], &site.db).await? {
+        items.entry((order, number)).or_default().push(item);
+    }
+    let mut stored: Vec<(i32, i64, String)> =
+        select(format!("SELECT number, id, note FROM {orders}"), [], &site.db).await?;
+    stored.sort();
+    ensure!(stored.len() == count, "{} orders are stored, not {count}", stored.len());
+    for ((number, id, note), expected) in stored.into_iter().zip(0..) {
+        let found = items.remove(&(id, number)).unwrap_or_default();
+        let is_right = (number, &note) == (expected, &state.note(expected))
+            && found.iter().cloned().eq((0..LINES_PER_ORDER).map(|line| state.item(number, line)));
+        ensure!(is_right, "order {expected} is wrong: {note:?} with {found:?}");
+    }
+    ensure!(items.is_empty(), "some lines are linked to the wrong order");
+    site.clear(&[&lines, &orders]).await
 }

@@ -3,63 +3,73 @@
 use std::{env, fs, time::Instant};
 
 use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 use sea_orm_key_table::prelude::*;
-use sea_orm_key_table_testbed::connect;
 
 use crate::{
-    measure::{Report, Target, print, seconds, take_turns},
-    orders::{check_and_clear, keyed},
+    feed,
+    measure::{Target, print, seconds, take_turns},
+    orders::{self, State, keyed},
+    products,
+    site::Site,
 };
 
-const ORDERS: [usize; 2] = [100_000, 10_000];
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Job {
+    /// New orders, in one graph.
+    Orders,
+    Feed,
+}
 
-pub async fn compare(engine: &str, url: &str, report: &mut Report) -> Result<()> {
-    let db = connect(url, 1).await?;
-    let mut memory = [Vec::new(), Vec::new()];
-    let [large, small] = take_turns(report.rounds.min(3), [0, 1], async |size| {
+pub async fn compare(job: Job, site: &Site) -> Result<()> {
+    let (work, beside, size, most_memory) = match job {
+        Job::Orders => ("100,000 new orders", "10,000 orders", 10_000, 11.0),
+        Job::Feed => ("A feed of 1,000,000 products", "100,000 products", feed::PRODUCTS, 1.2),
+    };
+    let (sizes, mut memory) = ([size * 10, size], [Vec::new(), Vec::new()]);
+    let [large, small] = take_turns(1, [0, 1], async |which| {
+        let size = sizes[which];
+        if let Job::Feed = job {
+            feed::store_half(size, site).await?;
+        }
         let mut child = tokio::process::Command::new(env::current_exe()?);
-        let output = child
-            .args(["--insert", url, &ORDERS[size].to_string()])
-            .kill_on_drop(true)
-            .output()
-            .await?;
+        child.args(["measure", &format!("{job:?}").to_lowercase(), &site.url, &size.to_string()]);
+        let output = child.kill_on_drop(true).output().await?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        check_and_clear("keyed", ORDERS[size], &db).await?;
+        match job {
+            Job::Orders => orders::check_and_clear("keyed", size, State::New, site).await?,
+            Job::Feed => products::check_and_clear(size, feed::TODAY, site).await?,
+        }
         let [time, bytes] = serde_json::from_slice(&output.stdout)?;
-        memory[size].push(bytes);
+        memory[which].push(bytes);
         Ok(time)
     })
     .await?;
     let (work, megabytes) =
-        (format!("1,100,000 rows, {engine}"), |bytes| format!("{:.0} MB", bytes / 1e6));
-    print(
-        &format!("{work}: time"),
-        "110,000 rows",
-        [&large, &small],
-        seconds,
-        Target::AtMost(12.0),
-    );
-    print(
-        &format!("{work}: memory"),
-        "110,000 rows",
-        [&memory[0], &memory[1]],
-        megabytes,
-        Target::AtMost(11.0),
-    );
+        (format!("{work}, {}", site.engine), |bytes| format!("{:.0} MB", bytes / 1e6));
+    print(&format!("{work}: time"), beside, [&large, &small], seconds, Target::AtMost(12.0));
+    let memory = [&memory[0][..], &memory[1]];
+    print(&format!("{work}: memory"), beside, memory, megabytes, Target::AtMost(most_memory));
     Ok(())
 }
 
-/// Saves one graph, and prints its time and how far it raised the peak of resident memory.
-pub async fn insert(url: &str, orders: usize) -> Result<()> {
-    let db = connect(url, 1).await?;
-    KeyTable::connect(&db).await?.install()?;
+/// Does the job, and prints its time and how far it raised the peak of resident memory.
+pub async fn measure(job: Job, url: &str, size: usize) -> Result<()> {
+    let site = Site::open("", url).await?;
+    site.keys.install()?;
     let (before, started) = (peak_memory()?, Instant::now());
-    let mut graph = Graph::new();
-    for number in 0..orders {
-        graph.add(keyed::nested(number), &db).await?;
-    }
-    graph.insert(&db).await?;
-    println!("[{}, {}]", started.elapsed().as_secs_f64(), peak_memory()? - before);
+    let time = match job {
+        Job::Orders => {
+            let mut graph = Graph::new();
+            for number in 0..size {
+                graph.add(keyed::nested(number), &site.db).await?;
+            }
+            graph.insert(&site.db).await?;
+            started.elapsed()
+        }
+        Job::Feed => feed::by_graph(size, &site).await?,
+    };
+    println!("[{}, {}]", time.as_secs_f64(), peak_memory()? - before);
     Ok(())
 }
 

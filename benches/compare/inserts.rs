@@ -1,18 +1,18 @@
-//! Saving orders with their lines.
+//! New orders with their lines.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use sea_orm::{ActiveValue::Set, DbBackend, Statement, TransactionTrait, entity::prelude::*};
 use sea_orm_key_table::prelude::*;
-use sea_orm_key_table_testbed::{connect, proxy::Proxy, servers::Server};
 
 use crate::{
     measure::{Report, Target, take_turns},
     orders::{
-        LINES_PER_ORDER, check_and_clear, counted, keyed,
+        LINES_PER_ORDER, State, check_and_clear, counted, keyed,
         keyed::{line, order},
     },
+    site::{Site, insert_many},
 };
 
 const NESTED: &str = "nested insert, auto-increment";
@@ -22,7 +22,10 @@ const INSERT_MANY: &str = "`insert_many`, ids known";
 enum Way {
     Graph,
     GraphAtOnce,
+    SaveGraph,
     Nested,
+    /// Like `SaveGraph`, it gives the stored rows back.
+    NestedSave,
     InsertMany,
     Copy,
     /// One statement with a data-modifying CTE, and so no BEGIN and COMMIT.
@@ -39,100 +42,84 @@ struct Work {
 const LARGE: Work = Work { commits: 1, orders: 1000 };
 const SMALL: Work = Work { commits: 200, orders: 1 };
 
-pub async fn large(engine: &str, url: &str, report: &mut Report) -> Result<()> {
-    let (bench, work) = (Bench::open(url).await?, format!("1,000 orders × 10 lines, {engine}"));
-    let [graph, nested] = bench.race(report.rounds, LARGE, [Way::Graph, Way::Nested]).await?;
+pub async fn large(site: &Site, report: &mut Report) -> Result<()> {
+    let work = format!("1,000 new orders, {}", site.engine);
+    let [graph, nested] = race(site, report.few_rounds(), LARGE, [Way::Graph, Way::Nested]).await?;
     report.times(&work, NESTED, &graph, &nested, Target::TimesFaster(15.0));
     // These are close, and short, so they get more rounds.
-    let [graph, by_hand] =
-        bench.race(report.rounds * 3, LARGE, [Way::Graph, Way::InsertMany]).await?;
-    report.times(&work, INSERT_MANY, &graph, &by_hand, Target::AtMost(1.0));
-    if bench.db.get_database_backend() == DbBackend::Postgres {
-        let [graph, copy] = bench.race(report.rounds * 3, LARGE, [Way::Graph, Way::Copy]).await?;
+    let rounds = report.rounds * 3;
+    let [graph, by_hand] = race(site, rounds, LARGE, [Way::Graph, Way::InsertMany]).await?;
+    report.times(&work, INSERT_MANY, &graph, &by_hand, Target::AtMost(0.9));
+    if site.backend() == DbBackend::Postgres {
+        let [graph, copy] = race(site, rounds, LARGE, [Way::Graph, Way::Copy]).await?;
         report.times(&work, "`COPY`, ids known", &graph, &copy, Target::AtMost(1.15));
     }
     Ok(())
 }
 
-pub async fn small(url: &str, report: &mut Report) -> Result<()> {
+pub async fn small(site: &Site, report: &mut Report) -> Result<()> {
     let targets = [Target::TimesFaster(4.0), Target::AtMost(1.0)];
-    Bench::open(url)
-        .await?
-        .small("200 graphs of 1 × 10, PostgreSQL", SMALL, report.rounds * 2, targets, report)
-        .await
+    one_by_one(site, SMALL, report.rounds, targets, report).await
 }
 
-pub async fn remote(postgres: &Server, mariadb: &Server, report: &mut Report) -> Result<()> {
-    for (engine, server) in [("MariaDB", mariadb), ("PostgreSQL", postgres)] {
-        let proxy = Proxy::start(server.port)?;
-        proxy.set_delay(Duration::from_millis(1));
-        let bench = Bench::open(&server.url_at(proxy.port, "bench")).await?;
-        let work = format!("1,000 orders × 10 lines, {engine} + 1 ms");
-        // Here the nested insert takes most of a minute.
-        let [graph, nested] = bench.race(1, LARGE, [Way::Graph, Way::Nested]).await?;
-        report.times(&work, NESTED, &graph, &nested, Target::None);
-        let [graph, by_hand] =
-            bench.race(report.rounds, LARGE, [Way::Graph, Way::InsertMany]).await?;
-        report.times(&work, INSERT_MANY, &graph, &by_hand, Target::None);
-        if bench.db.get_database_backend() == DbBackend::Postgres {
-            let (work, few) =
-                ("50 graphs of 1 × 10, PostgreSQL + 1 ms", Work { commits: 50, ..SMALL });
-            bench.small(work, few, report.rounds.min(5), [Target::None; 2], report).await?;
-        }
+pub async fn returning(site: &Site, report: &mut Report) -> Result<()> {
+    let ways = [Way::SaveGraph, Way::NestedSave];
+    let [graph, nested] = race(site, report.rounds, SMALL, ways).await?;
+    let work = format!("200 × `save_graph` of a new order, {}", site.engine);
+    report.times(&work, "nested `save`, auto-increment", &graph, &nested, Target::TimesFaster(3.0));
+    Ok(())
+}
+
+pub async fn remote(site: &Site, report: &mut Report) -> Result<()> {
+    let work = format!("1,000 new orders, {}", site.engine);
+    let [graph, by_hand] = race(site, report.rounds, LARGE, [Way::Graph, Way::InsertMany]).await?;
+    // Here the nested insert takes most of a minute.
+    let [once, nested] = race(site, 1, LARGE, [Way::Graph, Way::Nested]).await?;
+    report.times(&work, NESTED, &once, &nested, Target::None);
+    report.times(&work, INSERT_MANY, &graph, &by_hand, Target::None);
+    if site.backend() == DbBackend::Postgres {
+        let few = Work { commits: 50, ..SMALL };
+        one_by_one(site, few, report.few_rounds(), [Target::None; 2], report).await?;
     }
     Ok(())
 }
 
-struct Bench {
-    db: DatabaseConnection,
-    keys: KeyTable,
+/// `targets` are beside the nested insert, and beside `insert_many`.
+async fn one_by_one(
+    site: &Site,
+    work: Work,
+    rounds: usize,
+    targets: [Target; 2],
+    report: &mut Report,
+) -> Result<()> {
+    let ways = [Way::Graph, Way::GraphAtOnce, Way::Nested, Way::InsertMany, Way::Cte];
+    let [graph, at_once, nested, by_hand, cte] = race(site, rounds, work, ways).await?;
+    for (call, ours) in [("insert", graph), ("insert_at_once", at_once)] {
+        let label = format!("{} × `{call}` of an order, {}", work.commits, site.engine);
+        report.times(&label, NESTED, &ours, &nested, targets[0]);
+        report.times(&label, INSERT_MANY, &ours, &by_hand, targets[1]);
+        report.times(&label, "one CTE statement, ids known", &ours, &cte, Target::None);
+    }
+    Ok(())
 }
 
-impl Bench {
-    async fn open(url: &str) -> Result<Self> {
-        let db = connect(url, 1).await?;
-        Ok(Self { keys: KeyTable::connect(&db).await?, db })
-    }
-
-    /// `targets` are beside the nested insert, and beside `insert_many`.
-    async fn small(
-        &self,
-        label: &str,
-        work: Work,
-        rounds: usize,
-        targets: [Target; 2],
-        report: &mut Report,
-    ) -> Result<()> {
-        let ways = [Way::Graph, Way::GraphAtOnce, Way::Nested, Way::InsertMany, Way::Cte];
-        let [graph, at_once, nested, by_hand, cte] = self.race(rounds, work, ways).await?;
-        for (label, ours) in
-            [(label.to_owned(), graph), (format!("{label}, `insert_at_once`"), at_once)]
-        {
-            report.times(&label, NESTED, &ours, &nested, targets[0]);
-            report.times(&label, INSERT_MANY, &ours, &by_hand, targets[1]);
-            report.times(&label, "one CTE statement, ids known", &ours, &cte, Target::None);
+async fn race<const N: usize>(
+    site: &Site,
+    rounds: usize,
+    work: Work,
+    ways: [Way; N],
+) -> Result<[Vec<f64>; N]> {
+    take_turns(rounds, ways, async |way| {
+        let mut time = Duration::ZERO;
+        for first in (0..work.commits).map(|commit| commit * work.orders) {
+            time +=
+                Box::pin(site.keys.scope(save(way, first..first + work.orders, &site.db))).await?;
         }
-        Ok(())
-    }
-
-    async fn race<const N: usize>(
-        &self,
-        rounds: usize,
-        work: Work,
-        ways: [Way; N],
-    ) -> Result<[Vec<f64>; N]> {
-        take_turns(rounds, ways, async |way| {
-            let mut time = Duration::ZERO;
-            for first in (0..work.commits).map(|commit| commit * work.orders) {
-                time += Box::pin(self.keys.scope(save(way, first..first + work.orders, &self.db)))
-                    .await?;
-            }
-            let tables = if matches!(way, Way::Nested) { "counted" } else { "keyed" };
-            check_and_clear(tables, work.commits * work.orders, &self.db).await?;
-            Ok(time.as_secs_f64())
-        })
-        .await
-    }
+        let tables = if matches!(way, Way::Nested | Way::NestedSave) { "counted" } else { "keyed" };
+        check_and_clear(tables, work.commits * work.orders, State::New, site).await?;
+        Ok(time.as_secs_f64())
+    })
+    .await
 }
 
 /// Saves some orders in one transaction. The clock starts once the way's input is ready.
@@ -154,6 +141,16 @@ async fn save(
                 Way::Graph => graph.insert(db).await?,
                 _ => graph.insert_at_once(db).await?,
             };
+        }
+        Way::SaveGraph => {
+            let order = keyed::nested(numbers.start);
+            started = Instant::now();
+            order.save_graph(db).await?;
+        }
+        Way::NestedSave => {
+            let order = counted::nested(numbers.start);
+            started = Instant::now();
+            order.save(db).await?;
         }
         Way::Nested => {
             let orders: Vec<_> = numbers.map(counted::nested).collect();
@@ -236,18 +233,4 @@ fn with_known_ids(
         orders.push(order::ActiveModel { id: order_id, ..order.into() });
     }
     (orders, lines)
-}
-
-async fn insert_many<A: ActiveModelTrait + Send>(
-    rows: Vec<A>,
-    db: &impl ConnectionTrait,
-) -> Result<()>
-where
-    <A::Entity as EntityTrait>::Model: sea_orm::IntoActiveModel<A>,
-{
-    let mut rows = rows.into_iter();
-    while rows.len() > 0 {
-        A::Entity::insert_many(rows.by_ref().take(1000)).exec_without_returning(db).await?;
-    }
-    Ok(())
 }
