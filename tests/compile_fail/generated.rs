@@ -37,4 +37,12 @@ fn add_a_nested_model(graph: &mut Graph, db: &DatabaseConnection) {
     let _ = graph.add(order::ActiveModel::builder(), db);
 }
 
+fn merge_a_nested_model(graph: &mut Graph, db: &DatabaseConnection) {
+    let _ = graph.merge(order::ActiveModel::builder(), db);
+}
+
+fn push_a_nested_model(graph: &mut Graph) {
+    graph.push(order::ActiveModel::builder());
+}
+
 fn main() {}

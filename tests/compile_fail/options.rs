@@ -92,4 +92,17 @@ mod misplaced {
     }
 }
 
+mod no_counter {
+    use super::*;
+
+    #[key_table(assign = false, start = 10)]
+    #[sea_orm::model]
+    #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+    #[sea_orm(table_name = "no_counter")]
+    pub struct Model {
+        #[sea_orm(primary_key)]
+        pub id: i32,
+    }
+}
+
 fn main() {}
