@@ -9,10 +9,7 @@ use std::{
 use foldhash::HashMap;
 use sea_orm::{EntityTrait, sea_query::IntoValueTuple};
 
-use super::{
-    execute::StoredTable,
-    model::{Key, StoredRow},
-};
+use super::model::{Key, StoredRow, StoredTable};
 use crate::{Id, support::lock};
 
 /// What [`Graph::insert`](crate::Graph::insert) did.

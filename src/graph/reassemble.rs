@@ -5,8 +5,7 @@ use std::any::Any;
 use foldhash::HashMap;
 
 use super::{
-    execute::StoredTable,
-    model::{Key, Origin, Tables},
+    model::{Key, Origin, StoredTable, Tables},
     stage::Outline,
 };
 

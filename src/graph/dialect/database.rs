@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use sea_orm::{DbErr, QueryResult, Value, sea_query::Expr};
 
 use super::{
-    Dialect, dialect,
+    Dialect, Lookup, Output, dialect,
     standard::{self, SOUGHT},
 };
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     graph::{
         batch::{Cells, keys_per_statement, round_up},
         connection::{Connection, Sql},
-        model::{Table, integer},
+        model::{Key, Table, integer},
     },
 };
 
@@ -26,54 +26,6 @@ pub(crate) struct Database<'a> {
     pub dialect: Box<dyn Dialect>,
     /// The entities whose rows have been locked.
     locked: Vec<TypeId>,
-}
-
-/// A search for the rows of `table` that have certain values in `columns`.
-#[derive(Clone)]
-pub(crate) struct Lookup<'a> {
-    pub table: &'a Table,
-    pub columns: &'a [usize],
-    pub output: Output,
-    /// What else the rows must satisfy.
-    pub filter: Option<Expr>,
-}
-
-impl<'a> Lookup<'a> {
-    pub fn new(table: &'a Table, columns: &'a [usize], output: Output) -> Self {
-        Self { table, columns, output, filter: None }
-    }
-}
-
-/// What a lookup reads of each row that it finds.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Output {
-    Nothing,
-    /// Nothing, but the row is locked.
-    Lock,
-    Keys,
-    Rows,
-}
-
-impl Output {
-    /// The values of `columns` in a result, which must have them.
-    pub fn values(
-        self,
-        table: &Table,
-        result: &QueryResult,
-        columns: &[usize],
-    ) -> Result<Vec<Value>, Error> {
-        let failed = |error| Error::statement("read", table.schema.name, error);
-        if self == Self::Rows {
-            let row = table.models.decode(result).map_err(failed)?;
-            return Ok(columns.iter().filter_map(|&column| row.get(column)).collect());
-        }
-        let key = table.models.decode_key(result).map_err(failed)?;
-        if columns == table.schema.key {
-            return Ok(key);
-        }
-        let part = |column: &usize| table.schema.key.iter().position(|part| part == column);
-        Ok(columns.iter().filter_map(|column| Some(key[part(column)?].clone())).collect())
-    }
 }
 
 impl<'a> Database<'a> {
@@ -124,7 +76,13 @@ impl<'a> Database<'a> {
                 self.dialect.lock(table, &mut select);
             }
             for result in self.db.0.fetch(Sql::Select(select)).await.map_err(failed)? {
-                let number: i64 = result.try_get("", SOUGHT).map_err(failed)?;
+                let Ok(number) = result.try_get::<i64>("", SOUGHT) else {
+                    // A `MockDatabase` answers with plain models.
+                    let key = Key::of_all(&Output::Rows.values(table, &result, columns)?);
+                    let at = sought.iter().position(|values| Key::of_all(values) == key);
+                    found.extend(at.map(|at| (at, result)));
+                    continue;
+                };
                 let at = match &by_number {
                     Some(by_number) => by_number.get(&number).copied(),
                     None => usize::try_from(number).ok().filter(|&at| at < sought.len()),

@@ -4,6 +4,7 @@
 //! from them: its limits, its own forms, and its workarounds.
 
 mod database;
+mod lookup;
 mod mysql;
 mod postgres;
 mod sqlite;
@@ -16,7 +17,8 @@ use sea_orm::{
 
 use self::standard::Given;
 pub(crate) use self::{
-    database::{Database, Lookup, Output},
+    database::Database,
+    lookup::{Lookup, Output},
     sqlite::READ_THEN_WRITE,
 };
 use super::{

@@ -13,7 +13,7 @@ use sea_orm::DbErr;
 
 pub(super) use self::{
     at_once::whole_graph,
-    stored::{StoredRows, StoredTable, Wanted},
+    stored::{StoredRows, Wanted},
     transaction::{Session, Transaction},
 };
 use super::{

@@ -1,7 +1,5 @@
 //! The written rows as the database has them, for `after_save` and for the caller.
 
-use std::sync::Arc;
-
 use foldhash::HashMap;
 use sea_orm::{DbErr, QueryResult, Value};
 
@@ -10,7 +8,7 @@ use crate::{
     Error,
     graph::{
         dialect::{Database, Lookup, Output},
-        model::{Key, Origin, Row, RowId, Schema, StoredRow, Table, Tables},
+        model::{Key, Origin, Row, RowId, StoredRow, StoredTable, Table, Tables},
     },
 };
 
@@ -22,12 +20,6 @@ pub(crate) enum Wanted {
     /// Also the caller's models, but not the junction rows that link them.
     Models,
     All,
-}
-
-/// The stored rows of one table in order of arrival, each with its position in that table.
-pub(crate) struct StoredTable {
-    pub schema: Arc<Schema>,
-    pub rows: Vec<(usize, Box<dyn StoredRow>)>,
 }
 
 pub(crate) struct StoredRows {

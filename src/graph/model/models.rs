@@ -4,7 +4,7 @@ use std::any::Any;
 
 use sea_orm::{
     ActiveModelBehavior, ActiveModelTrait, ActiveValue, ColumnTrait, DbErr, EntityTrait,
-    FromQueryResult, Iterable, ModelTrait, QueryResult, Value,
+    FromQueryResult, IdenStatic, Iterable, ModelTrait, PrimaryKeyToColumn, QueryResult, Value,
     sea_query::{Expr, IntoValueTuple},
 };
 
@@ -70,7 +70,7 @@ pub(crate) trait Models: Any + Send + Sync {
 
     fn decode(&self, result: &QueryResult) -> Result<Box<dyn StoredRow>, DbErr>;
 
-    /// Decodes a result that starts with the primary key.
+    /// Decodes the primary key of a result.
     fn decode_key(&self, result: &QueryResult) -> Result<Vec<Value>, DbErr>;
 
     /// Runs the hook, and keeps the model that it returns.
@@ -100,12 +100,15 @@ pub(crate) trait StoredRow: Send {
 
 pub(crate) struct ModelsOf<A: FlatModel> {
     columns: Vec<ColumnOf<A>>,
+    key_names: Vec<String>,
     pub models: Vec<A>,
 }
 
 impl<A: FlatModel> ModelsOf<A> {
     pub fn new(models: Vec<A>) -> Self {
-        Self { columns: ColumnOf::<A>::iter().collect(), models }
+        let key = <A::Entity as EntityTrait>::PrimaryKey::iter();
+        let key_names = key.map(|key| key.into_column().as_str().to_owned()).collect();
+        Self { columns: ColumnOf::<A>::iter().collect(), key_names, models }
     }
 }
 
@@ -178,11 +181,8 @@ impl<A: FlatModel> Models for ModelsOf<A> {
     }
 
     fn decode_key(&self, result: &QueryResult) -> Result<Vec<Value>, DbErr> {
-        Ok(result
-            .try_get_many_by_index::<Id<A::Entity>>()?
-            .into_value_tuple()
-            .into_iter()
-            .collect())
+        let key: Id<A::Entity> = result.try_get_many("", &self.key_names)?;
+        Ok(key.into_value_tuple().into_iter().collect())
     }
 
     fn run_hook<'a>(

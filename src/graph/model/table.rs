@@ -7,7 +7,7 @@ use sea_orm::{ActiveValue, QueryResult, Value};
 
 use super::{
     key::Key,
-    models::{FlatModel, Models, ModelsOf},
+    models::{FlatModel, Models, ModelsOf, StoredRow},
     relation::{EntityType, Relations},
     schema::Schema,
 };
@@ -67,6 +67,12 @@ pub(crate) struct Table {
     pub stored: HashMap<(usize, usize), Value>,
     /// `None` while the rows came only by calls that know nothing of the attribute, such as `push`.
     pub entity: Option<(EntityType, Arc<Relations>)>,
+}
+
+/// The stored rows of one table in order of arrival, each with its position in that table.
+pub(crate) struct StoredTable {
+    pub schema: Arc<Schema>,
+    pub rows: Vec<(usize, Box<dyn StoredRow>)>,
 }
 
 /// The parts of an empty table for the models `A`.

@@ -120,7 +120,7 @@ pub(crate) fn check_keys(table: &Table) -> Result<(), Error> {
         return Err(table.refuse(row, "a row to update or delete has no key after its hook"));
     }
     let keys = || table.rows_to(Operation::Insert).filter_map(|row| Some((table.key(row)?, row)));
-    // Ids from the generator mostly ascend, which proves them distinct with no hashing.
+    // Ids from the `KeyTable` mostly ascend, which proves them distinct with no hashing.
     if keys().is_sorted_by(
         |a, b| matches!((a, b), ((Key::Integer(a), _), (Key::Integer(b), _)) if a < b),
     ) {

@@ -5,6 +5,7 @@ mod cascades;
 mod concurrency;
 mod differences;
 mod equivalence;
+mod mocks;
 mod order;
 mod returning;
 mod statements;

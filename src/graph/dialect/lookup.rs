@@ -1,0 +1,53 @@
+//! A read of the rows that have given values, and what it reads of them.
+
+use sea_orm::{QueryResult, Value, sea_query::Expr};
+
+use crate::{Error, graph::model::Table};
+
+/// A search for the rows of `table` that have certain values in `columns`.
+#[derive(Clone)]
+pub(crate) struct Lookup<'a> {
+    pub table: &'a Table,
+    pub columns: &'a [usize],
+    pub output: Output,
+    /// What else the rows must satisfy.
+    pub filter: Option<Expr>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(table: &'a Table, columns: &'a [usize], output: Output) -> Self {
+        Self { table, columns, output, filter: None }
+    }
+}
+
+/// What a lookup reads of each row that it finds.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Output {
+    Nothing,
+    /// Nothing, but the row is locked.
+    Lock,
+    Keys,
+    Rows,
+}
+
+impl Output {
+    /// The values of `columns` in a result, which must have them.
+    pub fn values(
+        self,
+        table: &Table,
+        result: &QueryResult,
+        columns: &[usize],
+    ) -> Result<Vec<Value>, Error> {
+        let failed = |error| Error::statement("read", table.schema.name, error);
+        if self == Self::Rows {
+            let row = table.models.decode(result).map_err(failed)?;
+            return Ok(columns.iter().filter_map(|&column| row.get(column)).collect());
+        }
+        let key = table.models.decode_key(result).map_err(failed)?;
+        if columns == table.schema.key {
+            return Ok(key);
+        }
+        let part = |column: &usize| table.schema.key.iter().position(|part| part == column);
+        Ok(columns.iter().filter_map(|column| Some(key[part(column)?].clone())).collect())
+    }
+}
