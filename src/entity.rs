@@ -23,7 +23,7 @@ pub type Id<E> = <<E as EntityTrait>::PrimaryKey as PrimaryKeyTrait>::ValueType;
 /// For a generated entity, write `impl KeyedEntity for Entity {}`. The primary key must be one
 /// integer column, or a newtype of one.
 ///
-/// Each method uses the generator of the enclosing [`scope`](crate::KeyTable::scope), else the
+/// Each method uses the `KeyTable` of the enclosing [`scope`](crate::KeyTable::scope), else the
 /// [installed](crate::KeyTable::install) one. `db` is the connection or transaction that the caller
 /// is working in. Dropping a future can leave a gap, never a duplicate.
 #[diagnostic::on_unimplemented(
@@ -42,10 +42,10 @@ pub trait KeyedEntity: EntityTrait {
     /// counter is seeded.
     const MAX: i64 = i64::MAX;
 
-    /// A fixed block size, in place of the [generator's](crate::KeyTableBuilder::block_size).
+    /// A fixed block size, in place of the [`KeyTable`'s](crate::KeyTableBuilder::block_size).
     const BLOCK_SIZE: Option<u32> = None;
 
-    /// Whether to move past `MAX(id)` before a generator's first id. Turn it off for a user who may
+    /// Whether to move past `MAX(id)` before a `KeyTable`'s first id. Turn it off for a user who may
     /// insert but not select.
     const SEED: bool = true;
 
@@ -89,7 +89,7 @@ pub trait KeyedEntity: EntityTrait {
         }
     }
 
-    /// Moves the counter, and this generator's cache, past rows that were loaded with their own
+    /// Moves the counter, and this `KeyTable`'s cache, past rows that were loaded with their own
     /// ids since its first id. Other processes keep the blocks that they hold. With
     /// [`SEED`](Self::SEED) off, it does nothing.
     fn reseed<C: ConnectionTrait>(db: &C) -> impl Future<Output = Result<(), Error>> + Send {

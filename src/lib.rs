@@ -31,8 +31,10 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Start with [`KeyTable`], [`#[key_table]`](key_table) and [`Graph`]. The manual is the folder
-//! `docs` of the repository and of this package.
+//! Start with [`KeyTable`], which hands out the ids, and [`#[key_table]`](key_table).
+//! [`save_graph`](SaveGraph::save_graph) saves one nested model, new or edited. A [`Graph`] saves many,
+//! and also deletes, imports and copies. The manual is the folder `docs` of the repository and of
+//! this package.
 //!
 //! Turn on the feature of your driver, as for SeaORM: `sqlx-sqlite`, `sqlx-postgres` or
 //! `sqlx-mysql`. Every future is `Send`, and needs Tokio.
@@ -114,14 +116,20 @@ mod manual {
     mod adopting {}
     #[doc = include_str!("../docs/databases.md")]
     mod databases {}
+    #[doc = include_str!("../docs/edits.md")]
+    mod edits {}
     #[doc = include_str!("../docs/frameworks.md")]
     mod frameworks {}
     #[doc = include_str!("../docs/graphs.md")]
     mod graphs {}
     #[doc = include_str!("../docs/guarantees.md")]
     mod guarantees {}
+    #[doc = include_str!("../docs/imports.md")]
+    mod imports {}
     #[doc = include_str!("../docs/operations.md")]
     mod operations {}
+    #[doc = include_str!("../docs/recipes.md")]
+    mod recipes {}
     #[doc = include_str!("../docs/sharing.md")]
     mod sharing {}
     #[doc = include_str!("../docs/testing.md")]

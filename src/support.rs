@@ -1,4 +1,4 @@
-//! Small things that the store, the generator and the graph all use.
+//! Small things that the store, the `KeyTable` and the graph all use.
 
 use std::{
     pin::Pin,

@@ -10,7 +10,7 @@ impl Error {
     /// The table at which a graph failed.
     ///
     /// For a cycle it is the first of its tables. For a statement that spans tables, such as the
-    /// commit, it lists them with commas. Of the generator's errors, only those about the key table or
+    /// commit, it lists them with commas. Of the `KeyTable`'s errors, only those about the key table or
     /// a grant have a table.
     pub fn table(&self) -> Option<&str> {
         match self {

@@ -29,14 +29,14 @@ pub enum Error {
     /// An entity needed an id, outside any [`scope`](crate::KeyTable::scope) and before any
     /// [`install`](crate::KeyTable::install).
     #[error(
-        "no key generator is installed: call `KeyTable::connect(&db).await?.install()?` at \
+        "no `KeyTable` is installed: call `KeyTable::connect(&db).await?.install()?` at \
          start-up, or run this code inside `keys.scope(..)`"
     )]
     NotInstalled,
 
-    /// [`install`](crate::KeyTable::install) was called twice. The first generator stays.
+    /// [`install`](crate::KeyTable::install) was called twice. The first `KeyTable` stays.
     #[error(
-        "a key generator is already installed: call `reinstall()` to replace it, or use \
+        "a `KeyTable` is already installed: call `reinstall()` to replace it, or use \
          `scope(..)` for a second database"
     )]
     AlreadyInstalled,
@@ -49,14 +49,14 @@ pub enum Error {
         reason: String,
     },
 
-    /// The caller's connection cannot lead to the database that the generator reserves in.
+    /// The caller's connection cannot lead to the database that the `KeyTable` reserves in.
     #[error(
-        "the key generator belongs to a {expected:?} database, but this connection's backend is \
-         {found:?}: give each database its own generator, with `keys.scope(..)`"
+        "the `KeyTable` belongs to a {expected:?} database, but this connection's backend is \
+         {found:?}: give each database its own `KeyTable`, with `keys.scope(..)`"
     )]
     #[non_exhaustive]
     WrongBackend {
-        /// The generator's backend.
+        /// The `KeyTable`'s backend.
         expected: DbBackend,
         /// The connection's backend.
         found: DbBackend,
@@ -65,7 +65,7 @@ pub enum Error {
     /// The key table has not been created.
     #[error(
         "the key table {table:?} does not exist: add `CreateKeyTable` from \
-         sea-orm-key-table-migration to your migrator, run `key-table up`, or build the generator \
+         sea-orm-key-table-migration to your migrator, run `key-table up`, or build the `KeyTable` \
          with `.create_if_missing()`"
     )]
     #[non_exhaustive]
@@ -162,7 +162,7 @@ pub enum Error {
         requested: i64,
     },
 
-    /// The generator's [`timeout`](crate::KeyTableBuilder::timeout) passed. Try again later.
+    /// The `KeyTable`'s [`timeout`](crate::KeyTableBuilder::timeout) passed. Try again later.
     #[error("timed out after {after:?} waiting for the key table; likely cause: {likely_cause}")]
     #[non_exhaustive]
     Timeout {
@@ -296,7 +296,7 @@ pub enum ErrorKind {
     Unavailable,
     /// The counter has no ids left. Someone must widen the key.
     Exhausted,
-    /// The set-up is wrong: the generator, its options, the key table or the grants.
+    /// The set-up is wrong: the `KeyTable`, its options, the key table or the grants.
     Misconfigured,
     /// The request can never succeed as it is.
     InvalidInput,

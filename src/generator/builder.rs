@@ -54,7 +54,7 @@ impl KeyTableBuilder {
     /// Creates the key table if it is missing, for applications without migrations. Processes may
     /// race to do so.
     ///
-    /// A [`transactional`](Self::transactional) generator remembers nothing, so it looks for the
+    /// A [`transactional`](Self::transactional) `KeyTable` remembers nothing, so it looks for the
     /// table on every call. It never creates it inside a MySQL transaction, which that would commit.
     pub fn create_if_missing(mut self) -> Self {
         self.create_if_missing = true;

@@ -37,7 +37,7 @@ pub(super) struct Consumer {
     pub spec: KeySpec,
     /// The highest id that the spec, the key's type and the counter all allow.
     pub max: i64,
-    /// The spec's block size, else the generator's; `None` to size blocks by the rate of use.
+    /// The spec's block size, else the `KeyTable`'s; `None` to size blocks by the rate of use.
     pub block_size: Option<u32>,
     /// Set once the counter's cache holds no id under `start` or the existing rows.
     seeded: AtomicBool,

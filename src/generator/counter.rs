@@ -1,4 +1,4 @@
-//! What one generator keeps in memory for one row of the key table.
+//! What one `KeyTable` keeps in memory for one row of the key table.
 
 use std::{
     ops::Range,
@@ -38,7 +38,7 @@ impl CachedCounter {
         }
     }
 
-    /// A request for `count` ids up to `max`, above all that this generator has seen.
+    /// A request for `count` ids up to `max`, above all that this `KeyTable` has seen.
     pub fn claim(&self, count: i64, max: i64) -> Claim<'_> {
         let (floor, reached) = self.cache.position();
         Claim { name: &self.name, floor, max, want: count, need: count, reached }

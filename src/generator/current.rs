@@ -1,4 +1,4 @@
-//! Finding the generator. A hook is given a connection and nothing else, so it looks here.
+//! Finding the `KeyTable`. A hook is given a connection and nothing else, so it looks here.
 
 use std::sync::{
     Arc, Mutex,
@@ -9,7 +9,7 @@ use super::KeyTable;
 use crate::{Error, support::lock};
 
 static INSTALLED: Mutex<Option<KeyTable>> = Mutex::new(None);
-/// The [`address`] of the installed generator, or 0. It changes only under the lock above.
+/// The [`address`] of the installed `KeyTable`, or 0. It changes only under the lock above.
 static INSTALLED_ADDRESS: AtomicUsize = AtomicUsize::new(0);
 
 tokio::task_local! {
@@ -17,7 +17,7 @@ tokio::task_local! {
 }
 
 impl KeyTable {
-    /// Makes this the generator of every entity in the process.
+    /// Makes this the `KeyTable` of every entity in the process.
     ///
     /// # Errors
     ///
@@ -38,14 +38,14 @@ impl KeyTable {
         self.put_in(&mut lock(&INSTALLED));
     }
 
-    /// Runs `future` with this as its generator, ahead of the installed one: for tenants and tests.
+    /// Runs `future` with this as its `KeyTable`, ahead of the installed one: for tenants and tests.
     ///
     /// A scope does not cross `tokio::spawn`. Wrap the spawned future in a scope of its own.
     pub fn scope<F: Future>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
         SCOPED.scope(self.clone(), future)
     }
 
-    /// The task's generator, else the process's.
+    /// The task's `KeyTable`, else the process's.
     pub(crate) fn current() -> Result<Self, Error> {
         let installed = || lock(&INSTALLED).clone();
         SCOPED.try_with(Self::clone).ok().or_else(installed).ok_or(Error::NotInstalled)
@@ -57,7 +57,7 @@ impl KeyTable {
     }
 }
 
-/// Tells which generator is [current](KeyTable::current), without the cost of a lock or a clone.
+/// Tells which `KeyTable` is [current](KeyTable::current), without the cost of a lock or a clone.
 #[inline]
 pub(super) fn address() -> usize {
     let scoped = SCOPED.try_with(|keys| Arc::as_ptr(&keys.shared).addr());

@@ -39,7 +39,7 @@ impl Shared {
         }
     }
 
-    /// Moves the counter, and this generator's cache, past the rows of `consumer`.
+    /// Moves the counter, and this `KeyTable`'s cache, past the rows of `consumer`.
     pub(super) async fn reseed<C: ConnectionTrait>(
         &self,
         consumer: &Consumer,

@@ -1,4 +1,4 @@
-//! How an entity reaches its counter in the current generator.
+//! How an entity reaches its counter in the current `KeyTable`.
 
 use std::{
     any::TypeId,
@@ -27,14 +27,14 @@ thread_local! {
 
 /// The way to the cache of an entity that has been seeded in `generator`.
 struct Shortcut {
-    /// Weak, so that the generator's connections close when the application drops it. It still
-    /// holds the allocation, so no later generator can have the same address.
+    /// Weak, so that the `KeyTable`'s connections close when the application drops it. It still
+    /// holds the allocation, so no later `KeyTable` can have the same address.
     generator: Weak<Shared>,
     backend: DbBackend,
     consumer: Arc<Consumer>,
 }
 
-/// An entity, as the generator knows it.
+/// An entity, as the `KeyTable` knows it.
 #[derive(Clone, Copy)]
 pub(crate) struct EntityCounter {
     pub id: TypeId,
@@ -43,7 +43,7 @@ pub(crate) struct EntityCounter {
 }
 
 impl EntityCounter {
-    /// An id from the current generator's cache, if it has one for a connection to `backend`.
+    /// An id from the current `KeyTable`'s cache, if it has one for a connection to `backend`.
     ///
     /// Inlined, the entity's type is a constant, and so is the key that is looked up.
     #[inline(always)]
@@ -57,7 +57,7 @@ impl EntityCounter {
         by_shortcut.ok().flatten().unwrap_or_else(|| self.cached_id_by_look_up(backend))
     }
 
-    /// `count` ids from the current generator, as runs.
+    /// `count` ids from the current `KeyTable`, as runs.
     pub(crate) async fn draw<C: ConnectionTrait>(
         self,
         count: usize,

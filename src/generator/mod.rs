@@ -36,7 +36,7 @@ use crate::{
     support::lock,
 };
 
-/// The generator: it reserves blocks of ids in the key table, and hands them out from memory.
+/// Reserves blocks of ids in the key table, and hands them out from memory.
 ///
 /// Make one per database, and [`install`](Self::install) it or put it in a [`scope`](Self::scope).
 /// Clones share their caches. When the last clone is dropped, its tasks end and its connections
@@ -47,7 +47,7 @@ use crate::{
 /// Every call takes the connection or transaction that the caller is working in.
 ///
 /// On **PostgreSQL and MySQL** that serves only to read `MAX(id)`, once per table. Blocks are
-/// reserved on up to four connections of the generator's own, so a reservation never waits for the
+/// reserved on up to four connections of the `KeyTable`'s own, so a reservation never waits for the
 /// application's pool, and no rollback undoes it. They open on demand with the application's
 /// options, and close when its pool closes.
 ///
@@ -82,7 +82,7 @@ enum Mode {
 }
 
 impl KeyTable {
-    /// A generator with the default options, once the key table has passed its checks.
+    /// A `KeyTable` with the default options, once the key table has passed its checks.
     ///
     /// # Errors
     ///
@@ -104,7 +104,7 @@ impl KeyTable {
         Self::builder().connect_lazy(db)
     }
 
-    /// A generator with no cache and no connection. Each call reads `MAX(id)`, and reserves exactly
+    /// A `KeyTable` with no cache and no connection. Each call reads `MAX(id)`, and reserves exactly
     /// what it needs on the caller's connection. For migrations, for tests with a database each,
     /// and for ids without gaps.
     ///
@@ -115,13 +115,13 @@ impl KeyTable {
         Self::builder().transactional()
     }
 
-    /// A generator that counts up from each entity's `START`, and sends no SQL. **Only for tests**
+    /// A `KeyTable` that counts up from each entity's `START`, and sends no SQL. **Only for tests**
     /// on a `MockDatabase`: two of them issue the same ids.
     pub fn in_memory() -> Self {
         Self::new(Self::builder(), Mode::InMemory)
     }
 
-    /// Starts a generator with other options than the default.
+    /// Starts a `KeyTable` with other options than the default.
     pub fn builder() -> KeyTableBuilder {
         KeyTableBuilder::new()
     }
@@ -151,7 +151,7 @@ impl KeyTable {
     }
 
     /// Moves the counter `name` up to `next_id`, creating it if need be, and drops the ids that
-    /// this generator has cached under it. Other processes keep theirs until they are used up.
+    /// this `KeyTable` has cached under it. Other processes keep theirs until they are used up.
     ///
     /// # Errors
     ///
@@ -184,7 +184,7 @@ impl KeyTable {
 }
 
 impl Shared {
-    /// The only backend that this generator serves, if it is tied to one.
+    /// The only backend that this `KeyTable` serves, if it is tied to one.
     fn backend(&self) -> Option<DbBackend> {
         match &self.mode {
             Mode::Blocks(refiller) => Some(refiller.store.backend()),

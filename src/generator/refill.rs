@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{Error, store::Store};
 
-/// The source of a generator's blocks.
+/// The source of a `KeyTable`'s blocks.
 pub(super) struct Refiller {
     pub store: Arc<Store>,
     pub tasks: Tasks,

@@ -1,4 +1,4 @@
-//! Which Tokio runtime a generator's tasks run on.
+//! Which Tokio runtime a `KeyTable`'s tasks run on.
 
 use std::{future, sync::Mutex, thread};
 
@@ -6,7 +6,7 @@ use tokio::runtime::{Builder, Handle, RuntimeFlavor};
 
 use crate::support::lock;
 
-/// The runtime of the helper thread, which starts on first use and serves every generator.
+/// The runtime of the helper thread, which starts on first use and serves every `KeyTable`.
 static HELPER: Mutex<Option<Handle>> = Mutex::new(None);
 
 /// A runtime that runs its tasks whatever the caller does next.

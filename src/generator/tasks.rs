@@ -1,4 +1,4 @@
-//! The tasks in which a generator uses its own connections.
+//! The tasks in which a `KeyTable` uses its own connections.
 
 use std::sync::Mutex;
 
@@ -12,7 +12,7 @@ use crate::{Error, support::lock};
 /// Where a task sends its result. It is closed once the caller has gone.
 pub(super) type Reply<T> = oneshot::Sender<Result<T, Error>>;
 
-/// A generator's running tasks, which end when it is dropped.
+/// A `KeyTable`'s running tasks, which end when it is dropped.
 #[derive(Default)]
 pub(super) struct Tasks(Mutex<JoinSet<()>>);
 
@@ -26,7 +26,7 @@ impl Tasks {
         running.spawn_on(task.in_current_span().with_current_subscriber(), &runtime);
     }
 
-    /// Lets the running tasks finish, though the generator is dropped.
+    /// Lets the running tasks finish, though the `KeyTable` is dropped.
     pub fn detach(&self) {
         lock(&self.0).detach_all();
     }

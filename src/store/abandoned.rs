@@ -1,8 +1,8 @@
-//! Statements that MySQL still runs after the generator has given up on them.
+//! Statements that MySQL still runs after the `KeyTable` has given up on them.
 //!
 //! A statement that waits for a row lock does not notice that its client has gone, and MySQL has
 //! no way to limit that wait for one statement. So each timeout would leave a connection behind,
-//! until the server is full. Instead the generator labels its statements with a comment, and after
+//! until the server is full. Instead the `KeyTable` labels its statements with a comment, and after
 //! a timeout it looks for them in the process list before it sends more.
 
 use std::{
@@ -19,7 +19,7 @@ use super::own_pool::CONNECTIONS;
 const PAUSE: Duration = Duration::from_millis(50);
 
 pub(super) struct Abandoned {
-    /// The start of every label of this generator, and of no other.
+    /// The start of every label of this `KeyTable`, and of no other.
     prefix: String,
     may_exist: AtomicBool,
 }

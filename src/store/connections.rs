@@ -1,4 +1,4 @@
-//! Which pool the generator's own statements go through.
+//! Which pool the `KeyTable`'s own statements go through.
 
 use std::time::Duration;
 
@@ -58,7 +58,7 @@ impl Connections {
         open.ok_or_else(|| closed.into())
     }
 
-    /// Closes the generator's own connections, never the application's.
+    /// Closes the `KeyTable`'s own connections, never the application's.
     pub fn close(&self) {
         if let Self::Own(pool) = self {
             pool.close();

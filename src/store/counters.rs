@@ -35,7 +35,7 @@ pub(crate) struct Claim<'a> {
     pub want: i64,
     /// The size that the last block may shrink to; at least 1.
     pub need: i64,
-    /// The end of this generator's last committed block. A counter under it has moved back.
+    /// The end of this `KeyTable`'s last committed block. A counter under it has moved back.
     pub reached: Option<i64>,
 }
 
@@ -60,7 +60,7 @@ pub(crate) struct Counters {
 }
 
 impl Counters {
-    /// For the generator's own connection, once the table has passed the start-up checks.
+    /// For the `KeyTable`'s own connection, once the table has passed the start-up checks.
     pub(super) async fn checked(
         layout: &Layout,
         create: bool,

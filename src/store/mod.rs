@@ -1,4 +1,4 @@
-//! The key table in the database: everything that speaks SQL for the generator.
+//! The key table in the database: everything that speaks SQL for the `KeyTable`.
 
 mod abandoned;
 mod catalog;
@@ -28,7 +28,7 @@ use crate::{
 /// The bounds of the pause before a retry, which doubles each time and is drawn at random below.
 const BACKOFF: Range<Duration> = Duration::from_millis(2)..Duration::from_millis(200);
 
-/// The key table as the generator reaches it by itself, where every statement commits. Each
+/// The key table as the `KeyTable` reaches it by itself, where every statement commits. Each
 /// operation passes the start-up checks first, and is retried until the timeout.
 pub(crate) struct Store {
     backend: DbBackend,
@@ -86,7 +86,7 @@ impl Store {
             .await
     }
 
-    /// Closes the generator's own connections. The next statement opens new ones.
+    /// Closes the `KeyTable`'s own connections. The next statement opens new ones.
     pub(crate) fn close_connections(&self) {
         self.connections.close();
     }

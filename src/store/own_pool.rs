@@ -1,4 +1,4 @@
-//! The generator's own connections to a server, so that it never waits for the application's.
+//! The `KeyTable`'s own connections to a server, so that it never waits for the application's.
 
 // Only the servers' drivers construct a pool.
 #![cfg_attr(not(any(feature = "sqlx-mysql", feature = "sqlx-postgres")), allow(dead_code))]
@@ -91,7 +91,7 @@ impl<DB: Database> Drop for Open<DB> {
     }
 }
 
-/// The generator's pool, as its statements use it. It prepares nothing on PostgreSQL, where a pooler
+/// The `KeyTable`'s pool, as its statements use it. It prepares nothing on PostgreSQL, where a pooler
 /// in transaction mode may send a statement's Parse and its Bind to different sessions.
 pub(super) struct OwnConnection {
     pub db: DatabaseConnection,

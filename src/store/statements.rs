@@ -22,7 +22,7 @@ const DURABLE_COMMIT: &str = "set_config('synchronous_commit', \
 /// Whose connection a statement runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Session {
-    /// The generator's, where each statement commits.
+    /// The `KeyTable`'s, where each statement commits.
     Own,
     /// The caller's, which may be a transaction, and whose settings are not ours to change.
     Callers,
@@ -139,7 +139,7 @@ impl Statements {
         update
     }
 
-    /// A bound value; or an escaped literal, where the generator's own connection binds none.
+    /// A bound value; or an escaped literal, where the `KeyTable`'s own connection binds none.
     fn arg(&self, value: impl Into<Value>) -> Expr {
         match (self.backend, self.session) {
             (DbBackend::Postgres, Session::Own) => Expr::Constant(value.into()),

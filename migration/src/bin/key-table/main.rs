@@ -76,7 +76,7 @@ async fn run(arguments: &Arguments) -> Result<(), Failure> {
             }
         }
     };
-    // Twice the generator's own, whose error says more.
+    // Twice the `KeyTable`'s own, whose error says more.
     let late =
         |_| Failure::CouldNotLook("timed out waiting for the database; raise --timeout".into());
     tokio::time::timeout(timeout * 2, command).await.map_err(late)??;
