@@ -2,7 +2,7 @@
 
 use std::any::TypeId;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use sea_orm::{DbErr, QueryResult, Value, sea_query::Expr};
 
 use super::{
@@ -33,29 +33,29 @@ impl<'a> Database<'a> {
         Self { db, dialect: dialect(db), locked: Vec::new() }
     }
 
-    /// Each row that equals one of `sought`, with the position of that one. `sought` has no repeats.
+    /// Each row that equals one of `sought`, with the position of that one. `sought` has the values
+    /// of one row after another, and no row twice.
     pub async fn look_up(
         &mut self,
         lookup: &Lookup<'_>,
-        sought: &[Vec<Value>],
+        sought: &[Value],
     ) -> Result<Vec<(usize, QueryResult)>, Error> {
         let Lookup { table, columns, .. } = *lookup;
         let failed = |error| Error::statement("read", table.schema.name, error);
         // One integer can stand for itself in the result, which spares the join.
         let may_list = lookup.output != Output::Lock || self.dialect.locks_lists_in_order();
-        let by_number: Option<HashMap<i64, usize>> = match columns {
+        let by_number = match columns {
             [column] if may_list && table.schema.columns[*column].is_integer() => {
-                (sought.iter().zip(0..))
-                    .map(|(values, at)| Some((integer(&values[0])? as i64, at)))
-                    .collect()
+                positions_of_numbers(sought)
             }
             _ => None,
         };
+        let sought = Vec::from_iter(sought.chunks(columns.len().max(1)));
         let width = columns.len() + usize::from(by_number.is_none());
         let (backend, mut found, mut done) = (self.db.0.backend(), Vec::new(), 0);
         while done < sought.len() {
             let push_row = |cells: &mut Cells, at: usize| {
-                for (&column, value) in columns.iter().zip(&sought[at]) {
+                for (&column, value) in columns.iter().zip(sought[at]) {
                     cells.push(table, column, value.clone())?;
                 }
                 if by_number.is_none() {
@@ -75,7 +75,9 @@ impl<'a> Database<'a> {
             if lookup.output == Output::Lock {
                 self.dialect.lock(table, &mut select);
             }
-            for result in self.db.0.fetch(Sql::Select(select)).await.map_err(failed)? {
+            let results = self.db.0.fetch(Sql::Select(select)).await.map_err(failed)?;
+            found.reserve(results.len());
+            for result in results {
                 let Ok(number) = result.try_get::<i64>("", SOUGHT) else {
                     // A `MockDatabase` answers with plain models.
                     let key = Key::of_all(&Output::Rows.values(table, &result, columns)?);
@@ -97,16 +99,14 @@ impl<'a> Database<'a> {
         Ok(found)
     }
 
-    /// Locks `rows`, which are sorted by key, unless rows of their table have been locked before.
+    /// Locks `rows`, unless rows of their table have been locked before. Their keys ascend.
     pub async fn lock_once(&mut self, table: &Table, rows: &[usize]) -> Result<(), Error> {
         if self.dialect.locks_rows()
             && !rows.is_empty()
             && !self.locked.contains(&table.schema.entity)
         {
             self.locked.push(table.schema.entity);
-            let mut keys: Vec<_> =
-                rows.iter().filter_map(|&row| table.values_in(row, &table.schema.key)).collect();
-            keys.dedup();
+            let keys = table.key_values(rows);
             self.look_up(&Lookup::new(table, &table.schema.key, Output::Lock), &keys).await?;
         }
         Ok(())
@@ -172,4 +172,13 @@ impl<'a> Database<'a> {
         let raised = self.dialect.raise_limits(self.db).await;
         raised.map_err(|error| Error::statement("read", table.schema.name, error))
     }
+}
+
+/// Where each of `values` stands, if all are integers.
+fn positions_of_numbers(values: &[Value]) -> Option<HashMap<i64, usize>> {
+    let mut positions = HashMap::with_capacity(values.len());
+    for (at, value) in values.iter().enumerate() {
+        positions.insert(integer(value)? as i64, at);
+    }
+    Some(positions)
 }

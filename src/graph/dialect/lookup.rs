@@ -2,7 +2,10 @@
 
 use sea_orm::{QueryResult, Value, sea_query::Expr};
 
-use crate::{Error, graph::model::Table};
+use crate::{
+    Error,
+    graph::model::{Key, Table},
+};
 
 /// A search for the rows of `table` that have certain values in `columns`.
 #[derive(Clone)]
@@ -31,6 +34,15 @@ pub(crate) enum Output {
 }
 
 impl Output {
+    /// The primary key in a result, which must have it.
+    pub fn key(self, table: &Table, result: &QueryResult) -> Result<Option<Key>, Error> {
+        if self == Self::Rows {
+            return Ok(Key::of_all(&self.values(table, result, &table.schema.key)?));
+        }
+        let key = table.models.decode_key(result);
+        key.map(Key::of_tuple).map_err(|error| Error::statement("read", table.schema.name, error))
+    }
+
     /// The values of `columns` in a result, which must have them.
     pub fn values(
         self,
@@ -43,7 +55,7 @@ impl Output {
             let row = table.models.decode(result).map_err(failed)?;
             return Ok(columns.iter().filter_map(|&column| row.get(column)).collect());
         }
-        let key = table.models.decode_key(result).map_err(failed)?;
+        let key = Vec::from_iter(table.models.decode_key(result).map_err(failed)?);
         if columns == table.schema.key {
             return Ok(key);
         }

@@ -114,7 +114,7 @@ impl StoredRows {
                 |&row: &usize| table.rows[row].is_saved() && self.rows[at][row].is_none();
             let missing: Vec<_> = (0..self.rows[at].len()).filter(is_missing).collect();
             let keys = missing.iter().map(|&row| self.key_of(table, RowId { table: at, row }));
-            let keys = keys.collect::<Result<Vec<_>, _>>()?;
+            let keys = keys.collect::<Result<Vec<_>, _>>()?.concat();
             let lookup = Lookup::new(table, &table.schema.key, Output::Rows);
             for (found, result) in database.look_up(&lookup, &keys).await? {
                 let row = missing[found];

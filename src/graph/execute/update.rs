@@ -119,8 +119,7 @@ async fn require_rows(
     table: &Table,
     rows: &[usize],
 ) -> Result<(), Error> {
-    let keys: Vec<_> =
-        rows.iter().filter_map(|&row| table.values_in(row, &table.schema.key)).collect();
+    let keys = table.key_values(rows);
     let mut is_found = vec![false; rows.len()];
     // With a lock, because a plain read may see a snapshot from before the row was deleted.
     for (at, _) in

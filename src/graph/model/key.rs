@@ -7,7 +7,9 @@ use sea_orm::{Value, sea_query::ValueTuple};
 /// The values of some columns of one row. An `i32` equals the same `i64`, as in the database.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Key {
-    Integer(i128),
+    Integer(i64),
+    /// Two integers, as in most junctions. Unlike a `Composite`, this allocates nothing.
+    Pair(i64, i64),
     Other(Value),
     Composite(Vec<Key>),
 }
@@ -26,16 +28,31 @@ impl Key {
         match values.len() {
             0 => None,
             1 => Self::of(values.next()??),
+            2 => Some(match (Self::of(values.next()??)?, Self::of(values.next()??)?) {
+                (Self::Integer(a), Self::Integer(b)) => Self::Pair(a, b),
+                (a, b) => Self::Composite(vec![a, b]),
+            }),
             _ => values.map(|value| Self::of(value?)).collect::<Option<_>>().map(Self::Composite),
         }
     }
 
+    #[inline]
     pub fn of(value: Value) -> Option<Self> {
-        integer(&value).map(Self::Integer).or_else(|| value.is_some().then_some(Self::Other(value)))
+        match integer(&value).map(i64::try_from) {
+            Some(Ok(n)) => Some(Self::Integer(n)),
+            _ => value.is_some().then_some(Self::Other(value)),
+        }
     }
 
     pub fn of_all(values: &[Value]) -> Option<Self> {
         Self::new(values.iter().cloned().map(Some))
+    }
+
+    pub fn of_tuple(values: ValueTuple) -> Option<Self> {
+        match values {
+            ValueTuple::One(value) => Self::of(value),
+            values => Self::new(values.into_iter().map(Some)),
+        }
     }
 
     /// The key without what common collations ignore: case, and trailing spaces.
@@ -53,8 +70,13 @@ impl Key {
 
     pub fn rank(&self) -> Rank {
         match self {
-            Self::Integer(n) => Rank::Integer(*n),
-            Self::Other(value) => Rank::Text(value.to_string()),
+            Self::Integer(n) => Rank::Integer((*n).into()),
+            Self::Pair(a, b) => {
+                Rank::Composite(vec![Rank::Integer((*a).into()), Rank::Integer((*b).into())])
+            }
+            Self::Other(value) => {
+                integer(value).map_or_else(|| Rank::Text(value.to_string()), Rank::Integer)
+            }
             Self::Composite(parts) => Rank::Composite(parts.iter().map(Self::rank).collect()),
         }
     }
@@ -62,7 +84,7 @@ impl Key {
     /// Whether a database compares it just as Rust does. For text, a collation has a say.
     pub fn is_exact(&self) -> bool {
         match self {
-            Self::Integer(_) => true,
+            Self::Integer(_) | Self::Pair(..) => true,
             Self::Other(value) => !matches!(value, Value::String(_) | Value::Char(_)),
             Self::Composite(parts) => parts.iter().all(Self::is_exact),
         }
@@ -73,6 +95,7 @@ impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Integer(n) => write!(f, "{n}"),
+            Self::Pair(a, b) => write!(f, "({a}, {b})"),
             Self::Other(value) => write!(f, "{value}"),
             Self::Composite(parts) => {
                 let parts: Vec<_> = parts.iter().map(Self::to_string).collect();
@@ -82,6 +105,7 @@ impl fmt::Display for Key {
     }
 }
 
+#[inline]
 pub(crate) fn integer(value: &Value) -> Option<i128> {
     match *value {
         Value::TinyInt(n) => n.map(i128::from),

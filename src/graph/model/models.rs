@@ -5,10 +5,10 @@ use std::any::Any;
 use sea_orm::{
     ActiveModelBehavior, ActiveModelTrait, ActiveValue, ColumnTrait, DbErr, EntityTrait,
     FromQueryResult, IdenStatic, Iterable, ModelTrait, PrimaryKeyToColumn, QueryResult, Value,
-    sea_query::{Expr, IntoValueTuple},
+    sea_query::{Expr, IntoValueTuple, ValueTuple},
 };
 
-use super::key::{in_every_type, integer};
+use super::key::{Key, in_every_type, integer};
 use crate::{Id, graph::connection::Connection, support::BoxFuture};
 
 type ColumnOf<A> = <<A as ActiveModelTrait>::Entity as EntityTrait>::Column;
@@ -38,6 +38,9 @@ pub(crate) enum Hook {
 pub(crate) trait Models: Any + Send + Sync {
     fn get(&self, row: usize, column: usize) -> ActiveValue<Value>;
 
+    /// The row's values in `columns`; `None` if one is unset or NULL.
+    fn key_in(&self, row: usize, columns: &[usize]) -> Option<Key>;
+
     /// Whether the column is `Set` or `Unchanged`.
     fn has_value(&self, row: usize, column: usize) -> bool;
 
@@ -48,6 +51,8 @@ pub(crate) trait Models: Any + Send + Sync {
     fn set(&mut self, row: usize, column: usize, value: Value) -> bool;
 
     fn unset(&mut self, row: usize, column: usize);
+
+    fn copy(&mut self, from: usize, to: usize);
 
     /// The column's NULL, if it is nullable.
     fn null(&self, column: usize) -> Option<Value>;
@@ -71,7 +76,7 @@ pub(crate) trait Models: Any + Send + Sync {
     fn decode(&self, result: &QueryResult) -> Result<Box<dyn StoredRow>, DbErr>;
 
     /// Decodes the primary key of a result.
-    fn decode_key(&self, result: &QueryResult) -> Result<Vec<Value>, DbErr>;
+    fn decode_key(&self, result: &QueryResult) -> Result<ValueTuple, DbErr>;
 
     /// Runs the hook, and keeps the model that it returns.
     fn run_hook<'a>(
@@ -125,6 +130,10 @@ impl<A: FlatModel> Models for ModelsOf<A> {
         self.models[row].get(self.columns[column])
     }
 
+    fn key_in(&self, row: usize, columns: &[usize]) -> Option<Key> {
+        Key::new(columns.iter().map(|&column| self.get(row, column).into_value()))
+    }
+
     fn has_value(&self, row: usize, column: usize) -> bool {
         !self.models[row].is_not_set(self.columns[column])
     }
@@ -143,6 +152,10 @@ impl<A: FlatModel> Models for ModelsOf<A> {
 
     fn unset(&mut self, row: usize, column: usize) {
         self.models[row].not_set(self.columns[column]);
+    }
+
+    fn copy(&mut self, from: usize, to: usize) {
+        self.models[to] = self.models[from].clone();
     }
 
     fn null(&self, column: usize) -> Option<Value> {
@@ -180,9 +193,9 @@ impl<A: FlatModel> Models for ModelsOf<A> {
         Ok(Box::new(StoredModel::<A>(ModelOf::<A>::from_query_result(result, "")?)))
     }
 
-    fn decode_key(&self, result: &QueryResult) -> Result<Vec<Value>, DbErr> {
+    fn decode_key(&self, result: &QueryResult) -> Result<ValueTuple, DbErr> {
         let key: Id<A::Entity> = result.try_get_many("", &self.key_names)?;
-        Ok(key.into_value_tuple().into_iter().collect())
+        Ok(key.into_value_tuple())
     }
 
     fn run_hook<'a>(

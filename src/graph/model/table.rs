@@ -110,8 +110,14 @@ impl Table {
         columns.iter().map(|&column| self.get(row, column)).collect()
     }
 
+    /// The primary keys of `rows`, one after another.
+    pub fn key_values(&self, rows: &[usize]) -> Vec<Value> {
+        let key = |&row| self.schema.key.iter().map(move |&column| self.get(row, column));
+        rows.iter().flat_map(key).map(|value| value.unwrap_or(Value::Int(None))).collect()
+    }
+
     pub fn key_in(&self, row: usize, columns: &[usize]) -> Option<Key> {
-        Key::new(columns.iter().map(|&column| self.get(row, column)))
+        self.models.key_in(row, columns)
     }
 
     pub fn key(&self, row: usize) -> Option<Key> {

@@ -15,7 +15,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 
-use foldhash::HashSet;
+use foldhash::{HashSet, HashSetExt};
 
 pub(crate) use self::prefixes::Prefixes;
 use self::rules::{Rule, rules};
@@ -126,7 +126,7 @@ pub(crate) fn check_keys(table: &Table) -> Result<(), Error> {
     ) {
         return Ok(());
     }
-    let mut seen = HashSet::default();
+    let mut seen = HashSet::with_capacity(table.rows.len());
     match keys().find_map(|(key, row)| Some((seen.replace(key)?, row))) {
         Some((key, row)) => {
             let error = Error::duplicate_key(table.schema.name, key, "add each row once");

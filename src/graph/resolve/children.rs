@@ -24,20 +24,29 @@ pub(crate) async fn stored_children(
     output: Output,
     database: &mut Database<'_>,
 ) -> Result<Vec<(usize, QueryResult)>, Error> {
-    let pointed_at =
-        |tables: &Tables<'_>, owner| tables[key.target].old_values_in(owner, &key.target_columns);
-    let unread = owners.iter().filter(|&&row| pointed_at(tables, row).is_none());
+    let columns = &key.target_columns;
+    let is_unread =
+        |row| columns.iter().any(|&column| tables[key.target].old(row, column).is_none());
+    let unread = owners.iter().filter(|&&row| is_unread(row));
     let unread: Vec<_> = unread.map(|&row| RowId { table: key.target, row }).collect();
     read_stored_values(tables, unread, database).await?;
 
-    let sought: Sought<_> =
-        owners.iter().filter_map(|&row| Some((pointed_at(tables, row)?, row))).collect();
+    let (table, mut sought) = (&tables[key.target], Sought::with_capacity(owners.len()));
+    for &row in owners {
+        if let Some(pointed_at) = table.old_key_in(row, columns) {
+            sought.ask(
+                row,
+                pointed_at,
+                columns.iter().filter_map(|&column| table.old(row, column)),
+            );
+        }
+    }
     let filter = relation.and_then(|relation| {
         on_condition(tables, key, &tables.relations(key.target).seen[relation])
     });
     let lookup = Lookup { filter, ..Lookup::new(&tables[key.holder], &key.columns, output) };
     let found = database.look_up(&lookup, &sought.values).await?;
-    Ok(found.into_iter().map(|(at, child)| (sought.askers[at][0], child)).collect())
+    Ok(found.into_iter().map(|(at, child)| (sought.first_asker(at), child)).collect())
 }
 
 /// The relation's `on_condition`, as a condition on the children alone. Without it, the children of

@@ -30,13 +30,10 @@ pub(crate) async fn skip_stored_links(
     }
     for ((junction, keys), rows) in by_keys {
         let (table, columns) = (&tables[junction], tables.columns_of_link(keys));
-        let sought: Sought<_> = rows
-            .into_iter()
-            .filter_map(|row| Some((table.values_in(row, &columns)?, row)))
-            .collect();
+        let sought = Sought::of_rows(table, &columns, &rows);
         let lookup = Lookup::new(table, &columns, Output::Nothing);
         for (found, _) in database.look_up(&lookup, &sought.values).await? {
-            for &row in &sought.askers[found] {
+            for row in sought.askers(found) {
                 tables[junction].rows[row].operation = Operation::None;
             }
         }
@@ -53,7 +50,7 @@ pub(super) async fn replace(
 ) -> Result<Vec<RowId>, Error> {
     let (own, columns) =
         (removals.tables.foreign_key(keys[0]).clone(), removals.tables.columns_of_link(keys));
-    let stored = removals.find(None, &own, owners, &columns).await?;
+    let stored = removals.find(None, &own, owners, &columns, |_| true).await?;
 
     let (junction, owner) = (&removals.tables[own.holder], &removals.tables[own.target]);
     let owners: HashSet<_> =

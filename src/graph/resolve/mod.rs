@@ -4,20 +4,21 @@ mod children;
 mod conflicts;
 mod links;
 mod removals;
+mod sought;
 mod stored_values;
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
-use sea_orm::Value;
+use foldhash::HashSet;
 
 use self::removals::Removals;
 pub(crate) use self::{
-    children::stored_children, links::skip_stored_links, stored_values::read_stored_values,
+    children::stored_children, links::skip_stored_links, sought::Sought,
+    stored_values::read_stored_values,
 };
 use super::{
     dialect::Database,
-    model::{Key, Operation, Path, Requests, RowId, Table, Tables},
+    model::{Operation, Path, Requests, RowId, Tables},
 };
 use crate::Error;
 
@@ -67,6 +68,7 @@ async fn lock_owners(
         let mut rows = std::mem::take(&mut owners[table]);
         rows.extend(tables[table].rows_to(Operation::Update));
         tables[table].sort_by_key(&mut rows);
+        rows.dedup_by_key(|&mut row| tables[table].key(row));
         database.lock_once(&tables[table], &rows).await?;
     }
     Ok(())
@@ -79,38 +81,4 @@ pub(crate) fn by_relation(owners: &[(RowId, usize)]) -> BTreeMap<(usize, usize),
         .iter()
         .for_each(|&(id, relation)| sorted.entry((id.table, relation)).or_default().push(id.row));
     sorted
-}
-
-/// Values to look up, each once, with those who asked for them.
-pub(crate) struct Sought<T> {
-    pub values: Vec<Vec<Value>>,
-    /// For each of `values`.
-    pub askers: Vec<Vec<T>>,
-}
-
-impl Sought<usize> {
-    /// The primary keys of `rows`.
-    fn keys_of(table: &Table, rows: &[usize]) -> Self {
-        rows.iter()
-            .filter_map(|&row| Some((table.values_in(row, &table.schema.key)?, row)))
-            .collect()
-    }
-}
-
-impl<T> FromIterator<(Vec<Value>, T)> for Sought<T> {
-    /// Values with a NULL among them are left out, as they match nothing.
-    fn from_iter<I: IntoIterator<Item = (Vec<Value>, T)>>(questions: I) -> Self {
-        let mut all = Self { values: Vec::new(), askers: Vec::new() };
-        let mut positions = HashMap::default();
-        for (values, asker) in questions {
-            let Some(key) = Key::of_all(&values) else { continue };
-            let position = *positions.entry(key).or_insert(all.values.len());
-            if position == all.values.len() {
-                all.values.push(values);
-                all.askers.push(Vec::new());
-            }
-            all.askers[position].push(asker);
-        }
-        all
-    }
 }

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
-use sea_orm::{QueryResult, Value};
+use foldhash::{HashMap, HashSet, HashSetExt};
+use sea_orm::QueryResult;
 
 use super::{children::stored_children, conflicts};
 use crate::{
@@ -35,7 +35,7 @@ pub(super) struct Removals<'a, 'tables, 'db> {
 /// A stored row that points at `owner`.
 pub(super) struct Found {
     pub owner: RowId,
-    pub key: Vec<Value>,
+    pub key: Key,
     pub output: Output,
     pub result: QueryResult,
 }
@@ -62,19 +62,19 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         let key = self.tables.foreign_key(key).clone();
         let (at, columns) = (key.holder, &key.columns);
         let holds_alike = |other: &ForeignKey| (other.holder, &other.columns) == (at, columns);
-        let adopted: HashSet<_> = (self.requests.adopted.iter())
-            .filter(|&&(_, other)| holds_alike(self.tables.foreign_key(other)))
-            .filter_map(|(id, _)| self.tables[at].key(id.row))
-            .collect();
+        let mut adopted = HashSet::with_capacity(self.requests.adopted.len());
+        for alike in self.requests.adopted.chunk_by(|a, b| a.1 == b.1) {
+            if holds_alike(self.tables.foreign_key(alike[0].1)) {
+                adopted.extend(alike.iter().filter_map(|(id, _)| self.tables[at].key(id.row)));
+            }
+        }
         let is_optional =
             columns.iter().all(|&column| self.tables[at].schema.columns[column].is_nullable);
 
-        for found in self.find(Some(relation), &key, owners, &[]).await? {
-            let Some(child) = Key::of_all(&found.key).filter(|child| !adopted.contains(child))
-            else {
-                continue;
-            };
-            let known = self.edited(at).get(&child).copied();
+        let is_left_out = |child: &Key| !adopted.contains(child);
+        for found in self.find(Some(relation), &key, owners, &[], is_left_out).await? {
+            let child = &found.key;
+            let known = self.edited(at).get(child).copied();
             let table = &self.tables[at];
             if let Some(row) = known.filter(|&row| is_repointed(table, row, columns)) {
                 if table.key_in(row, columns)
@@ -82,7 +82,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
                 {
                     continue;
                 }
-                return Err(conflicts::removed_but_kept(table, row, &child));
+                return Err(conflicts::removed_but_kept(table, row, child));
             }
             let operation = if is_optional { Operation::Update } else { Operation::Delete };
             let row = match known.map(|row| (row, table.rows[row])) {
@@ -90,7 +90,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
                 Some((row, Row { operation: Operation::Update, origin: Origin::Model, .. }))
                     if !is_optional =>
                 {
-                    return Err(conflicts::removed_but_kept(table, row, &child));
+                    return Err(conflicts::removed_but_kept(table, row, child));
                 }
                 Some((row, _)) => row,
             };
@@ -122,14 +122,13 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         found: &Found,
         origin: Origin,
     ) -> Result<(), Error> {
-        let Some(link) = Key::of_all(&found.key) else { return Ok(()) };
-        let row = match self.edited(key.holder).get(&link).copied() {
+        let row = match self.edited(key.holder).get(&found.key).copied() {
             None => self.add(key, found, Operation::Delete, origin)?,
             Some(row) if self.tables[key.holder].rows[row].origin == Origin::Model => {
                 let table = &self.tables[key.holder];
                 return match table.rows[row].operation {
                     Operation::Update if !is_repointed(table, row, &key.columns) => {
-                        Err(conflicts::removed_but_kept(table, row, &link))
+                        Err(conflicts::removed_but_kept(table, row, &found.key))
                     }
                     _ => Ok(()),
                 };
@@ -170,7 +169,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
             to_junctions.dedup();
             for key in to_junctions {
                 let key = self.tables.foreign_key(key).clone();
-                for found in self.find(None, &key, &rows, &[]).await? {
+                for found in self.find(None, &key, &rows, &[], |_| true).await? {
                     self.remove_link(&key, &found, Origin::CascadedLink)?;
                 }
             }
@@ -178,14 +177,15 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         Ok(())
     }
 
-    /// The stored rows that point at `owners`. They are read whole only for their hooks, or if their
-    /// key lacks one of `needed`.
+    /// The stored rows that point at `owners`, and whose key `is_wanted`. They are read whole only for
+    /// their hooks, or if their key lacks one of `needed`.
     pub async fn find(
         &mut self,
         relation: Option<usize>,
         key: &ForeignKey,
         owners: &[usize],
         needed: &[usize],
+        is_wanted: impl Fn(&Key) -> bool,
     ) -> Result<Vec<Found>, Error> {
         let schema = &self.tables[key.holder].schema;
         let is_key_enough =
@@ -193,12 +193,14 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         let output = if is_key_enough { Output::Keys } else { Output::Rows };
         let children =
             stored_children(self.tables, key, relation, owners, output, self.database).await?;
-        let table = &self.tables[key.holder];
-        let found = |(row, result): (usize, QueryResult)| {
-            let values = output.values(table, &result, &table.schema.key)?;
-            Ok(Found { owner: RowId { table: key.target, row }, key: values, output, result })
-        };
-        children.into_iter().map(found).collect()
+        let mut found = Vec::new();
+        for (row, result) in children {
+            let owner = RowId { table: key.target, row };
+            if let Some(key) = output.key(&self.tables[key.holder], &result)?.filter(&is_wanted) {
+                found.push(Found { owner, key, output, result });
+            }
+        }
+        Ok(found)
     }
 
     /// Makes a row of what was found. It counts as brought by the model that brought its owner.
@@ -214,10 +216,13 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         let row = table.rows.len();
         match found.output {
             Output::Rows => table.load(row, &found.result)?,
-            _ => table.models.push_key(&table.schema.key, &found.key),
+            keys => {
+                let values = keys.values(table, &found.result, &table.schema.key)?;
+                table.models.push_key(&table.schema.key, &values);
+            }
         }
         table.rows.push(Row { operation, origin, arrival, position });
-        self.edited(key.holder).extend(Key::of_all(&found.key).map(|key| (key, row)));
+        self.edited(key.holder).insert(found.key.clone(), row);
         Ok(row)
     }
 

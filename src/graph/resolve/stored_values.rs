@@ -22,7 +22,7 @@ pub(crate) async fn read_stored_values(
     for (at, rows) in by_table {
         let table = &mut tables[at];
         let (schema, all) = (table.schema.clone(), Vec::from_iter(0..table.schema.columns.len()));
-        let sought = Sought::keys_of(table, &rows);
+        let sought = Sought::of_rows(table, &schema.key, &rows);
         let found = database
             .look_up(&Lookup::new(table, &schema.key, Output::Rows), &sought.values)
             .await?;
@@ -33,7 +33,7 @@ pub(crate) async fn read_stored_values(
         }
         for (which, result) in found {
             let values = Output::Rows.values(table, &result, &all)?;
-            for &row in &sought.askers[which] {
+            for row in sought.askers(which) {
                 table
                     .stored
                     .extend(all.iter().map(|&column| (row, column)).zip(values.iter().cloned()));

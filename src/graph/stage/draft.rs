@@ -28,8 +28,10 @@ pub(crate) struct Mention {
     pub awaits_match: bool,
     /// Whether it has turned out to be a row that is reused as it is.
     pub is_left_alone: bool,
-    /// How many of its foreign keys have been filled in.
-    pub pointers: usize,
+    /// The columns that pointers have filled in, as a bit for each position modulo 64.
+    pub filled: u64,
+    /// Whether two pointers may have filled in one column.
+    pub is_contested: bool,
 }
 
 impl Mention {
@@ -132,7 +134,8 @@ impl<'a> Draft<'a> {
             has_fresh_id: false,
             awaits_match: false,
             is_left_alone: false,
-            pointers: 0,
+            filled: 0,
+            is_contested: false,
         });
         self.mentions.len() - 1
     }

@@ -19,10 +19,12 @@ pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Er
         draft.mentions.iter().filter(|it| !it.has_fresh_id).map(|it| it.id)
     {
         let table = &mut draft.tables[at];
-        let Some(key) = table.key(row).filter(|_| is_saved(&table.rows[row])) else { continue };
+        if !is_saved(&table.rows[row]) {
+            continue;
+        }
         let index = by_key.on(at, &table.schema.key);
         index.catch_up(table, row, is_saved);
-        let Some(&first) = index.rows.get(&key) else { continue };
+        let Some(first) = index.take_in(table, row) else { continue };
 
         let is_new = table.rows[row].operation == Operation::Insert;
         for column in

@@ -1,5 +1,7 @@
 //! Finding the rows that a graph has already, by the values of some columns.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 
 use crate::graph::model::{Key, Row, Table};
@@ -44,10 +46,15 @@ impl Index {
         self.seen = self.seen.max(end);
     }
 
-    /// The next row before `end` that has not been seen, with its values if none is NULL or unset.
-    pub fn next_unseen(&mut self, table: &Table, end: usize) -> Option<(usize, Option<Key>)> {
-        let row = (self.seen < end).then_some(self.seen)?;
-        self.seen += 1;
-        Some((row, table.key_in(row, &self.columns)))
+    /// Takes in `row`, which is the next. Gives the earlier row with its values, if there is one.
+    pub fn take_in(&mut self, table: &Table, row: usize) -> Option<usize> {
+        self.seen = row + 1;
+        let first = *self.rows.entry(table.key_in(row, &self.columns)?).or_insert(row);
+        (first != row).then_some(first)
+    }
+
+    /// The rows of `table` that have not been seen. They now count as seen.
+    pub fn take_unseen(&mut self, table: &Table) -> Range<usize> {
+        std::mem::replace(&mut self.seen, table.rows.len())..table.rows.len()
     }
 }

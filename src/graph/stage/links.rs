@@ -18,7 +18,10 @@ pub(super) fn watch_junctions(draft: &Draft<'_>, indexes: &mut Indexes) {
 pub(super) fn drop_repeated(tables: &mut Tables<'_>, indexes: &mut Indexes) {
     for index in &mut indexes.0 {
         let table = &mut tables[index.table];
-        while let Some((row, link)) = index.next_unseen(table, table.rows.len()) {
+        let unseen = index.take_unseen(table);
+        index.rows.reserve(unseen.len());
+        for row in unseen {
+            let link = table.key_in(row, &index.columns);
             let Some(link) = link.filter(|_| table.rows[row].operation == Operation::Insert) else {
                 continue;
             };

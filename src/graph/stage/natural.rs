@@ -13,7 +13,7 @@ use crate::{
     Error,
     graph::{
         dialect::{Database, Lookup, Output},
-        model::{Key, Operation, Origin, RowId, Table},
+        model::{Operation, Origin, RowId, Table},
         resolve::Sought,
     },
 };
@@ -75,25 +75,27 @@ pub(super) async fn match_ready(
         let natural = &natural_keys[&draft.tables[table].schema.entity];
         let sought = match_in_graph(draft, table, mentions, natural, indexes)?;
         let lookup = Lookup::new(&draft.tables[table], &natural.columns, Output::Rows);
-        let mut is_stored = vec![false; sought.values.len()];
+        let mut is_stored = vec![false; sought.len()];
         for (which, result) in database.look_up(&lookup, &sought.values).await? {
-            let rows = &draft.tables[table];
+            let (rows, first) =
+                (&draft.tables[table], draft.mentions[sought.first_asker(which)].id.row);
             if std::mem::replace(&mut is_stored[which], true) {
-                let key = Key::of_all(&sought.values[which])
+                let key = rows
+                    .key_in(first, &natural.columns)
                     .map(|key| key.to_string())
                     .unwrap_or_default();
                 let problem = format!(
                     "the natural key {key} matches two stored rows; use columns that are unique"
                 );
-                return Err(rows.refuse(draft.mentions[sought.askers[which][0]].id.row, problem));
+                return Err(rows.refuse(first, problem));
             }
-            for &mention in &sought.askers[which] {
-                become_stored(draft, mention, natural, &result)?;
+            for mention in sought.askers(which) {
+                become_stored(draft, mention, natural, &result, first)?;
             }
         }
         // Of new rows that are equal, the first gets an id, and the next round finds it for the rest.
-        for (askers, _) in sought.askers.iter().zip(is_stored).filter(|(_, is_stored)| !is_stored) {
-            draft.mentions[askers[0]].awaits_match = false;
+        for which in (0..sought.len()).filter(|&which| !is_stored[which]) {
+            draft.mentions[sought.first_asker(which)].awaits_match = false;
         }
     }
     Ok(!ready.is_empty())
@@ -107,7 +109,7 @@ fn match_in_graph(
     mentions: &[usize],
     natural: &NaturalKey,
     indexes: &mut Indexes,
-) -> Result<Sought<usize>, Error> {
+) -> Result<Sought, Error> {
     let table = &draft.tables[at];
     // The graph's index must not learn of rows that may yet be taken out again.
     let index = indexes.on(at, &natural.columns);
@@ -119,25 +121,32 @@ fn match_in_graph(
     let in_draft: HashMap<_, _> =
         settled.filter_map(|id| Some((table.key_in(id.row, &natural.columns)?, id.row))).collect();
 
-    let mut unknown = Vec::new();
+    let (columns, mut sought) = (&natural.columns, Sought::with_capacity(mentions.len()));
     for &mention in mentions {
         let (table, row) = (&draft.tables[at], draft.mentions[mention].id.row);
-        let Some(values) = table.values_in(row, &natural.columns) else {
-            let mut unset =
-                natural.columns.iter().filter(|&&column| !table.models.has_value(row, column));
-            let name = unset.next().map_or("", |&column| table.schema.columns[column].name);
-            return Err(table.refuse(
-                row,
-                format!("a row leaves `{name}` unset, which is part of its natural key; set it"),
-            ));
+        let Some(key) = table.key_in(row, columns) else {
+            if let Some(&unset) =
+                columns.iter().find(|&&column| !table.models.has_value(row, column))
+            {
+                let name = table.schema.columns[unset].name;
+                let problem = format!(
+                    "a row leaves `{name}` unset, which is part of its natural key; set it"
+                );
+                return Err(table.refuse(row, problem));
+            }
+            draft.mentions[mention].awaits_match = false;
+            continue;
         };
-        match Key::of_all(&values).map(|key| index.rows.get(&key).or(in_draft.get(&key))) {
-            None => draft.mentions[mention].awaits_match = false,
-            Some(Some(&first)) => become_repeat(draft, mention, natural, first)?,
-            Some(None) => unknown.push((values, mention)),
+        match index.rows.get(&key).or(in_draft.get(&key)) {
+            Some(&first) => become_repeat(draft, mention, natural, first)?,
+            None => sought.ask(
+                mention,
+                key,
+                columns.iter().filter_map(|&column| table.get(row, column)),
+            ),
         }
     }
-    Ok(unknown.into_iter().collect())
+    Ok(sought)
 }
 
 /// Makes a mention one more of the new row `first`.
@@ -173,12 +182,14 @@ fn become_repeat(
     Ok(())
 }
 
-/// Makes a mention the stored row in `result`, as if that had been loaded and then edited.
+/// Makes a mention the stored row in `result`, as if that had been loaded and then edited. The row
+/// `first` is the first to become it.
 fn become_stored(
     draft: &mut Draft<'_>,
     mention: usize,
     natural: &NaturalKey,
     result: &QueryResult,
+    first: usize,
 ) -> Result<(), Error> {
     let mention = &mut draft.mentions[mention];
     (mention.awaits_match, mention.needs_id) = (false, false);
@@ -186,7 +197,10 @@ fn become_stored(
     let (table, row) = (&mut draft.tables[mention.id.table], mention.id.row);
     let changes: Vec<_> =
         if natural.upserts { other_columns(table, row, natural).collect() } else { Vec::new() };
-    table.load(row, result)?;
+    match natural.upserts || row == first {
+        true => table.load(row, result)?,
+        false => table.models.copy(first, row),
+    }
     table.rows[row].operation =
         if changes.is_empty() { Operation::None } else { Operation::Update };
     changes.into_iter().try_for_each(|(column, value)| table.set(row, column, value))

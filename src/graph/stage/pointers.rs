@@ -36,7 +36,8 @@ pub(super) fn fill_in_ready(
 /// Fails if a pointer is left in `pending`, or if two give a column different values.
 pub(super) fn finish(draft: &mut Draft<'_>, pending: &[Pointer]) -> Result<(), Error> {
     pending.iter().try_for_each(|&pointer| apply(draft, pointer))?;
-    draft.upward.iter().chain(&draft.downward).try_for_each(|&pointer| verify(draft, pointer))
+    let mut pointers = draft.upward.iter().chain(&draft.downward);
+    pointers.try_for_each(|&pointer| verify(draft, pointer))
 }
 
 fn is_ready(draft: &Draft<'_>, pointer: Pointer) -> bool {
@@ -52,7 +53,11 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
     if holder.is_left_alone {
         return Ok(());
     }
-    holder.pointers += 1;
+    for column in &draft.tables.foreign_key(pointer.foreign_key).columns {
+        let bit = 1 << (column % 64);
+        holder.is_contested |= holder.filled & bit != 0;
+        holder.filled |= bit;
+    }
     let (RowId { table, row }, exists) = (holder.id, holder.exists);
     // As in SeaORM, a `belongs_to` that is set to none is written even if it was NULL when loaded.
     let clears = pointer.target.is_none() && draft.mode != Mode::Add;
@@ -85,7 +90,7 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
 /// Fails if another pointer of the same row has overwritten this one.
 fn verify(draft: &Draft<'_>, pointer: Pointer) -> Result<(), Error> {
     let holder = &draft.mentions[pointer.holder];
-    if holder.pointers == 1 || holder.is_left_alone {
+    if holder.is_left_alone || !holder.is_contested {
         return Ok(());
     }
     let (table, row) = (&draft.tables[holder.id.table], holder.id.row);
