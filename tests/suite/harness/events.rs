@@ -21,6 +21,8 @@ impl Events {
             let ours = Targets::new().with_target("sea_orm_key_table", Level::DEBUG);
             tracing_subscriber::registry().with(lines.with_filter(ours)).init();
         });
+        // An event that another test first reached during `init` has been marked as unwanted.
+        tracing::callsite::rebuild_interest_cache();
         Self
     }
 
