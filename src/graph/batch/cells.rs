@@ -37,7 +37,7 @@ impl Cells {
         width: usize,
         rows: usize,
         limits: Limits,
-        mut push_row: impl FnMut(&mut Self, usize) -> Result<(), Error>,
+        push_row: impl FnMut(&mut Self, usize) -> Result<(), Error>,
     ) -> Result<Self, Error> {
         let mut cells = Self {
             width,
@@ -49,16 +49,26 @@ impl Cells {
             is_cut_by_bytes: false,
             limits,
         };
-        for row in 0..rows {
-            push_row(&mut cells, row)?;
-            cells.rows += 1;
-            if row > 0 && (cells.bytes > limits.bytes || cells.binds() > limits.binds) {
-                cells.is_cut_by_bytes = cells.bytes > limits.bytes;
-                cells.truncate(row);
+        cells.fill(rows, push_row)?;
+        Ok(cells)
+    }
+
+    /// Goes on with [`cut`](Self::cut), up to `rows` rows in all.
+    pub fn fill(
+        &mut self,
+        rows: usize,
+        mut push_row: impl FnMut(&mut Self, usize) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for row in self.rows..rows {
+            push_row(self, row)?;
+            self.rows += 1;
+            if row > 0 && (self.bytes > self.limits.bytes || self.binds() > self.limits.binds) {
+                self.is_cut_by_bytes = self.bytes > self.limits.bytes;
+                self.truncate(row);
                 break;
             }
         }
-        Ok(cells)
+        Ok(())
     }
 
     /// Appends a row's values in `columns`, but NULL in those of `nulls`.

@@ -43,7 +43,8 @@ impl<'a> Database<'a> {
         let Lookup { table, columns, .. } = *lookup;
         let failed = |error| Error::statement("read", table.schema.name, error);
         // One integer can stand for itself in the result, which spares the join.
-        let may_list = lookup.output != Output::Lock || self.dialect.locks_lists_in_order();
+        let locks = matches!(lookup.output, Output::Lock | Output::OnlyLock);
+        let may_list = !locks || self.dialect.locks_lists_in_order();
         let by_number = match columns {
             [column] if may_list && table.schema.columns[*column].is_integer() => {
                 positions_of_numbers(sought)
@@ -72,8 +73,13 @@ impl<'a> Database<'a> {
                 }
                 None => standard::select_joined(&*self.dialect, lookup, backend, cells),
             };
-            if lookup.output == Output::Lock {
+            if locks {
                 self.dialect.lock(table, &mut select);
+            }
+            done += rows;
+            if lookup.output == Output::OnlyLock {
+                self.db.0.fetch(Sql::Select(standard::count(select))).await.map_err(failed)?;
+                continue;
             }
             let results = self.db.0.fetch(Sql::Select(select)).await.map_err(failed)?;
             found.reserve(results.len());
@@ -94,7 +100,6 @@ impl<'a> Database<'a> {
                 };
                 found.push((at.ok_or_else(unasked)?, result));
             }
-            done += rows;
         }
         Ok(found)
     }
@@ -107,7 +112,7 @@ impl<'a> Database<'a> {
         {
             self.locked.push(table.schema.entity);
             let keys = table.key_values(rows);
-            self.look_up(&Lookup::new(table, &table.schema.key, Output::Lock), &keys).await?;
+            self.look_up(&Lookup::new(table, &table.schema.key, Output::OnlyLock), &keys).await?;
         }
         Ok(())
     }
@@ -147,11 +152,20 @@ impl<'a> Database<'a> {
             if cells.is_cut_by_bytes && self.raise_limits(table).await? {
                 continue;
             }
+            // Arrays make the same text for any number of rows, so one statement can stand for many.
+            if cells.rows == most
+                && left.len() > 2 * most
+                && self.dialect.binds_arrays(table, columns, &cells)
+            {
+                cells.fill(left.len(), push_row)?;
+            }
             if !cells.exprs.is_empty() {
                 cells.truncate(ROWS_WITH_EXPRESSIONS);
             }
-            let rows = cells.rows;
+            let mut rows = cells.rows;
             if !self.dialect.binds_arrays(table, columns, &cells) {
+                rows = rows.min(most);
+                cells.truncate(rows);
                 cells.pad(round_up(rows).min(most));
             }
             return Ok((cells, rows));

@@ -15,11 +15,13 @@ pub(crate) struct Lookup<'a> {
     pub output: Output,
     /// What else the rows must satisfy.
     pub filter: Option<Expr>,
+    /// The most rows that one statement gives.
+    pub limit: Option<usize>,
 }
 
 impl<'a> Lookup<'a> {
     pub fn new(table: &'a Table, columns: &'a [usize], output: Output) -> Self {
-        Self { table, columns, output, filter: None }
+        Self { table, columns, output, filter: None, limit: None }
     }
 }
 
@@ -29,6 +31,8 @@ pub(crate) enum Output {
     Nothing,
     /// Nothing, but the row is locked.
     Lock,
+    /// The row is locked, and not even reported.
+    OnlyLock,
     Keys,
     Rows,
 }

@@ -3,8 +3,8 @@
 use sea_orm::{
     Condition, DbBackend, Statement, Values,
     sea_query::{
-        DeleteStatement, Expr, ExprTrait, InsertStatement, IntoIden, Query, ReturningClause,
-        SelectStatement, TableRef, UnionType, UpdateStatement,
+        Asterisk, DeleteStatement, Expr, ExprTrait, InsertStatement, IntoIden, Query,
+        ReturningClause, SelectStatement, TableRef, UnionType, UpdateStatement,
     },
 };
 
@@ -179,16 +179,24 @@ pub(super) fn select_joined(
         .take()
 }
 
+/// Runs `select`, and spares the driver its rows.
+pub(super) fn count(select: SelectStatement) -> SelectStatement {
+    Query::select().expr(Expr::col(Asterisk).count()).from_subquery(select, "graph_counted").take()
+}
+
 fn select(lookup: &Lookup<'_>, sought: Expr) -> SelectStatement {
     let (table, mut select) = (lookup.table, Query::select());
     let columns = match lookup.output {
-        Output::Nothing | Output::Lock => Vec::new(),
+        Output::Nothing | Output::Lock | Output::OnlyLock => Vec::new(),
         Output::Keys => table.schema.key.clone(),
         Output::Rows => (0..table.schema.columns.len()).collect(),
     };
     for column in columns {
         let expr = table.models.select_as(column, qualified(table, column));
         select.expr_as(expr, table.schema.columns[column].name);
+    }
+    if let Some(limit) = lookup.limit {
+        select.limit(limit as u64);
     }
     select.expr_as(sought, SOUGHT).and_where_option(lookup.filter.clone()).take()
 }

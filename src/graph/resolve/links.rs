@@ -5,14 +5,14 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet, HashSetExt};
 
 use super::{Sought, removals::Removals};
 use crate::{
     Error,
     graph::{
         dialect::{Database, Lookup, Output},
-        model::{Key, Operation, Origin, RowId, Tables},
+        model::{Key, Operation, Origin, RowId, Table, Tables},
     },
 };
 
@@ -30,15 +30,58 @@ pub(crate) async fn skip_stored_links(
     }
     for ((junction, keys), rows) in by_keys {
         let (table, columns) = (&tables[junction], tables.columns_of_link(keys));
-        let sought = Sought::of_rows(table, &columns, &rows);
-        let lookup = Lookup::new(table, &columns, Output::Nothing);
-        for (found, _) in database.look_up(&lookup, &sought.values).await? {
-            for row in sought.askers(found) {
-                tables[junction].rows[row].operation = Operation::None;
-            }
-        }
+        let stored = match among_all_links(table, &columns, &rows, database).await? {
+            Some(stored) => stored,
+            None => by_both_ends(table, &columns, &rows, database).await?,
+        };
+        stored.into_iter().for_each(|row| tables[junction].rows[row].operation = Operation::None);
     }
     Ok(())
+}
+
+/// Those of the junction's `rows` that are stored.
+async fn by_both_ends(
+    junction: &Table,
+    columns: &[usize],
+    rows: &[usize],
+    database: &mut Database<'_>,
+) -> Result<Vec<usize>, Error> {
+    let sought = Sought::of_rows(junction, columns, rows);
+    let lookup = Lookup::new(junction, columns, Output::Nothing);
+    let found = database.look_up(&lookup, &sought.values).await?;
+    Ok(found.into_iter().flat_map(|(link, _)| sought.askers(link)).collect())
+}
+
+/// [`by_both_ends`] for many links, from all the links of the end that leads the junction's key. A
+/// model mostly lists all its links, and a list of ids is several times as quick as a join with pairs.
+///
+/// `None` if the key is not those two integers, or if the ends have far more links than `rows`.
+async fn among_all_links(
+    junction: &Table,
+    columns: &[usize],
+    rows: &[usize],
+    database: &mut Database<'_>,
+) -> Result<Option<Vec<usize>>, Error> {
+    const FEWEST_LINKS: usize = 100;
+    let (key, limit) = (&junction.schema.key, 3 * rows.len());
+    let is_end =
+        |column: &usize| columns.contains(column) && junction.schema.columns[*column].is_integer();
+    if rows.len() < FEWEST_LINKS || (key.len(), columns.len()) != (2, 2) || !key.iter().all(is_end)
+    {
+        return Ok(None);
+    }
+    let ends = Sought::of_rows(junction, &key[..1], rows);
+    let lookup = Lookup { limit: Some(limit), ..Lookup::new(junction, &key[..1], Output::Keys) };
+    let found = database.look_up(&lookup, &ends.values).await?;
+    if found.len() >= limit {
+        return Ok(None);
+    }
+    let mut stored = HashSet::with_capacity(found.len());
+    for (_, result) in found {
+        stored.extend(Output::Keys.key(junction, &result)?);
+    }
+    let is_stored = |&row: &usize| junction.key(row).is_some_and(|link| stored.contains(&link));
+    Ok(Some(rows.iter().copied().filter(is_stored).collect()))
 }
 
 /// Deletes the stored links of `owners` that the graph does not list, and leaves the others

@@ -3,7 +3,7 @@
 use std::{any::TypeId, collections::BTreeMap};
 
 use foldhash::{HashMap, HashSet};
-use sea_orm::{QueryResult, Value};
+use sea_orm::{ActiveValue, QueryResult, Value};
 
 use super::{
     draft::{Draft, Pointer},
@@ -212,6 +212,11 @@ fn other_columns(
     row: usize,
     natural: &NaturalKey,
 ) -> impl Iterator<Item = (usize, Value)> {
-    let columns = table.changed_columns(row).filter(|column| !natural.columns.contains(column));
-    columns.filter_map(move |column| Some((column, table.get(row, column)?)))
+    let is_key =
+        |column: &usize| table.schema.key.contains(column) || natural.columns.contains(column);
+    let columns = (0..table.schema.columns.len()).filter(move |column| !is_key(column));
+    columns.filter_map(move |column| match table.models.get(row, column) {
+        ActiveValue::Set(value) => Some((column, value)),
+        _ => None,
+    })
 }

@@ -6,7 +6,7 @@ use crate::{
     harness::*,
 };
 
-run_on!(shared: a_thousand_edited_carts, one_stored_label_for_a_thousand_carts, a_junction_with_the_attribute_is_not_read_back);
+run_on!(shared: a_thousand_edited_carts, one_stored_label_for_a_thousand_carts, stored_links_are_found_among_few_others_or_many, a_junction_with_the_attribute_is_not_read_back);
 
 async fn a_thousand_edited_carts(t: &Test) -> Result<()> {
     let mut carts = stored_carts(t, 1000, 10).await?;
@@ -44,6 +44,28 @@ async fn one_stored_label_for_a_thousand_carts(t: &Test) -> Result<()> {
     let saved = merged(t, carts).await?.save(&t.db).await?;
     assert_eq!((saved.inserted(), saved.statements()), (990, t.statements().len()));
     assert!(saved.statements() <= 4);
+    Ok(())
+}
+
+async fn stored_links_are_found_among_few_others_or_many(t: &Test) -> Result<()> {
+    const CARTS: usize = 200;
+    stored_carts(t, CARTS, 0).await?;
+    let link =
+        |cart, label| cart::Entity::reference(cart).add_label(label::Entity::reference(label));
+    // Each round gives every cart one more link, which half of them have already.
+    for round in 0..5 {
+        let label = merged(t, [label::new(&format!("l{round}"))]).await?;
+        label.save(&t.db).await?;
+        let label = label.ids::<label::Entity>()[0];
+        for step in [2, 1] {
+            let links = (1..).take(CARTS).step_by(step).map(|cart| link(cart, label));
+            assert_eq!(merged(t, links).await?.save(&t.db).await?.inserted(), CARTS / 2);
+        }
+    }
+    assert_eq!(
+        t.rows::<i64>("SELECT COUNT(*) FROM cart_label GROUP BY cart_id").await?,
+        [6; CARTS]
+    );
     Ok(())
 }
 
