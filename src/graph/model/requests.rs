@@ -1,5 +1,7 @@
 //! What the models ask for that only the database can turn into rows.
 
+use foldhash::HashMap;
+
 use super::table::RowId;
 
 #[derive(Default)]
@@ -10,12 +12,24 @@ pub(crate) struct Requests {
     pub cascades: Vec<RowId>,
     /// Links between two stored rows, each with the junction's two foreign keys.
     pub unsure_links: Vec<(RowId, [usize; 2])>,
-    /// Stored rows that the graph gives a parent, each with that foreign key. Neither a replacement
-    /// nor a cascade removes such a row, whoever its stored parent is.
-    pub adopted: Vec<(RowId, usize)>,
+    /// The stored children that a `Replace` or a `has_one` lists, each with its foreign key.
+    pub listed_children: Vec<(RowId, usize)>,
+    /// The links that a `Replace` lists, each with its foreign key to that field's owner.
+    pub listed_links: Vec<(RowId, usize)>,
+    /// For the rows that were deleted more than once, when the last delete arrived.
+    pub last_deletes: HashMap<RowId, usize>,
 }
 
 impl Requests {
+    pub fn extend(&mut self, other: Self) {
+        self.replacements.extend(other.replacements);
+        self.cascades.extend(other.cascades);
+        self.unsure_links.extend(other.unsure_links);
+        self.listed_children.extend(other.listed_children);
+        self.listed_links.extend(other.listed_links);
+        self.last_deletes.extend(other.last_deletes);
+    }
+
     pub fn needs_reads(&self) -> bool {
         !(self.replacements.is_empty() && self.cascades.is_empty() && self.unsure_links.is_empty())
     }

@@ -72,6 +72,15 @@ impl Schema {
         [self.name.into(), schema.into()]
     }
 
+    /// Whether a foreign key gives the primary key, as for a child that shares its parent's id.
+    pub fn has_foreign_primary_key(&self) -> bool {
+        self.declarations.iter().any(|declared| {
+            let holds =
+                |column| declared.columns.iter().any(|(own, _)| self.position(own) == Some(column));
+            self.key.iter().copied().all(holds)
+        })
+    }
+
     pub fn position(&self, column: &DynIden) -> Option<usize> {
         let name = column.inner();
         self.columns.iter().position(|column| column.name == name)

@@ -128,6 +128,12 @@ impl Table {
         self.schema.key.iter().all(|&column| self.models.has_value(row, column))
     }
 
+    /// Whether its rows get their keys from the key table or the database, and not from a parent.
+    pub fn has_issued_ids(&self) -> bool {
+        let is_keyed = self.entity.as_ref().is_some_and(|(entity, _)| entity.ids.is_some());
+        (is_keyed || self.schema.is_auto_increment) && !self.schema.has_foreign_primary_key()
+    }
+
     /// Whether an update of the row writes the column. It never writes the key.
     pub fn changes(&self, row: usize, column: usize) -> bool {
         !self.schema.key.contains(&column) && self.models.get(row, column).is_set()

@@ -4,12 +4,15 @@ use foldhash::HashMap;
 
 use crate::{
     Error,
-    graph::model::{Constraint, Key, Operation, Origin, Path, RowId, Table, Tables, name_of},
+    graph::model::{
+        Constraint, Declaration, Key, Operation, Origin, Path, Requests, Row, RowId, Table, Tables,
+        name_of,
+    },
 };
 
 /// Refuses a row that is deleted, and also updated, mentioned or pointed at. A new row may take the
 /// key of a deleted one, and is then the one that is meant.
-pub(super) fn check_deletes(tables: &Tables<'_>) -> Result<(), Error> {
+pub(super) fn check_deletes(tables: &Tables<'_>, requests: &Requests) -> Result<(), Error> {
     let mut foreign_keys = None;
     for (at, table) in tables.iter().enumerate() {
         let mut deleted: HashMap<_, _> = table
@@ -24,9 +27,18 @@ pub(super) fn check_deletes(tables: &Tables<'_>) -> Result<(), Error> {
             else {
                 continue;
             };
-            let (key, old) = (key.clone(), table.rows[old]);
-            if old.origin == Origin::Model && old.arrival > table.rows[row].arrival {
+            let (key, Row { origin, arrival, .. }) = (key.clone(), table.rows[old]);
+            let arrival =
+                *requests.last_deletes.get(&RowId { table: at, row: old }).unwrap_or(&arrival);
+            if origin == Origin::Model && arrival > table.rows[row].arrival {
                 return Err(removed_but_kept(table, row, &key));
+            }
+            // An id is issued once, so this is an edit with a `Set` key, or a graph that is saved twice.
+            if origin == Origin::Removal && table.has_issued_ids() {
+                let problem = format!(
+                    "the new row {key} is stored already; to edit it, leave its key `Unchanged`"
+                );
+                return Err(table.refuse(row, problem));
             }
             deleted.remove(&key);
         }
@@ -81,7 +93,7 @@ pub(super) fn check_all_relations_seen(
     paths: &[Option<Path>],
 ) -> Result<(), Error> {
     let (table, relations) = (&tables[id.table], tables.relations(id.table));
-    let is_followed = |declared: &crate::graph::model::Declaration| {
+    let is_followed = |declared: &Declaration| {
         paths.iter().flatten().any(|path| match *path {
             Path::Parent(_) => false,
             Path::Children(key) | Path::Links { own: key, .. } => {

@@ -6,8 +6,9 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet, HashSetExt};
+use sea_orm::Value;
 
-use super::{Sought, removals::Removals};
+use super::{Sought, conflicts::removed_but_kept, removals::Removals};
 use crate::{
     Error,
     graph::{
@@ -29,63 +30,80 @@ pub(crate) async fn skip_stored_links(
         }
     }
     for ((junction, keys), rows) in by_keys {
-        let (table, columns) = (&tables[junction], tables.columns_of_link(keys));
-        let stored = match among_all_links(table, &columns, &rows, database).await? {
-            Some(stored) => stored,
-            None => by_both_ends(table, &columns, &rows, database).await?,
-        };
-        stored.into_iter().for_each(|row| tables[junction].rows[row].operation = Operation::None);
+        let (columns, table) = (tables.columns_of_link(keys), &mut tables[junction]);
+        if !among_all_links(table, &columns, &rows, database).await? {
+            by_both_ends(table, &columns, &rows, database).await?;
+        }
     }
     Ok(())
 }
 
-/// Those of the junction's `rows` that are stored.
+/// Leaves those of the junction's `rows` unwritten that are stored.
 async fn by_both_ends(
-    junction: &Table,
+    junction: &mut Table,
     columns: &[usize],
     rows: &[usize],
     database: &mut Database<'_>,
-) -> Result<Vec<usize>, Error> {
+) -> Result<(), Error> {
     let sought = Sought::of_rows(junction, columns, rows);
-    let lookup = Lookup::new(junction, columns, Output::Nothing);
-    let found = database.look_up(&lookup, &sought.values).await?;
-    Ok(found.into_iter().flat_map(|(link, _)| sought.askers(link)).collect())
+    let lookup = Lookup::new(junction, columns, Output::Keys);
+    for (link, result) in database.look_up(&lookup, &sought.values).await? {
+        let key = Output::Keys.values(junction, &result, &junction.schema.key)?;
+        sought.askers(link).try_for_each(|row| become_stored(junction, row, &key))?;
+    }
+    Ok(())
+}
+
+/// Makes a link the stored junction row with this primary key, so that a delete of that row is seen
+/// to conflict with it.
+fn become_stored(junction: &mut Table, row: usize, key: &[Value]) -> Result<(), Error> {
+    junction.rows[row].operation = Operation::None;
+    let schema = junction.schema.clone();
+    schema
+        .key
+        .iter()
+        .zip(key)
+        .try_for_each(|(&column, value)| junction.set(row, column, value.clone()))
 }
 
 /// [`by_both_ends`] for many links, from all the links of the end that leads the junction's key. A
 /// model mostly lists all its links, and a list of ids is several times as quick as a join with pairs.
 ///
-/// `None` if the key is not those two integers, or if the ends have far more links than `rows`.
+/// False if the key is not those two integers, or if the ends have far more links than `rows`.
 async fn among_all_links(
-    junction: &Table,
+    junction: &mut Table,
     columns: &[usize],
     rows: &[usize],
     database: &mut Database<'_>,
-) -> Result<Option<Vec<usize>>, Error> {
+) -> Result<bool, Error> {
     const FEWEST_LINKS: usize = 100;
     let (key, limit) = (&junction.schema.key, 3 * rows.len());
     let is_end =
         |column: &usize| columns.contains(column) && junction.schema.columns[*column].is_integer();
     if rows.len() < FEWEST_LINKS || (key.len(), columns.len()) != (2, 2) || !key.iter().all(is_end)
     {
-        return Ok(None);
+        return Ok(false);
     }
     let ends = Sought::of_rows(junction, &key[..1], rows);
     let lookup = Lookup { limit: Some(limit), ..Lookup::new(junction, &key[..1], Output::Keys) };
     let found = database.look_up(&lookup, &ends.values).await?;
     if found.len() >= limit {
-        return Ok(None);
+        return Ok(false);
     }
     let mut stored = HashSet::with_capacity(found.len());
     for (_, result) in found {
         stored.extend(Output::Keys.key(junction, &result)?);
     }
-    let is_stored = |&row: &usize| junction.key(row).is_some_and(|link| stored.contains(&link));
-    Ok(Some(rows.iter().copied().filter(is_stored).collect()))
+    for &row in rows {
+        if junction.key(row).is_some_and(|link| stored.contains(&link)) {
+            junction.rows[row].operation = Operation::None;
+        }
+    }
+    Ok(true)
 }
 
-/// Deletes the stored links of `owners` that the graph does not list, and leaves the others
-/// unwritten. Gives the listed links of those owners, as it is now known which of them are new.
+/// Deletes the stored links of `owners` that their `Replace` does not list, and leaves the others
+/// unwritten. Gives all the graph's links of those owners, as it is now known which of them are new.
 pub(super) async fn replace(
     removals: &mut Removals<'_, '_, '_>,
     keys: [usize; 2],
@@ -98,28 +116,34 @@ pub(super) async fn replace(
     let (junction, owner) = (&removals.tables[own.holder], &removals.tables[own.target]);
     let owners: HashSet<_> =
         owners.iter().filter_map(|&row| owner.old_key_in(row, &own.target_columns)).collect();
-    let mut listed = HashMap::<Key, Vec<usize>>::default();
+    let mut mentioned = HashMap::<Key, Vec<usize>>::default();
     for (row, described) in junction.rows.iter().enumerate() {
         if described.operation != Operation::Delete
             && junction.key_in(row, &own.columns).is_some_and(|owner| owners.contains(&owner))
             && let Some(link) = junction.key_in(row, &columns)
         {
-            listed.entry(link).or_default().push(row);
+            mentioned.entry(link).or_default().push(row);
         }
     }
+    let listed = removals.requests.listed_links.iter().filter(|(_, key)| *key == keys[0]);
+    let listed: HashSet<_> = listed.map(|(link, _)| link.row).collect();
 
     for found in stored {
-        let link = found.output.values(&removals.tables[own.holder], &found.result, &columns)?;
-        let Some(rows) = Key::of_all(&link).and_then(|link| listed.get(&link)) else {
+        let junction = &mut removals.tables[own.holder];
+        let link = Key::of_all(&found.output.values(junction, &found.result, &columns)?);
+        let Some((link, rows)) = link.and_then(|link| mentioned.get_key_value(&link)) else {
             removals.remove_link(&own, &found, Origin::Removal)?;
             continue;
         };
+        if !rows.iter().any(|row| listed.contains(row)) {
+            return Err(removed_but_kept(junction, rows[0], link));
+        }
+        let key = found.output.values(junction, &found.result, &junction.schema.key)?;
         for &row in rows {
-            let row = removals.tables.row_mut(RowId { table: own.holder, row });
-            if row.origin == Origin::Link {
-                row.operation = Operation::None;
+            if junction.rows[row].origin == Origin::Link {
+                become_stored(junction, row, &key)?;
             }
         }
     }
-    Ok(listed.into_values().flatten().map(|row| RowId { table: own.holder, row }).collect())
+    Ok(mentioned.into_values().flatten().map(|row| RowId { table: own.holder, row }).collect())
 }

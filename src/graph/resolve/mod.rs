@@ -46,7 +46,7 @@ pub(crate) async fn resolve(
         unsure.retain(|(link, _)| !settled.contains(link));
         skip_stored_links(tables, &unsure, database).await?;
     }
-    conflicts::check_deletes(tables)
+    conflicts::check_deletes(tables, requests)
 }
 
 /// Locks the rows whose children are about to be read. Else two graphs that replace one row's

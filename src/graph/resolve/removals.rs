@@ -23,7 +23,7 @@ use crate::{
 pub(super) struct Removals<'a, 'tables, 'db> {
     pub tables: &'a mut Tables<'tables>,
     pub database: &'a mut Database<'db>,
-    requests: &'a Requests,
+    pub requests: &'a Requests,
     /// For the tables that have been looked at, the rows that are updated or deleted, by key.
     edited: HashMap<usize, HashMap<Key, usize>>,
     /// By table, the deleted rows whose children are still to be read.
@@ -52,7 +52,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         removals
     }
 
-    /// Removes the stored children of `owners`, but for those that the graph gives a parent.
+    /// Removes the stored children of `owners`, but for those that are listed or moved.
     pub async fn remove_children(
         &mut self,
         relation: usize,
@@ -62,16 +62,16 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         let key = self.tables.foreign_key(key).clone();
         let (at, columns) = (key.holder, &key.columns);
         let holds_alike = |other: &ForeignKey| (other.holder, &other.columns) == (at, columns);
-        let mut adopted = HashSet::with_capacity(self.requests.adopted.len());
-        for alike in self.requests.adopted.chunk_by(|a, b| a.1 == b.1) {
+        let mut listed = HashSet::with_capacity(self.requests.listed_children.len());
+        for alike in self.requests.listed_children.chunk_by(|a, b| a.1 == b.1) {
             if holds_alike(self.tables.foreign_key(alike[0].1)) {
-                adopted.extend(alike.iter().filter_map(|(id, _)| self.tables[at].key(id.row)));
+                listed.extend(alike.iter().filter_map(|(id, _)| self.tables[at].key(id.row)));
             }
         }
         let is_optional =
             columns.iter().all(|&column| self.tables[at].schema.columns[column].is_nullable);
 
-        let is_left_out = |child: &Key| !adopted.contains(child);
+        let is_left_out = |child: &Key| !listed.contains(child);
         for found in self.find(Some(relation), &key, owners, &[], is_left_out).await? {
             let child = &found.key;
             let known = self.edited(at).get(child).copied();

@@ -6,7 +6,7 @@ use sea_orm::ActiveValue;
 use super::draft::{Draft, Pointer};
 use crate::{
     Error,
-    graph::model::{Key, Operation, Origin, Path, RowId},
+    graph::model::{FieldKind, Key, Operation, Origin, Path, RowId},
 };
 
 /// The copies that keep the key of their original, unless a foreign key in it changes.
@@ -16,6 +16,7 @@ pub(super) struct KeptKeys(Vec<(RowId, Key)>);
 /// keys are then filled in like those of any new rows.
 pub(super) fn make_copies(draft: &mut Draft<'_>) -> Result<KeptKeys, Error> {
     let copy_of = find_copies(draft);
+    spare_shared_rows(draft, &copy_of)?;
     for (mention, &first) in copy_of.iter().enumerate() {
         if let Some(first) = first.filter(|&first| first != mention) {
             absorb(draft, first, mention)?;
@@ -34,8 +35,7 @@ pub(super) fn make_copies(draft: &mut Draft<'_>) -> Result<KeptKeys, Error> {
         let mention = &mut draft.mentions[copy];
         let (id, table) = (mention.id, &mut draft.tables[mention.id.table]);
         table.rows[id.row].operation = Operation::Insert;
-        let is_keyed = table.entity.as_ref().is_some_and(|(entity, _)| entity.ids.is_some());
-        if is_keyed || table.schema.is_auto_increment {
+        if table.has_issued_ids() {
             table.models.unset(id.row, table.schema.key[0]);
             mention.needs_id = true;
         } else if mention.exists {
@@ -97,6 +97,33 @@ fn find_copies(draft: &Draft<'_>) -> Vec<Option<usize>> {
         }
     }
     copy_of
+}
+
+/// A shared row may have been loaded with its own relations, which lead back to rows that are copied.
+/// It stays with their originals.
+fn spare_shared_rows(draft: &mut Draft<'_>, copy_of: &[Option<usize>]) -> Result<(), Error> {
+    let is_shared = |mention: usize| copy_of[mention].is_none() && draft.mentions[mention].exists;
+    let points_at_original = |pointer: &Pointer| {
+        let Some(target) = pointer.target.filter(|&target| copy_of[target].is_some()) else {
+            return false;
+        };
+        let [holder, target] = [pointer.holder, target].map(|it| draft.mentions[it].id);
+        is_shared(pointer.holder) && draft.points_at(holder, pointer.foreign_key, target)
+    };
+    draft.upward = draft.upward.iter().copied().filter(|it| !points_at_original(it)).collect();
+
+    for (mention, _) in draft.mentions.iter().zip(copy_of).filter(|(_, copy)| copy.is_some()) {
+        let Some(field) = mention.field.map(|field| &mut draft.fields[field]) else { continue };
+        if field.replaces && is_shared(field.owner) && !matches!(field.path, Some(Path::Parent(_)))
+        {
+            if field.kind == FieldKind::HasMany {
+                let problem = "a copied row is listed in a `Replace` of a shared row, which would remove the original; use `Append`";
+                return Err(draft.tables[mention.id.table].refuse(mention.id.row, problem));
+            }
+            field.replaces = false;
+        }
+    }
+    Ok(())
 }
 
 /// Gives the mention `first` what `repeat` knows of their row, and takes `repeat` out of play.

@@ -28,6 +28,8 @@ pub(crate) struct Mention {
     pub awaits_match: bool,
     /// Whether it has turned out to be a row that is reused as it is.
     pub is_left_alone: bool,
+    /// Whether it has turned out to be a stored row that gets all that the model sets.
+    pub is_upserted: bool,
     /// The columns that pointers have filled in, as a bit for each position modulo 64.
     pub filled: u64,
     /// Whether two pointers may have filled in one column.
@@ -134,6 +136,7 @@ impl<'a> Draft<'a> {
             has_fresh_id: false,
             awaits_match: false,
             is_left_alone: false,
+            is_upserted: false,
             filled: 0,
             is_contested: false,
         });
@@ -161,7 +164,7 @@ impl<'a> Draft<'a> {
             // A child that points at its owner already is the one that the `has_one` holds.
             let mut columns = self.tables.foreign_key(key).columns.iter();
             let table = &self.tables[child.id.table];
-            replaces[field] =
+            replaces[field] &=
                 !child.exists || columns.any(|&column| table.changes(child.id.row, column));
         }
         for (field, _) in self.fields.iter().zip(replaces).filter(|&(_, replaces)| replaces) {
@@ -175,13 +178,29 @@ impl<'a> Draft<'a> {
         {
             requests.unsure_links.push((self.mentions[link.mention].id, link.foreign_keys));
         }
-        for pointer in self.upward.iter().chain(&self.downward) {
-            let holder = &self.mentions[pointer.holder];
-            if holder.exists && pointer.target.is_some() {
-                requests.adopted.push((holder.id, pointer.foreign_key));
+        let is_in_replace = |mention: usize| {
+            self.mentions[mention].field.is_some_and(|field| self.fields[field].replaces)
+        };
+        for link in self.links.iter().filter(|link| is_in_replace(link.ends[1])) {
+            requests.listed_links.push((self.mentions[link.mention].id, link.foreign_keys[0]));
+        }
+        for child in self.mentions.iter().filter(|child| child.exists) {
+            if let Some(SetField { owner, path: Some(Path::Children(key)), replaces: true, .. }) =
+                child.field.map(|field| self.fields[field])
+                // A reused row is not moved, so it may belong to another owner.
+                && (!child.is_left_alone || self.points_at(child.id, key, self.mentions[owner].id))
+            {
+                requests.listed_children.push((child.id, key));
             }
         }
         requests
+    }
+
+    /// Whether the columns of a foreign key hold the values of `target` now.
+    pub fn points_at(&self, holder: RowId, foreign_key: usize, target: RowId) -> bool {
+        let key = self.tables.foreign_key(foreign_key);
+        let held = self.tables[holder.table].key_in(holder.row, &key.columns);
+        held.is_some() && held == self.tables[target.table].key_in(target.row, &key.target_columns)
     }
 
     /// Leaves the rows in the graph.

@@ -14,8 +14,9 @@ pub(super) fn watch_junctions(draft: &Draft<'_>, indexes: &mut Indexes) {
 }
 
 /// Leaves unwritten each link that another row of its junction makes as well. A junction row that
-/// the caller made is kept before one that a field implies, as it may set more columns.
-pub(super) fn drop_repeated(tables: &mut Tables<'_>, indexes: &mut Indexes) {
+/// the caller made is kept before one that a field implies, as it may set more columns. Gives the number of those links.
+pub(super) fn drop_repeated(tables: &mut Tables<'_>, indexes: &mut Indexes) -> usize {
+    let mut dropped = 0;
     for index in &mut indexes.0 {
         let table = &mut tables[index.table];
         let unseen = index.take_unseen(table);
@@ -35,7 +36,9 @@ pub(super) fn drop_repeated(tables: &mut Tables<'_>, indexes: &mut Indexes) {
             };
             if table.rows[repeat].origin == Origin::Link {
                 table.rows[repeat].operation = Operation::None;
+                dropped += 1;
             }
         }
     }
+    dropped
 }

@@ -16,7 +16,12 @@ mod walk;
 
 use sea_orm::ConnectionTrait;
 
-use self::{draft::Draft, index::Indexes, natural::NaturalKeys, only_children::OnlyChild};
+use self::{
+    draft::{Draft, Mention},
+    index::Indexes,
+    natural::NaturalKeys,
+    only_children::OnlyChild,
+};
 pub(crate) use self::{
     draft::{Mode, Outline},
     natural::NaturalKey,
@@ -51,7 +56,9 @@ pub struct Stage {
     only_children: Vec<OnlyChild>,
     /// The first error of the calls that return none. The save reports it.
     refusal: Option<Error>,
-    /// The rows so far.
+    /// The rows to write.
+    len: usize,
+    /// The rows so far, whether or not they are written.
     arrivals: usize,
     /// The models so far, each with all that is nested in it.
     positions: usize,
@@ -60,7 +67,7 @@ pub struct Stage {
 impl Stage {
     /// The number of rows to write, before any that the save finds to remove.
     pub(crate) fn len(&self) -> usize {
-        self.tables.written().iter().map(|(_, rows)| rows).sum()
+        self.len
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -97,7 +104,7 @@ impl Stage {
         let row = Row { operation: Operation::Insert, origin: Origin::Model, arrival, position };
         self.tables[table].rows.push(row);
         (self.arrivals, self.positions) = (arrival + 1, position + 1);
-        links::drop_repeated(&mut self.tables, &mut self.links);
+        self.len = self.len + 1 - links::drop_repeated(&mut self.tables, &mut self.links);
     }
 
     pub(crate) fn update<A: FlatModel>(&mut self, model: A) {
@@ -159,15 +166,15 @@ impl Stage {
         fold::fold(&mut draft, &mut self.saved)?;
 
         // Nothing can fail from here on.
-        self.requests.replacements.append(&mut requests.replacements);
-        self.requests.unsure_links.append(&mut requests.unsure_links);
-        self.requests.adopted.append(&mut requests.adopted);
+        self.requests.extend(requests);
         self.only_children.extend(OnlyChild::all_of(&draft));
         links::watch_junctions(&draft, &mut self.links);
         let outline = draft.keep();
         self.arrivals += outline.mentions.len();
+        let is_written = |it: &&Mention| self.tables.row(it.id).operation != Operation::None;
+        self.len += outline.mentions.iter().filter(is_written).count();
         self.positions += roots.len();
-        links::drop_repeated(&mut self.tables, &mut self.links);
+        self.len -= links::drop_repeated(&mut self.tables, &mut self.links);
         Ok((roots, outline))
     }
 
@@ -205,13 +212,17 @@ impl Stage {
                 if let Some(&first) = index.rows.get(&key) {
                     // Dropping the draft takes the repeat out.
                     id.row = first;
+                    self.requests.last_deletes.insert(id, self.arrivals - 1);
                     return Some(id);
                 }
                 Ok(())
             }
         };
         match result {
-            Ok(()) => drop(draft.keep()),
+            Ok(()) => {
+                draft.keep();
+                self.len += usize::from(self.tables.row(id).operation != Operation::None);
+            }
             Err(error) => {
                 self.refusal.get_or_insert(error);
                 return None;

@@ -6,14 +6,14 @@ use foldhash::{HashMap, HashSet};
 use sea_orm::{ActiveValue, QueryResult, Value};
 
 use super::{
-    draft::{Draft, Pointer},
+    draft::{Draft, Mention, Pointer},
     index::Indexes,
 };
 use crate::{
     Error,
     graph::{
         dialect::{Database, Lookup, Output},
-        model::{Operation, Origin, RowId, Table},
+        model::{Operation, Origin, Table},
         resolve::Sought,
     },
 };
@@ -115,11 +115,12 @@ fn match_in_graph(
     let index = indexes.on(at, &natural.columns);
     let kept = table.rows.partition_point(|row| row.arrival < draft.first_arrival);
     index.catch_up(table, kept, |row| row.operation == Operation::Insert);
-    let is_new = |id: &RowId| id.table == at && table.rows[id.row].operation == Operation::Insert;
-    let settled =
-        draft.mentions.iter().rev().filter(|it| !it.awaits_match).map(|it| it.id).filter(is_new);
-    let in_draft: HashMap<_, _> =
-        settled.filter_map(|id| Some((table.key_in(id.row, &natural.columns)?, id.row))).collect();
+    let mut in_draft = HashMap::default();
+    for (settled, Mention { id, awaits_match, .. }) in draft.mentions.iter().enumerate().rev() {
+        if id.table == at && !awaits_match && table.rows[id.row].operation == Operation::Insert {
+            in_draft.extend(table.key_in(id.row, &natural.columns).map(|key| (key, settled)));
+        }
+    }
 
     let (columns, mut sought) = (&natural.columns, Sought::with_capacity(mentions.len()));
     for &mention in mentions {
@@ -137,13 +138,14 @@ fn match_in_graph(
             draft.mentions[mention].awaits_match = false;
             continue;
         };
-        match index.rows.get(&key).or(in_draft.get(&key)) {
-            Some(&first) => become_repeat(draft, mention, natural, first)?,
-            None => sought.ask(
-                mention,
-                key,
-                columns.iter().filter_map(|&column| table.get(row, column)),
-            ),
+        if let Some(&first) = index.rows.get(&key) {
+            become_repeat(draft, mention, natural, first)?;
+        } else if let Some(&settled) = in_draft.get(&key) {
+            // If that one arrived later, it is the one to be folded, which a fresh id would prevent.
+            draft.mentions[settled].has_fresh_id &= settled < mention;
+            become_repeat(draft, mention, natural, draft.mentions[settled].id.row)?;
+        } else {
+            sought.ask(mention, key, columns.iter().filter_map(|&column| table.get(row, column)));
         }
     }
     Ok(sought)
@@ -193,7 +195,8 @@ fn become_stored(
 ) -> Result<(), Error> {
     let mention = &mut draft.mentions[mention];
     (mention.awaits_match, mention.needs_id) = (false, false);
-    (mention.exists, mention.is_left_alone) = (true, !natural.upserts);
+    mention.exists = true;
+    (mention.is_upserted, mention.is_left_alone) = (natural.upserts, !natural.upserts);
     let (table, row) = (&mut draft.tables[mention.id.table], mention.id.row);
     let changes: Vec<_> =
         if natural.upserts { other_columns(table, row, natural).collect() } else { Vec::new() };

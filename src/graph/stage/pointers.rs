@@ -58,15 +58,18 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
         holder.is_contested |= holder.filled & bit != 0;
         holder.filled |= bit;
     }
-    let (RowId { table, row }, exists) = (holder.id, holder.exists);
+    let (RowId { table, row }, exists, is_upserted) =
+        (holder.id, holder.exists, holder.is_upserted);
     // As in SeaORM, a `belongs_to` that is set to none is written even if it was NULL when loaded.
     let clears = pointer.target.is_none() && draft.mode != Mode::Add;
     for part in 0..draft.tables.foreign_key(pointer.foreign_key).columns.len() {
         let Some((column, value)) = wanted(draft, pointer, part)? else { continue };
         let table = &mut draft.tables[table];
+        // An upsert sets it even to the stored value, so that a mention that disagrees is noticed.
+        let insists = clears || (is_upserted && !table.schema.key.contains(&column));
         if !exists {
             table.set(row, column, value)?;
-        } else if clears || table.get(row, column).map(Key::of) != Some(Key::of(value.clone())) {
+        } else if insists || table.get(row, column).map(Key::of) != Some(Key::of(value.clone())) {
             let name = table.schema.columns[column].name;
             if table.schema.key.contains(&column) {
                 let problem = format!(

@@ -3,6 +3,7 @@
 mod bad_input;
 mod cascades;
 mod concurrency;
+mod conflicts;
 mod differences;
 mod equivalence;
 mod mocks;

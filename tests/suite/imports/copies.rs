@@ -3,7 +3,12 @@
 use super::place;
 use crate::{
     edits::{counts, stored_carts},
-    entities::store::{self, cart},
+    entities::{
+        library::{self, author, portrait},
+        loops::{player, team},
+        shop::{self, order, receipt},
+        store::{self, cart},
+    },
     harness::*,
 };
 
@@ -11,6 +16,8 @@ run_on!(shared:
     a_copy_owns_its_children_and_shares_the_rest,
     foreign_keys_inside_a_copy_point_at_the_copy,
     a_key_of_its_own_must_change,
+    a_key_that_is_the_parents_is_not_drawn,
+    a_shared_row_stays_with_the_original,
 );
 
 async fn a_copy_owns_its_children_and_shares_the_rest(t: &Test) -> Result<()> {
@@ -114,5 +121,46 @@ async fn a_key_of_its_own_must_change(t: &Test) -> Result<()> {
     graph.add_copy(flow, &t.db).await?;
     assert_eq!(place(graph.add_copy(legend, &t.db).await), ("legend".into(), Some(1)));
     assert_eq!(graph.save(&t.db).await?.inserted(), 52);
+    Ok(())
+}
+
+async fn a_key_that_is_the_parents_is_not_drawn(t: &Test) -> Result<()> {
+    shop::create(t).await?;
+    let mut graph = crate::edits::merged(t, (0..3).map(|_| order::with_lines(0))).await?;
+    graph.push(receipt::ActiveModel { order_id: Set(2), total: Set(5) });
+    graph.save(&t.db).await?;
+    graph.clear();
+
+    let loaded = receipt::Entity::find().one(&t.db).await?.unwrap().into_active_model().into_ex();
+    assert_fails!(graph.add_copy(loaded.clone(), &t.db).await, Inexpressible, "the same key");
+    assert_eq!(graph.add_copy(loaded.set_order_id(3), &t.db).await?, 3);
+    graph.save(&t.db).await?;
+    let receipts = t.rows::<(i64, i32)>("SELECT order_id, total FROM receipt ORDER BY 1").await?;
+    assert_eq!(receipts, [(2, 5), (3, 5)]);
+    Ok(())
+}
+
+async fn a_shared_row_stays_with_the_original(t: &Test) -> Result<()> {
+    tables!(t: team, player);
+    t.sql("INSERT INTO team (id) VALUES (1)").await?;
+    t.sql("INSERT INTO player (id, team_id) VALUES (1, 1)").await?;
+    let captain = player::ActiveModelEx { team_id: Unchanged(1), ..player::Entity::reference(1) };
+    let team = team::Entity::reference(1).set_captain(captain.set_team(team::Entity::reference(1)));
+    let mut graph = Graph::new();
+    graph.add_copy(team, &t.db).await?;
+    assert_eq!(counts(graph.save(&t.db).await?), [1, 0, 0]);
+    assert_eq!(t.rows::<i64>("SELECT team_id FROM player").await?, [1]);
+
+    // The shared author's `has_one` must not make room for the copy by removing the original.
+    library::create(t).await?;
+    let portrait = portrait::ActiveModel::builder().set_id(2).set_number(2);
+    let author = author::ActiveModel::builder().set_id(1).set_number(1).set_portrait(portrait);
+    let mut author = author.save_graph(&t.db).await?;
+    let portrait = author.portrait.as_mut().unwrap().clone();
+    graph.clear();
+    graph.add_copy(portrait.set_number(3).set_author(author), &t.db).await?;
+    let error = graph.save(&t.db).await.unwrap_err();
+    assert!(matches!(error.sql_err(), Some(SqlErr::UniqueConstraintViolation(_))), "{error}");
+    assert_eq!(t.rows::<Option<i64>>("SELECT author_id FROM portrait").await?, [Some(1)]);
     Ok(())
 }

@@ -13,6 +13,8 @@ run_on!(shared:
     a_matched_parent_follows_the_rules_of_merge,
     a_reused_row_is_left_as_it_is,
     equal_new_rows_are_one_row,
+    rows_that_are_matched_out_of_order_are_one_row,
+    upserts_that_disagree_through_a_relation_are_refused,
     a_null_matches_nothing,
     the_database_decides_what_is_equal,
     a_value_is_never_cut_or_read_as_sql,
@@ -103,6 +105,35 @@ async fn equal_new_rows_are_one_row(t: &Test) -> Result<()> {
     assert_eq!(ids, [later; 2]);
     graph.save(&t.db).await?;
     assert_eq!(store::dump(t).await?, ["c0 second [0×1 1×1 2×1] [l0 l1]"]);
+    Ok(())
+}
+
+async fn rows_that_are_matched_out_of_order_are_one_row(t: &Test) -> Result<()> {
+    store::create(t).await?;
+    t.sql("INSERT INTO cart (id, code) VALUES (900, 'stored')").await?;
+    // The first must wait for its cart to be matched, and the second need not.
+    let entries = [
+        entry::new(1).set_cart(cart::new("stored", 0)),
+        entry::new(1).set_cart_id(900).set_quantity(4),
+    ];
+    let mut graph = importer();
+    let ids = graph.merge_all(entries, &t.db).await?;
+    graph.save(&t.db).await?;
+    assert_eq!((ids[0], store::dump(t).await?), (ids[1], vec!["stored none [1×4] []".into()]));
+    Ok(())
+}
+
+async fn upserts_that_disagree_through_a_relation_are_refused(t: &Test) -> Result<()> {
+    crate::edits::stored_carts(t, 2, 0).await?;
+    t.sql("INSERT INTO entry (id, cart_id, place) VALUES (900, 1, 7)").await?;
+    let mut graph = importer();
+    graph.upsert_by::<entry::Entity>([entry::Column::Place]);
+    let entries = ["c0", "c1"].map(|code| entry::new(7).set_cart(cart::new(code, 0)));
+    assert_fails!(
+        graph.merge_all(entries, &t.db).await,
+        DuplicateKey,
+        "`cart_id` different values"
+    );
     Ok(())
 }
 
