@@ -3,7 +3,7 @@
 use super::{merged, stored_carts};
 use crate::{
     entities::{item, store::cart},
-    graph::every_value::{COUNTS, create, dump, every, row},
+    graph::every_value::{cases, create, dump, every, row},
     harness::*,
 };
 
@@ -16,14 +16,13 @@ async fn every_variant_is_updated_as_by_itself(t: &Test) -> Result<()> {
     let mut graph = Graph::new();
     (1..=101).for_each(|n| graph.push(row(n.into(), n)));
     graph.insert(&t.db).await?;
-    for (count, step) in COUNTS.map(|count| (count, 1)).into_iter().chain([(40, 3), (40, 0)]) {
+    for (case, rows) in cases(1).into_iter().enumerate() {
         let (mut graph, reference) = (Graph::new(), t.db.begin().await?);
-        for n in 1..=count {
-            let row = row(n.into(), if step == 0 { 200 } else { (n + 1) * step });
+        for (row, id) in rows.into_iter().zip(1_i64..) {
             graph.update(row.clone());
             every::Entity::update_many()
                 .set(row)
-                .filter(every::Column::Id.eq(i64::from(n)))
+                .filter(every::Column::Id.eq(id))
                 .exec(&reference)
                 .await?;
         }
@@ -32,7 +31,7 @@ async fn every_variant_is_updated_as_by_itself(t: &Test) -> Result<()> {
         let transaction = t.db.begin().await?;
         assert!(graph.save(&transaction).await?.statements() <= 3);
         for (found, expected) in dump(&transaction).await?.concat().iter().zip(&expected.concat()) {
-            assert_eq!(found, expected, "{count} rows");
+            assert_eq!(found, expected, "case {case}");
         }
         transaction.rollback().await?;
     }

@@ -131,16 +131,36 @@ pub async fn dump(db: &impl ConnectionTrait) -> Result<Vec<Vec<Option<String>>>>
     Ok(db.query_all_raw(statement).await?.iter().map(cells).collect::<Result<_, _>>()?)
 }
 
-/// One row goes by itself, 16 fill a list, 32 fill arrays, 51 are cut in two, and 101 are rounded.
-pub const COUNTS: [u8; 9] = [1, 2, 16, 17, 31, 32, 50, 51, 101];
+/// The sets of rows to write, with the ids from 1 on. `shift` gives them other values.
+pub fn cases(shift: u8) -> Vec<Vec<every::ActiveModel>> {
+    let rows = |count: u8, n: &dyn Fn(u8) -> u8| {
+        Vec::from_iter((1..=count).map(|id| row(id.into(), n(id))))
+    };
+    // One row goes by itself, 16 fill a list, 32 fill arrays, 51 are cut in two, and 101 are rounded.
+    let mut cases =
+        Vec::from([1, 2, 16, 17, 31, 32, 50, 51, 101].map(|count| rows(count, &|id| id + shift)));
+    let (all_null, no_null) = (rows(40, &|id| id * 3), rows(40, &|_| 1 + shift));
+    // One column that cannot go in an array keeps all the others out of arrays, so each also goes alone.
+    for column in every::Column::iter().skip(1) {
+        for rows in [rows(32, &|id| id + shift), all_null.clone(), no_null.clone()] {
+            let alone = |row: every::ActiveModel| {
+                let mut alone = every::ActiveModel { id: row.id.clone(), ..Default::default() };
+                alone.set(column, row.get(column).into_value().unwrap());
+                alone
+            };
+            cases.push(rows.into_iter().map(alone).collect());
+        }
+    }
+    cases.extend([all_null, no_null]);
+    cases
+}
 
 async fn every_variant_is_inserted_as_by_itself(t: &Test) -> Result<()> {
     create(t).await?;
-    for (count, step) in COUNTS.map(|count| (count, 1)).into_iter().chain([(40, 3), (40, 0)]) {
+    let mut in_arrays = 0;
+    for (case, rows) in cases(0).into_iter().enumerate() {
         let (mut graph, reference) = (Graph::new(), t.db.begin().await?);
-        for n in 1..=count {
-            // The last two rounds have nothing but NULL, and no NULL.
-            let row = row(n.into(), if step == 0 { 1 } else { n * step });
+        for row in rows {
             graph.push(row.clone());
             every::Entity::insert(row).exec_without_returning(&reference).await?;
         }
@@ -149,11 +169,13 @@ async fn every_variant_is_inserted_as_by_itself(t: &Test) -> Result<()> {
         let transaction = t.db.begin().await?;
         graph.insert(&transaction).await?;
         assert!(
-            dump(&transaction).await? == expected && expected.len() == usize::from(count),
-            "{count} rows"
+            dump(&transaction).await? == expected && expected.len() == graph.len(),
+            "case {case}"
         );
         transaction.rollback().await?;
+        in_arrays += t.statements().iter().filter(|sql| sql.contains("unnest")).count();
     }
+    assert!(t.backend != DbBackend::Postgres || in_arrays >= 3 * 25, "{in_arrays} in arrays");
     Ok(())
 }
 
