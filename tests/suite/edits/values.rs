@@ -7,7 +7,7 @@ use crate::{
     harness::*,
 };
 
-run_on!(shared: every_variant_is_updated_as_by_itself, casts_and_composite_keys_of_text);
+run_on!(shared: every_variant_is_updated_as_by_itself, keys_of_bytes_and_of_huge_numbers, casts_and_composite_keys_of_text);
 run_on!(servers: a_long_string_is_refused_not_cut);
 run_on!(sqlite: a_view_is_updated_through_its_trigger);
 
@@ -100,5 +100,70 @@ async fn a_view_is_updated_through_its_trigger(t: &Test) -> Result<()> {
     assert_fails!(merged(t, labelled([1, 3])).await?.save(&t.db).await, MissingRow, "key 3");
     merged(t, labelled([1, 2])).await?.save(&t.db).await?;
     assert_eq!(t.rows::<String>("SELECT label FROM behind").await?, ["set"; 2]);
+    Ok(())
+}
+
+entity! {
+    #[key_table(assign = false)]
+    token "token" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: Uuid,
+        pub name: String,
+    }
+}
+
+entity! {
+    #[key_table(assign = false)]
+    grant "grant" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub token: Uuid,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub number: i64,
+        #[sea_orm(primary_key, auto_increment = false, column_type = "VarBinary(StringLen::N(8))")]
+        pub salt: Vec<u8>,
+        pub amount: i64,
+    }
+}
+
+/// The UUIDs and bytes are no valid text, and a float cannot tell the numbers apart.
+async fn keys_of_bytes_and_of_huge_numbers(t: &Test) -> Result<()> {
+    tables!(t: token, grant);
+    let uuid = |n: i64| Uuid::from_u128(u128::MAX - n as u128);
+    let token =
+        |n, name: &str| token::ActiveModel { id: Set(uuid(n)), name: Set(format!("{name}{n}")) };
+    let grant = |n: i64, amount| grant::ActiveModel {
+        token: Set(uuid(n % 2)),
+        number: Set(i64::MAX - n),
+        salt: Set(vec![255, 0, n as u8]),
+        amount: Set(amount),
+    };
+    for count in [2, 17, 40] {
+        let (transaction, mut graph) = (t.db.begin().await?, Graph::new());
+        for n in 0..100 {
+            graph.push(token(n, "old"));
+            graph.push(grant(n, 0));
+        }
+        graph.save(&transaction).await?;
+        graph.clear();
+        for n in 0..count {
+            graph.update(token(n, "new"));
+            graph.update(grant(n, i64::MAX - n));
+            graph.delete(token(99 - n, ""));
+            graph.delete(grant(99 - n, 0));
+        }
+        let returned = graph.save_with_returning(&transaction).await?;
+        assert_eq!(super::counts(returned.saved()), [0, 2 * count as usize, 2 * count as usize]);
+        assert_eq!(returned.get::<token::Entity>(uuid(1)).unwrap().name, "new1");
+
+        let mut grants = grant::Entity::find().all(&transaction).await?;
+        grants.sort_by_key(|grant| i64::MAX - grant.number);
+        let expected =
+            (0..100 - count).map(|n| (i64::MAX - n, if n < count { i64::MAX - n } else { 0 }));
+        assert!(
+            grants.iter().map(|grant| (grant.number, grant.amount)).eq(expected),
+            "{count} rows"
+        );
+        transaction.rollback().await?;
+    }
     Ok(())
 }

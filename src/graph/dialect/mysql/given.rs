@@ -36,10 +36,12 @@ pub(super) fn given(table: &Table, matched: &[usize], all: &[usize], cells: Cell
     let is_numbered = lists.iter().any(Option::is_some);
 
     // Bound text has the connection's collation, which may clash with the column's or defeat its
-    // index. In a union with the column itself, it takes on the column's.
+    // index, and MySQL takes bound bytes for such text. In a union with the column itself, both take on
+    // the column's.
     let mut union = Query::select();
     for at in (0..width).filter(|&at| lists[at].is_none()) {
-        let column = matched.get(at).filter(|_| texts.contains(&at));
+        let column =
+            matched.get(at).filter(|_| texts.contains(&at) || is_binary(&cells.values[at]));
         let expr = column.map_or(Expr::null(), |&column| qualified(table, column));
         union.expr_as(expr, given_name(at));
     }
@@ -67,6 +69,11 @@ pub(super) fn given(table: &Table, matched: &[usize], all: &[usize], cells: Cell
     };
     let columns = lists.into_iter().enumerate().map(column).collect();
     Given { table: TableRef::SubQuery(Box::new(union), GIVEN.into_iden()), columns }
+}
+
+/// The variant for a UUID exists only with a feature of SeaORM, so it is known by name.
+fn is_binary(value: &Value) -> bool {
+    matches!(value, Value::Bytes(_)) || format!("{:?}", value.as_null()).starts_with("Uuid")
 }
 
 /// Whether the value may overflow a `VARCHAR`, which is what the server guesses for it.
