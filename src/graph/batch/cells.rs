@@ -42,7 +42,7 @@ impl Cells {
         let mut cells = Self {
             width,
             rows: 0,
-            values: Vec::with_capacity((rows * width).min(limits.binds.saturating_add(width))),
+            values: Vec::new(),
             exprs: BTreeMap::new(),
             casts: BTreeMap::new(),
             bytes: 0,
@@ -59,6 +59,10 @@ impl Cells {
         rows: usize,
         mut push_row: impl FnMut(&mut Self, usize) -> Result<(), Error>,
     ) -> Result<(), Error> {
+        self.values.reserve(
+            (rows.saturating_sub(self.rows) * self.width)
+                .min(self.limits.binds.saturating_add(self.width)),
+        );
         for row in self.rows..rows {
             push_row(self, row)?;
             self.rows += 1;

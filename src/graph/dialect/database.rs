@@ -21,6 +21,9 @@ use crate::{
 /// Rows with an expression among their cells go as a union, and SQLite allows it 500 parts.
 const ROWS_WITH_EXPRESSIONS: usize = 256;
 
+/// The values that a statement may bind beside its rows: a limit, and those of a relation's condition.
+const OTHER_BINDS: usize = 1000;
+
 pub(crate) struct Database<'a> {
     pub db: Connection<'a>,
     pub dialect: Box<dyn Dialect>,
@@ -145,19 +148,20 @@ impl<'a> Database<'a> {
         push_row: impl Fn(&mut Cells, usize) -> Result<(), Error>,
     ) -> Result<(Cells, usize), Error> {
         loop {
-            let limits = self.dialect.limits();
+            let mut limits = self.dialect.limits();
+            limits.binds -= OTHER_BINDS;
             let most = keys_per_statement(left.end, width, limits);
             let push_row = |cells: &mut Cells, at| push_row(cells, left.start + at);
-            let mut cells = Cells::cut(width, most.min(left.len()), limits, push_row)?;
+            let mut cells =
+                Cells::cut(width, left.len().min(ROWS_WITH_EXPRESSIONS), limits, push_row)?;
+            if cells.rows == ROWS_WITH_EXPRESSIONS && cells.exprs.is_empty() {
+                // Arrays make the same text for any number of rows, so one statement can stand for many.
+                let takes_all =
+                    left.len() > 2 * most && self.dialect.binds_arrays(table, columns, &cells);
+                cells.fill(if takes_all { left.len() } else { most.min(left.len()) }, push_row)?;
+            }
             if cells.is_cut_by_bytes && self.raise_limits(table).await? {
                 continue;
-            }
-            // Arrays make the same text for any number of rows, so one statement can stand for many.
-            if cells.rows == most
-                && left.len() > 2 * most
-                && self.dialect.binds_arrays(table, columns, &cells)
-            {
-                cells.fill(left.len(), push_row)?;
             }
             if !cells.exprs.is_empty() {
                 cells.truncate(ROWS_WITH_EXPRESSIONS);

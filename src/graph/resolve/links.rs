@@ -13,7 +13,7 @@ use crate::{
     Error,
     graph::{
         dialect::{Database, Lookup, Output},
-        model::{Key, Operation, Origin, RowId, Table, Tables},
+        model::{Key, Operation, Origin, Row, RowId, Table, Tables},
     },
 };
 
@@ -140,7 +140,8 @@ pub(super) async fn replace(
         }
         let key = found.output.values(junction, &found.result, &junction.schema.key)?;
         for &row in rows {
-            if junction.rows[row].origin == Origin::Link {
+            let Row { origin, operation, .. } = junction.rows[row];
+            if (origin, operation) == (Origin::Link, Operation::Insert) {
                 become_stored(junction, row, &key)?;
             }
         }

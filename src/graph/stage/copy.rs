@@ -3,7 +3,7 @@
 use foldhash::{HashMap, HashSet};
 use sea_orm::ActiveValue;
 
-use super::draft::{Draft, Pointer};
+use super::draft::{Draft, Link, Pointer};
 use crate::{
     Error,
     graph::model::{FieldKind, Key, Operation, Origin, Path, RowId},
@@ -111,6 +111,11 @@ fn spare_shared_rows(draft: &mut Draft<'_>, copy_of: &[Option<usize>]) -> Result
         is_shared(pointer.holder) && draft.points_at(holder, pointer.foreign_key, target)
     };
     draft.upward = draft.upward.iter().copied().filter(|it| !points_at_original(it)).collect();
+    for &Link { mention, ends: [owner, listed], .. } in &draft.links {
+        if is_shared(owner) && copy_of[listed].is_some() && draft.mentions[listed].exists {
+            draft.tables.row_mut(draft.mentions[mention].id).operation = Operation::None;
+        }
+    }
 
     for (mention, _) in draft.mentions.iter().zip(copy_of).filter(|(_, copy)| copy.is_some()) {
         let Some(field) = mention.field.map(|field| &mut draft.fields[field]) else { continue };

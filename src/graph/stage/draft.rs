@@ -167,7 +167,7 @@ impl<'a> Draft<'a> {
             replaces[field] &=
                 !child.exists || columns.any(|&column| table.changes(child.id.row, column));
         }
-        for (field, _) in self.fields.iter().zip(replaces).filter(|&(_, replaces)| replaces) {
+        for (field, _) in self.fields.iter().zip(&replaces).filter(|&(_, &replaces)| replaces) {
             let owner = &self.mentions[field.owner];
             if owner.exists && !matches!(field.path, None | Some(Path::Parent(_))) {
                 requests.replacements.push((owner.id, field.relation));
@@ -178,15 +178,16 @@ impl<'a> Draft<'a> {
         {
             requests.unsure_links.push((self.mentions[link.mention].id, link.foreign_keys));
         }
-        let is_in_replace = |mention: usize| {
-            self.mentions[mention].field.is_some_and(|field| self.fields[field].replaces)
+        let replacing_field = |mention: &Mention| {
+            mention.field.filter(|&field| replaces[field]).map(|field| self.fields[field])
         };
-        for link in self.links.iter().filter(|link| is_in_replace(link.ends[1])) {
+        for link in
+            self.links.iter().filter(|link| replacing_field(&self.mentions[link.ends[1]]).is_some())
+        {
             requests.listed_links.push((self.mentions[link.mention].id, link.foreign_keys[0]));
         }
         for child in self.mentions.iter().filter(|child| child.exists) {
-            if let Some(SetField { owner, path: Some(Path::Children(key)), replaces: true, .. }) =
-                child.field.map(|field| self.fields[field])
+            if let Some(SetField { owner, path: Some(Path::Children(key)), .. }) = replacing_field(child)
                 // A reused row is not moved, so it may belong to another owner.
                 && (!child.is_left_alone || self.points_at(child.id, key, self.mentions[owner].id))
             {

@@ -3,6 +3,7 @@
 use super::{counts, merged, stored_carts};
 use crate::{
     entities::{
+        library::{self, author, portrait},
         loops::{follow, node},
         store::{self, cart, entry, label},
     },
@@ -11,6 +12,7 @@ use crate::{
 
 run_on!(shared:
     a_loaded_parent_does_not_undo_a_replace,
+    a_loaded_has_one_does_not_undo_its_removal,
     a_link_is_not_both_removed_and_listed,
     a_new_row_does_not_replace_the_stored_row_with_its_id,
     a_second_delete_is_not_undone_by_an_insert_before_it,
@@ -43,6 +45,18 @@ async fn a_loaded_parent_does_not_undo_a_replace(t: &Test) -> Result<()> {
     Ok(())
 }
 
+async fn a_loaded_has_one_does_not_undo_its_removal(t: &Test) -> Result<()> {
+    library::create(t).await?;
+    let portrait = portrait::ActiveModel::builder().set_id(2).set_number(2);
+    let author = author::ActiveModel::builder().set_id(1).set_number(1).set_portrait(portrait);
+    let loaded = author.save_graph(&t.db).await?;
+    let cleared =
+        author::ActiveModelEx { portrait: sea_orm::ActiveHasOne::Set(None), ..loaded.clone() };
+    merged(t, [cleared, loaded]).await?.save(&t.db).await?;
+    assert_eq!(t.rows::<Option<i64>>("SELECT author_id FROM portrait").await?, [None]);
+    Ok(())
+}
+
 async fn a_link_is_not_both_removed_and_listed(t: &Test) -> Result<()> {
     two_nodes(t).await?;
     let [first, second] = [1, 2].map(node::Entity::reference);
@@ -67,8 +81,18 @@ async fn a_link_is_not_both_removed_and_listed(t: &Test) -> Result<()> {
             "is deleted or left out"
         );
     }
-    assert_eq!(counts(merged(t, [is_followed, keeps]).await?.save(&t.db).await?), [0, 0, 0]);
+    assert_eq!(
+        counts(merged(t, [is_followed, keeps.clone()]).await?.save(&t.db).await?),
+        [0, 0, 0]
+    );
     assert_eq!(t.rows::<i64>("SELECT id FROM follow").await?, [900]);
+
+    // A junction row of the caller's may take the place of the stored one.
+    let mut graph = merged(t, [keeps]).await?;
+    graph.delete(follow::ActiveModel::from(follow::Entity::reference(900)));
+    graph.push(follow::ActiveModel { id: Set(7), follower_id: Set(1), followed_id: Set(2) });
+    graph.save(&t.db).await?;
+    assert_eq!(t.rows::<i64>("SELECT id FROM follow").await?, [7]);
     Ok(())
 }
 

@@ -8,6 +8,8 @@ use crate::{
 
 run_on!(shared: a_thousand_edited_carts, one_stored_label_for_a_thousand_carts, stored_links_are_found_among_few_others_or_many, a_junction_with_the_attribute_is_not_read_back);
 
+run_on!(sqlite: a_full_look_up_leaves_room_for_its_limit);
+
 async fn a_thousand_edited_carts(t: &Test) -> Result<()> {
     let mut carts = stored_carts(t, 1000, 10).await?;
     let new = label::new("new").save_graph(&t.db).await?;
@@ -83,5 +85,16 @@ async fn a_junction_with_the_attribute_is_not_read_back(t: &Test) -> Result<()> 
         assert_eq!(inserted.statements(), if is_one { 1 } else { 3 });
         assert!(is_one || t.statements().iter().all(|sql| !sql.contains("RETURNING")));
     }
+    Ok(())
+}
+
+async fn a_full_look_up_leaves_room_for_its_limit(t: &Test) -> Result<()> {
+    store::create(t).await?;
+    t.sql("INSERT INTO label (id, name) VALUES (1, 'a')").await?;
+    t.sql("WITH n(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM n LIMIT 145000) INSERT INTO cart (id, code) SELECT id, id FROM n").await?;
+    let link = |id| cart::Entity::reference(id).add_label(label::Entity::reference(1));
+    let mut graph = Graph::new();
+    graph.merge_all((1..=145_000).map(link), &t.db).await?;
+    assert_eq!(graph.save(&t.db).await?.inserted(), 145_000);
     Ok(())
 }

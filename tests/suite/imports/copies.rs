@@ -5,7 +5,7 @@ use crate::{
     edits::{counts, stored_carts},
     entities::{
         library::{self, author, portrait},
-        loops::{player, team},
+        loops::{follow, node, player, team},
         shop::{self, order, receipt},
         store::{self, cart},
     },
@@ -150,6 +150,15 @@ async fn a_shared_row_stays_with_the_original(t: &Test) -> Result<()> {
     graph.add_copy(team, &t.db).await?;
     assert_eq!(counts(graph.save(&t.db).await?), [1, 0, 0]);
     assert_eq!(t.rows::<i64>("SELECT team_id FROM player").await?, [1]);
+
+    // Nor does it get a link to the copy.
+    tables!(t: node, follow);
+    t.sql("INSERT INTO node (id) VALUES (1), (9)").await?;
+    let mut parent = node::Entity::reference(9);
+    parent.followed.push(node::Entity::reference(1));
+    graph.clear();
+    graph.add_copy(node::Entity::reference(1).set_parent(parent), &t.db).await?;
+    assert_eq!(counts(graph.save(&t.db).await?), [1, 0, 0]);
 
     // The shared author's `has_one` must not make room for the copy by removing the original.
     library::create(t).await?;
