@@ -32,14 +32,18 @@ pub async fn compare(site: &Site, is_remote: bool, report: &mut Report) -> Resul
             .execute_unprepared(&format!("CREATE INDEX {table}_order ON {table} (order_id)"))
             .await?;
     }
-    let (rounds, targets) = match is_remote {
-        false => (report.few_rounds(), [Target::TimesFaster(12.0), Target::AtMost(1.25)]),
+    let (many, few, targets) = match is_remote {
+        false => (
+            report.rounds * 2,
+            report.few_rounds(),
+            [Target::TimesFaster(12.0), Target::AtMost(1.25)],
+        ),
         // There the nested save takes a minute.
-        true => (1, [Target::None; 2]),
+        true => (report.rounds, 1, [Target::None; 2]),
     };
     let turn = async |way| site.keys.scope(turn(way, site)).await;
-    let [graph, by_hand] = take_turns(report.rounds * 2, [Way::Graph, Way::ByHand], turn).await?;
-    let [again, nested] = take_turns(rounds, [Way::Graph, Way::NestedSave], turn).await?;
+    let [graph, by_hand] = take_turns(many, [Way::Graph, Way::ByHand], turn).await?;
+    let [again, nested] = take_turns(few, [Way::Graph, Way::NestedSave], turn).await?;
     let work = format!("1,000 edited orders, {}", site.engine);
     report.times(&work, "nested `save`, auto-increment", &again, &nested, targets[0]);
     report.times(&work, "batched SQL by hand, ids known", &graph, &by_hand, targets[1]);

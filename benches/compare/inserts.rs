@@ -73,9 +73,6 @@ pub async fn returning(site: &Site, report: &mut Report) -> Result<()> {
 pub async fn remote(site: &Site, report: &mut Report) -> Result<()> {
     let work = format!("1,000 new orders, {}", site.engine);
     let [graph, by_hand] = race(site, report.rounds, LARGE, [Way::Graph, Way::InsertMany]).await?;
-    // Here the nested insert takes most of a minute.
-    let [once, nested] = race(site, 1, LARGE, [Way::Graph, Way::Nested]).await?;
-    report.times(&work, NESTED, &once, &nested, Target::None);
     report.times(&work, INSERT_MANY, &graph, &by_hand, Target::None);
     if site.backend() == DbBackend::Postgres {
         let few = Work { commits: 50, ..SMALL };

@@ -40,7 +40,7 @@ struct Arguments {
     #[arg(long, value_parser = ["PostgreSQL", "MariaDB", "SQLite"], ignore_case = true)]
     engine: Option<String>,
     /// How many turns each contender gets; fewer for slow work, and more for quick
-    #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u16).range(1..))]
+    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
     rounds: u16,
     /// Where to draw the chart
     #[arg(long, default_value = concat!(env!("CARGO_TARGET_TMPDIR"), "/performance.svg"))]
@@ -73,7 +73,7 @@ enum Part {
     Feed,
     /// New and edited orders, with 1 ms added to each round trip
     Remote,
-    /// Ten times the orders, and ten times the feed
+    /// Ten times the orders, and ten times the feed; on PostgreSQL, unless --engine is given
     Scale,
     /// Single ids
     Ids,
@@ -108,6 +108,13 @@ async fn compare(arguments: &Arguments) -> Result<()> {
     let parts = if arguments.parts.is_empty() { Part::value_variants() } else { &arguments.parts };
     for &part in parts {
         for (site, server) in &sites {
+            // It takes minutes on each engine.
+            if matches!(part, Part::Scale)
+                && arguments.engine.is_none()
+                && site.backend() != DbBackend::Postgres
+            {
+                continue;
+            }
             let what = format!("{part:?} on {}", site.engine);
             within(&what, limit, run(part, site, *server, &mut report)).await?;
         }

@@ -29,15 +29,15 @@ pub struct Report {
 }
 
 /// The results of each of `N` contenders, round by round. Each round starts with the next
-/// contender. A first round warms the caches and is not counted, unless there is only one: a turn so
-/// long that it gets one round warms them itself.
+/// contender. A first round warms the caches and is not counted, unless there are only a few: turns
+/// so long that they get few rounds warm them themselves.
 pub async fn take_turns<C: Copy, const N: usize>(
     rounds: usize,
     contenders: [C; N],
     mut run: impl AsyncFnMut(C) -> Result<f64>,
 ) -> Result<[Vec<f64>; N]> {
     let mut results = [const { Vec::new() }; N];
-    for round in usize::from(rounds == 1)..=rounds {
+    for round in usize::from(rounds <= 3)..=rounds {
         for turn in (0..N).map(|turn| (turn + round) % N) {
             let result = within("a turn", TURN_LIMIT, run(contenders[turn])).await?;
             results[turn].extend((round > 0).then_some(result));
@@ -64,7 +64,7 @@ impl Report {
 
     /// The rounds for a race whose turns take seconds.
     pub fn few_rounds(&self) -> usize {
-        self.rounds.div_ceil(3)
+        self.rounds.div_ceil(4)
     }
 
     /// Prints a comparison of times, in seconds, and keeps it for the chart.
