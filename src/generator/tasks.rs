@@ -4,7 +4,11 @@ use std::sync::Mutex;
 
 use sea_orm::{DbErr, RuntimeErr};
 use tokio::{sync::oneshot, task::JoinSet};
-use tracing::instrument::{Instrument, WithSubscriber};
+use tracing::{
+    Dispatch,
+    instrument::{Instrument, WithSubscriber},
+    subscriber::NoSubscriber,
+};
 
 use super::runtime;
 use crate::{Error, support::lock};
@@ -23,7 +27,13 @@ impl Tasks {
         let mut running = lock(&self.0);
         // A set keeps each finished task until it is joined.
         while running.try_join_next().is_some() {}
-        running.spawn_on(task.in_current_span().with_current_subscriber(), &runtime);
+        let task = task.in_current_span();
+        // Handing on the lack of a subscriber would hide events from one that is installed later, and
+        // would end `tracing`'s fallback to `log` for the whole process.
+        match tracing::dispatcher::get_default(Dispatch::is::<NoSubscriber>) {
+            true => running.spawn_on(task, &runtime),
+            false => running.spawn_on(task.with_current_subscriber(), &runtime),
+        };
     }
 
     /// Lets the running tasks finish, though the `KeyTable` is dropped.
@@ -38,7 +48,7 @@ impl Tasks {
     {
         let (reply, result) = oneshot::channel();
         self.spawn(task(reply));
-        let stopped = "the key generator's task ended early, as when its runtime shuts down";
+        let stopped = "the `KeyTable`'s task ended early, as when its runtime shuts down";
         result.await.map_err(|_| DbErr::Conn(RuntimeErr::Internal(stopped.into())))?
     }
 

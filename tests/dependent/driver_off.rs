@@ -9,6 +9,8 @@ async fn main() -> Result<(), DbErr> {
     let sqlite = Database::connect("sqlite::memory:").await?;
     Migrator::up(&sqlite, None).await?;
     KeyTable::connect(&sqlite).await?;
+    // Only a process with no subscriber can show that `tracing` still falls back to `log`.
+    assert!(!tracing::dispatcher::has_been_set());
 
     // A lazy pool, which is refused before it could connect.
     let mysql = DatabaseConnection::from(MySqlPool::connect_lazy("mysql://127.0.0.1:0").unwrap());

@@ -20,9 +20,9 @@ impl Events {
             let lines = tracing_subscriber::fmt::layer().with_ansi(false).with_writer(|| Events);
             let ours = Targets::new().with_target("sea_orm_key_table", Level::DEBUG);
             tracing_subscriber::registry().with(lines.with_filter(ours)).init();
+            // An event that another test first reached during `init` has been marked as unwanted.
+            tracing::callsite::rebuild_interest_cache();
         });
-        // An event that another test first reached during `init` has been marked as unwanted.
-        tracing::callsite::rebuild_interest_cache();
         Self
     }
 
