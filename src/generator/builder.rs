@@ -65,7 +65,10 @@ impl KeyTableBuilder {
     pub async fn connect(self, db: &DatabaseConnection) -> Result<KeyTable, Error> {
         let refiller = self.refiller(db)?;
         let store = refiller.store.clone();
-        refiller.tasks.run(async move { store.check().await }).await?;
+        let checking = refiller.tasks.run(async move { store.check().await });
+        // The check has a timeout of its own, but only once its task gets to run.
+        let checked = tokio::time::timeout(2 * self.timeout, checking).await;
+        checked.map_err(|_| refiller.store.timed_out())??;
         Ok(KeyTable::new(self, Mode::Blocks(refiller)))
     }
 

@@ -66,8 +66,9 @@ impl Graph {
     ///
     /// # Errors
     ///
-    /// [`Error::Inexpressible`] if a nested model holds anything but inserts and links, and the
-    /// errors of [`next_id`](crate::KeyedEntity::next_id).
+    /// [`Error::Inexpressible`] if a nested model holds anything but inserts and links,
+    /// [`Error::DuplicateKey`] if two nested mentions of one id set a column to different values, and
+    /// the errors of [`next_id`](crate::KeyedEntity::next_id).
     pub async fn add<M, Shape, C>(&mut self, model: M, db: &C) -> Result<Id<M::Entity>, Error>
     where
         M: GraphModel<Shape>,
