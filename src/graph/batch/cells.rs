@@ -6,7 +6,7 @@ use std::{
 };
 
 use sea_orm::{
-    ColumnType, Value,
+    Value,
     sea_query::{DynIden, Expr},
 };
 
@@ -97,7 +97,7 @@ impl Cells {
     /// Appends a value of a column, as SeaORM would send it.
     pub fn push(&mut self, table: &Table, column: usize, value: Value) -> Result<(), Error> {
         let described = &table.schema.columns[column];
-        if let Some(what) = unbindable(&value, described, self.limits) {
+        if let Some(what) = (self.limits.unbindable)(&value, described) {
             let problem = format!("`{}` holds {what}", described.name);
             return Err(Error::inexpressible(table.schema.name, problem));
         }
@@ -160,39 +160,6 @@ impl Cells {
             Some(expr) => expr,
             None => self.cast(at % self.width, Expr::Value(value)),
         })
-    }
-}
-
-/// What `value` is, if the driver would panic on it.
-#[inline]
-fn unbindable(value: &Value, column: &Column, limits: Limits) -> Option<&'static str> {
-    const TOO_HIGH: &str = "a number above i64::MAX";
-    match value {
-        Value::BigUnsigned(Some(n)) if *n > i64::MAX as u64 && !limits.binds_any_u64 => {
-            Some(TOO_HIGH)
-        }
-        #[cfg(feature = "sqlx-postgres")]
-        Value::Array(_, Some(items)) if limits.binds_rich_types => {
-            items.iter().any(|item| integer(item) > Some(i64::MAX.into())).then_some(TOO_HIGH)
-        }
-        _ if limits.binds_rich_types => None,
-        // These variants exist only with some of SeaORM's features, so they are known by name.
-        _ if matches!(
-            column.column_type,
-            ColumnType::Array(_)
-                | ColumnType::Vector(_)
-                | ColumnType::Inet
-                | ColumnType::Cidr
-                | ColumnType::MacAddr
-        ) =>
-        {
-            let variant = format!("{:?}", value.as_null());
-            let is_rich = ["Array", "Vector", "IpNetwork", "MacAddress"]
-                .iter()
-                .any(|name| variant.starts_with(name));
-            is_rich.then_some("a type of value that this database's driver cannot send")
-        }
-        _ => None,
     }
 }
 

@@ -4,6 +4,10 @@
 //! statement texts prepared on every connection, at kilobytes per row, and a text that lists its rows
 //! is another for each number of rows. So large statements come in only a few sizes.
 
+use sea_orm::Value;
+
+use crate::graph::model::Column;
+
 /// What one statement may carry.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Limits {
@@ -11,10 +15,8 @@ pub(crate) struct Limits {
     pub bytes: usize,
     /// The rows in a statement that finds them by key.
     pub keys: usize,
-    /// Whether the driver takes a `u64` above `i64::MAX`.
-    pub binds_any_u64: bool,
-    /// Whether the driver takes arrays, vectors and network addresses.
-    pub binds_rich_types: bool,
+    /// What a value is, if the driver would panic on it.
+    pub unbindable: fn(&Value, &Column) -> Option<&'static str>,
 }
 
 /// The most bytes in a statement on any engine, to bound the memory of its copies.

@@ -5,13 +5,8 @@ use sea_orm::{ActiveValue::Set, NotSet, Value, sea_query::Expr};
 use super::*;
 use crate::graph::{fixtures::post, stage::Stage};
 
-const LIMITS: Limits = Limits {
-    binds: 65_535,
-    bytes: MOST_BYTES,
-    keys: 3600,
-    binds_any_u64: false,
-    binds_rich_types: false,
-};
+const LIMITS: Limits =
+    Limits { binds: 65_535, bytes: MOST_BYTES, keys: 3600, unbindable: |_, _| None };
 const SLUG: usize = 2;
 
 /// Posts that have a slug where `pattern` has an `x`.

@@ -9,6 +9,7 @@ mod mysql;
 mod postgres;
 mod sqlite;
 mod standard;
+mod unbindable;
 
 use sea_orm::{
     DbBackend, DbErr,

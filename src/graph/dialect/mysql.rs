@@ -18,6 +18,7 @@ use self::strict_mode::StrictMode;
 use super::{
     Dialect, DropHazards, Insert, Knots, Update,
     standard::{self, Given, qualified},
+    unbindable,
 };
 use crate::{
     graph::{
@@ -89,8 +90,7 @@ impl Dialect for MySql {
             bytes: self.bytes.unwrap_or(ALWAYS_FITS),
             // A prepared union takes the server some kilobytes per row.
             keys: 3600,
-            binds_any_u64: true,
-            binds_rich_types: false,
+            unbindable: unbindable::rich_type,
         }
     }
 

@@ -11,7 +11,7 @@ use sea_orm::{
     },
 };
 
-use super::{Dialect, DropHazards, Insert, Knots, as_sql, standard};
+use super::{Dialect, DropHazards, Insert, Knots, as_sql, standard, unbindable};
 use crate::graph::{
     batch::{Cells, Defaults, Limits, MOST_BYTES},
     connection::{Connection, Sql},
@@ -57,8 +57,7 @@ impl Dialect for Postgres {
             binds: 65_535,
             bytes: MOST_BYTES,
             keys: usize::MAX,
-            binds_any_u64: false,
-            binds_rich_types: true,
+            unbindable: |value, _| unbindable::huge_number(value),
         }
     }
 

@@ -5,7 +5,7 @@ use sea_orm::{
     sea_query::{Expr, SelectStatement},
 };
 
-use super::{Dialect, DropHazards, Insert, Knots, standard};
+use super::{Dialect, DropHazards, Insert, Knots, standard, unbindable};
 use crate::graph::{
     batch::{Defaults, Limits, MOST_BYTES},
     connection::{Connection, Sql},
@@ -43,8 +43,9 @@ impl Dialect for Sqlite {
             binds: 32_766,
             bytes: MOST_BYTES,
             keys: usize::MAX,
-            binds_any_u64: false,
-            binds_rich_types: false,
+            unbindable: |value, column| {
+                unbindable::huge_number(value).or_else(|| unbindable::rich_type(value, column))
+            },
         }
     }
 
