@@ -58,16 +58,32 @@ async fn handler(first: i64, db: DatabaseConnection) -> Result<usize> {
     Ok(drops)
 }
 
-async fn handlers_lose_nothing(t: &Test, workers: usize, handlers: i64) -> Result<()> {
+/// Checks that a `round` of so many handlers loses no item. On a busy machine each answer can be there
+/// before it is polled for, so this repeats the round until it has dropped a graph.
+async fn lose_nothing(
+    t: &Test,
+    handlers: i64,
+    round: impl AsyncFn() -> Result<usize>,
+) -> Result<()> {
     tables!(t: item);
+    for _ in 0..200 {
+        let drops = round().await?;
+        assert_eq!(t.rows::<i64>("SELECT COUNT(*) FROM item WHERE id > 0").await?, [16 * handlers]);
+        if drops > 0 {
+            return Ok(());
+        }
+        t.sql("DELETE FROM item").await?;
+    }
+    anyhow::bail!("nothing was dropped")
+}
+
+async fn handlers_lose_nothing(t: &Test, workers: usize, handlers: i64) -> Result<()> {
     let connections = if t.backend == DbBackend::Sqlite { 1 } else { 8 };
-    let drops = on_workers(t, workers, connections, async move |db| {
+    let work = async move |db: DatabaseConnection| {
         let tasks: JoinSet<_> = (0..handlers).map(|n| handler(1 + n * 16, db.clone())).collect();
         tasks.join_all().await.into_iter().sum::<Result<usize>>()
-    });
-    assert!(drops.await? > 0);
-    assert_eq!(t.rows::<i64>("SELECT COUNT(*) FROM item WHERE id > 0").await?, [16 * handlers]);
-    Ok(())
+    };
+    lose_nothing(t, handlers, async || on_workers(t, workers, connections, work).await).await
 }
 
 async fn a_drop_on_the_only_worker(t: &Test) -> Result<()> {
@@ -79,15 +95,12 @@ async fn drops_on_every_worker_at_once(t: &Test) -> Result<()> {
 }
 
 async fn a_drop_inside_a_local_set(t: &Test) -> Result<()> {
-    tables!(t: item);
-    let drops = on_workers(t, 1, 1, async |db| {
+    let work = async |db: DatabaseConnection| {
         let tasks = LocalSet::new();
         let spawned = tasks.spawn_local(handler(1, db.clone()));
         tasks.run_until(async { Ok(spawned.await?? + handler(17, db).await?) }).await
-    });
-    assert!(drops.await? > 0);
-    assert_eq!(t.rows::<i64>("SELECT COUNT(*) FROM item WHERE id > 0").await?, [32]);
-    Ok(())
+    };
+    lose_nothing(t, 2, async || on_workers(t, 1, 1, work).await).await
 }
 
 async fn drops_behind_a_busy_pool_wait_for_nothing(t: &Test) -> Result<()> {
