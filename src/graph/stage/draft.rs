@@ -24,21 +24,37 @@ pub(crate) struct Mention {
     /// Whether the row waits for an id.
     pub needs_id: bool,
     pub has_fresh_id: bool,
-    /// Whether its natural key has yet to tell which row it is.
-    pub awaits_match: bool,
-    /// Whether it has turned out to be a row that is reused as it is.
-    pub is_left_alone: bool,
-    /// Whether it has turned out to be a stored row that gets all that the model sets.
-    pub is_upserted: bool,
+    pub matching: Matching,
     /// The columns that pointers have filled in, as a bit for each position modulo 64.
     pub filled: u64,
     /// Whether two pointers may have filled in one column.
     pub is_contested: bool,
 }
 
+/// What the natural key of a mention says about which row it is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Matching {
+    /// Nothing more than its primary key: no natural key applies, or the row is new.
+    Plain,
+    /// It has yet to be looked up.
+    Awaited,
+    /// It is a row that is left as it is.
+    Reused,
+    /// It is a stored row that gets all that the model sets.
+    Upserted,
+}
+
 impl Mention {
+    pub fn awaits_match(&self) -> bool {
+        self.matching == Matching::Awaited
+    }
+
+    pub fn is_reused(&self) -> bool {
+        self.matching == Matching::Reused
+    }
+
     pub fn is_ready_for_id(&self) -> bool {
-        self.needs_id && !self.awaits_match
+        self.needs_id && !self.awaits_match()
     }
 }
 
@@ -134,9 +150,7 @@ impl<'a> Draft<'a> {
             exists,
             needs_id,
             has_fresh_id: false,
-            awaits_match: false,
-            is_left_alone: false,
-            is_upserted: false,
+            matching: Matching::Plain,
             filled: 0,
             is_contested: false,
         });
@@ -189,7 +203,7 @@ impl<'a> Draft<'a> {
         for child in self.mentions.iter().filter(|child| child.exists) {
             if let Some(SetField { owner, path: Some(Path::Children(key)), .. }) = replacing_field(child)
                 // A reused row is not moved, so it may belong to another owner.
-                && (!child.is_left_alone || self.points_at(child.id, key, self.mentions[owner].id))
+                && (!child.is_reused() || self.points_at(child.id, key, self.mentions[owner].id))
             {
                 requests.listed_children.push((child.id, key));
             }

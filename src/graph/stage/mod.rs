@@ -137,9 +137,9 @@ impl Stage {
         let mut draft = Draft::new(&mut self.tables, mode, self.arrivals, self.positions);
         let roots = walk::walk(&mut draft, table, models)?;
         let kept_keys = (mode == Mode::Copy).then(|| copy::make_copies(&mut draft)).transpose()?;
-        let is_merge =
-            matches!(mode, Mode::Merge | Mode::MergeAlone) && !self.natural_keys.is_empty();
-        let has_matches = is_merge && natural::mark(&mut draft, &self.natural_keys)?;
+        let has_matches = mode == Mode::Merge
+            && !self.natural_keys.is_empty()
+            && natural::mark(&mut draft, &self.natural_keys)?;
         ids::sort_out(&mut draft);
         // A natural key may hold a foreign key, whose value depends on another natural key. So this
         // takes a round for each level of such keys.

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use sea_orm::{ActiveValue, QueryResult, Value};
 
 use super::{
-    draft::{Draft, Mention, Pointer},
+    draft::{Draft, Matching, Pointer},
     index::Indexes,
 };
 use crate::{
@@ -41,7 +41,7 @@ pub(super) fn mark(draft: &mut Draft<'_>, natural_keys: &NaturalKeys) -> Result<
             if columns.is_empty() {
                 return Err(table.refuse(row, "its natural key is empty; name at least one column"));
             }
-            (mention.awaits_match, is_any) = (true, true);
+            (mention.matching, is_any) = (Matching::Awaited, true);
         }
     }
     Ok(is_any)
@@ -66,7 +66,7 @@ pub(super) async fn match_ready(
         pending.iter().filter(is_in_the_way).map(|pointer| pointer.holder).collect();
     let mut ready: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for (at, mention) in draft.mentions.iter().enumerate() {
-        if mention.awaits_match && !incomplete.contains(&at) {
+        if mention.awaits_match() && !incomplete.contains(&at) {
             ready.entry(mention.id.table).or_default().push(at);
         }
     }
@@ -95,7 +95,7 @@ pub(super) async fn match_ready(
         }
         // Of new rows that are equal, the first gets an id, and the next round finds it for the rest.
         for which in (0..sought.len()).filter(|&which| !is_stored[which]) {
-            draft.mentions[sought.first_asker(which)].awaits_match = false;
+            draft.mentions[sought.first_asker(which)].matching = Matching::Plain;
         }
     }
     Ok(!ready.is_empty())
@@ -116,8 +116,12 @@ fn match_in_graph(
     let kept = table.rows.partition_point(|row| row.arrival < draft.first_arrival);
     index.catch_up(table, kept, |row| row.operation == Operation::Insert);
     let mut in_draft = HashMap::default();
-    for (settled, Mention { id, awaits_match, .. }) in draft.mentions.iter().enumerate().rev() {
-        if id.table == at && !awaits_match && table.rows[id.row].operation == Operation::Insert {
+    for (settled, mention) in draft.mentions.iter().enumerate().rev() {
+        let id = mention.id;
+        if id.table == at
+            && !mention.awaits_match()
+            && table.rows[id.row].operation == Operation::Insert
+        {
             in_draft.extend(table.key_in(id.row, &natural.columns).map(|key| (key, settled)));
         }
     }
@@ -135,7 +139,7 @@ fn match_in_graph(
                 );
                 return Err(table.refuse(row, problem));
             }
-            draft.mentions[mention].awaits_match = false;
+            draft.mentions[mention].matching = Matching::Plain;
             continue;
         };
         if let Some(&first) = index.rows.get(&key) {
@@ -159,7 +163,7 @@ fn become_repeat(
     first: usize,
 ) -> Result<(), Error> {
     let mention = &mut draft.mentions[mention];
-    (mention.awaits_match, mention.needs_id) = (false, false);
+    (mention.matching, mention.needs_id) = (Matching::Plain, false);
     let (table, row) = (&mut draft.tables[mention.id.table], mention.id.row);
     let key = table.schema.key.clone();
     let values = table.values_in(first, &key);
@@ -179,7 +183,7 @@ fn become_repeat(
         table.set(row, column, value)?;
     }
     if !is_folded {
-        (table.rows[row].operation, mention.is_left_alone) = (Operation::None, true);
+        (table.rows[row].operation, mention.matching) = (Operation::None, Matching::Reused);
     }
     Ok(())
 }
@@ -194,9 +198,8 @@ fn become_stored(
     first: usize,
 ) -> Result<(), Error> {
     let mention = &mut draft.mentions[mention];
-    (mention.awaits_match, mention.needs_id) = (false, false);
-    mention.exists = true;
-    (mention.is_upserted, mention.is_left_alone) = (natural.upserts, !natural.upserts);
+    (mention.exists, mention.needs_id) = (true, false);
+    mention.matching = if natural.upserts { Matching::Upserted } else { Matching::Reused };
     let (table, row) = (&mut draft.tables[mention.id.table], mention.id.row);
     let changes: Vec<_> =
         if natural.upserts { other_columns(table, row, natural).collect() } else { Vec::new() };

@@ -2,7 +2,7 @@
 
 use sea_orm::Value;
 
-use super::draft::{Draft, Mode, Pointer};
+use super::draft::{Draft, Matching, Mode, Pointer};
 use crate::{
     Error,
     graph::model::{Key, Operation, RowId},
@@ -43,14 +43,14 @@ pub(super) fn finish(draft: &mut Draft<'_>, pending: &[Pointer]) -> Result<(), E
 fn is_ready(draft: &Draft<'_>, pointer: Pointer) -> bool {
     let Some(target) = pointer.target.map(|target| &draft.mentions[target]) else { return true };
     let mut columns = draft.tables.foreign_key(pointer.foreign_key).target_columns.iter();
-    !target.awaits_match
+    !target.awaits_match()
         && columns
             .all(|&column| draft.tables[target.id.table].models.has_value(target.id.row, column))
 }
 
 fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
     let holder = &mut draft.mentions[pointer.holder];
-    if holder.is_left_alone {
+    if holder.is_reused() {
         return Ok(());
     }
     for column in &draft.tables.foreign_key(pointer.foreign_key).columns {
@@ -59,7 +59,7 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
         holder.filled |= bit;
     }
     let (RowId { table, row }, exists, is_upserted) =
-        (holder.id, holder.exists, holder.is_upserted);
+        (holder.id, holder.exists, holder.matching == Matching::Upserted);
     // As in SeaORM, a `belongs_to` that is set to none is written even if it was NULL when loaded.
     let clears = pointer.target.is_none() && draft.mode != Mode::Add;
     for part in 0..draft.tables.foreign_key(pointer.foreign_key).columns.len() {
@@ -93,7 +93,7 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
 /// Fails if another pointer of the same row has overwritten this one.
 fn verify(draft: &Draft<'_>, pointer: Pointer) -> Result<(), Error> {
     let holder = &draft.mentions[pointer.holder];
-    if holder.is_left_alone || !holder.is_contested {
+    if holder.is_reused() || !holder.is_contested {
         return Ok(());
     }
     let (table, row) = (&draft.tables[holder.id.table], holder.id.row);
