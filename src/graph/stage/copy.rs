@@ -1,9 +1,11 @@
 //! Turning a walked model into a copy of itself: new rows that point at each other as the old ones do.
 
 use foldhash::{HashMap, HashSet};
-use sea_orm::ActiveValue;
 
-use super::draft::{Draft, Link, Pointer};
+use super::{
+    draft::{Draft, Link, Pointer},
+    fold::addition,
+};
 use crate::{
     Error,
     graph::model::{FieldKind, Key, Operation, Origin, Path, RowId},
@@ -137,14 +139,9 @@ fn absorb(draft: &mut Draft<'_>, first: usize, repeat: usize) -> Result<(), Erro
     (repeat.exists, repeat.needs_id) = (false, false);
     let (table, row) = (&mut draft.tables[repeat.id.table], repeat.id.row);
     for column in 0..table.schema.columns.len() {
-        match (table.models.get(first, column), table.models.get(row, column)) {
-            (ActiveValue::Set(earlier), ActiveValue::Set(later)) if earlier != later => {
-                return Err(table.disagreement(row, column));
-            }
-            (_, ActiveValue::Set(value)) | (ActiveValue::NotSet, ActiveValue::Unchanged(value)) => {
-                table.set(first, column, value)?;
-            }
-            _ => {}
+        if let Some(value) = addition(table.models.get(first, column), table, (row, column), true)?
+        {
+            table.set(first, column, value)?;
         }
     }
     table.rows[row].operation = Operation::None;

@@ -6,7 +6,7 @@ use sea_orm::{ActiveValue, Value};
 use super::{draft::Draft, index::Indexes};
 use crate::{
     Error,
-    graph::model::{Operation, Origin, Row, RowId},
+    graph::model::{Operation, Origin, Row, RowId, Table},
 };
 
 /// Leaves one mention to write each row, with the columns of all. After an error, the rows that the
@@ -32,21 +32,11 @@ pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Er
         {
             let cell = (RowId { table: at, row: first }, column);
             let earlier = additions.get(&cell).cloned().map(ActiveValue::Set);
-            match (
-                earlier.unwrap_or_else(|| table.models.get(first, column)),
-                table.models.get(row, column),
-            ) {
-                (ActiveValue::Set(earlier), ActiveValue::Set(later)) if earlier != later => {
-                    by_key.0.clear();
-                    return Err(table.disagreement(row, column));
-                }
-                (ActiveValue::Set(_), _) => {}
-                (_, ActiveValue::Set(value)) => drop(additions.insert(cell, value)),
-                (ActiveValue::NotSet, ActiveValue::Unchanged(value)) if is_new => {
-                    additions.insert(cell, value);
-                }
-                _ => {}
-            }
+            let earlier = earlier.unwrap_or_else(|| table.models.get(first, column));
+            // The indexes have seen rows that are about to be taken out.
+            let added = addition(earlier, table, (row, column), is_new)
+                .inspect_err(|_| by_key.0.clear())?;
+            additions.extend(added.map(|value| (cell, value)));
         }
         inserts.extend(is_new.then_some(RowId { table: at, row: first }));
         table.rows[row].operation = Operation::None;
@@ -58,4 +48,23 @@ pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Er
     }
     inserts.into_iter().for_each(|id| draft.tables.row_mut(id).operation = Operation::Insert);
     Ok(())
+}
+
+/// What a column of a later mention adds to the `earlier` state of that column. A value that is only
+/// `Unchanged` counts if the row `is_new`, since an insert writes it.
+pub(super) fn addition(
+    earlier: ActiveValue<Value>,
+    table: &Table,
+    (row, column): (usize, usize),
+    is_new: bool,
+) -> Result<Option<Value>, Error> {
+    match (earlier, table.models.get(row, column)) {
+        (ActiveValue::Set(earlier), ActiveValue::Set(later)) if earlier != later => {
+            Err(table.disagreement(row, column))
+        }
+        (ActiveValue::Set(_), _) => Ok(None),
+        (_, ActiveValue::Set(value)) => Ok(Some(value)),
+        (ActiveValue::NotSet, ActiveValue::Unchanged(value)) if is_new => Ok(Some(value)),
+        _ => Ok(None),
+    }
 }
