@@ -12,7 +12,7 @@ mod standard;
 mod unbindable;
 
 use sea_orm::{
-    DbBackend, DbErr,
+    DbBackend, DbErr, Value,
     sea_query::{Expr, ExprTrait, InsertStatement, JoinType, SelectStatement},
 };
 
@@ -222,4 +222,11 @@ pub(crate) trait Dialect: Send + Sync {
 /// As text where the connection takes that, so that it can be built while another statement runs.
 fn as_sql(insert: InsertStatement, backend: DbBackend, takes_text: bool) -> Sql {
     if takes_text { Sql::Text(backend.build(&insert)) } else { Sql::Insert(insert) }
+}
+
+/// Whether `value` is of one of these variants. Many exist only with a feature of SeaORM, which this
+/// crate cannot test for, so they are known by name.
+fn is_variant(value: &Value, names: &[&str]) -> bool {
+    let variant = format!("{:?}", value.as_null());
+    names.iter().any(|name| variant.starts_with(name))
 }

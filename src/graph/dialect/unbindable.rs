@@ -2,6 +2,7 @@
 
 use sea_orm::{ColumnType, Value};
 
+use super::is_variant;
 use crate::graph::model::Column;
 
 /// A `u64` that is no `i64`, alone or in an array. Only MySQL takes one.
@@ -18,12 +19,7 @@ pub(super) fn huge_number(value: &Value) -> Option<&'static str> {
 pub(super) fn rich_type(value: &Value, column: &Column) -> Option<&'static str> {
     use ColumnType::{Array, Cidr, Inet, MacAddr, Vector};
 
-    if !matches!(column.column_type, Array(_) | Vector(_) | Inet | Cidr | MacAddr) {
-        return None;
-    }
-    // These variants exist only with some of SeaORM's features, so they are known by name.
-    let variant = format!("{:?}", value.as_null());
-    let is_rich =
-        ["Array", "Vector", "IpNetwork", "MacAddress"].iter().any(|name| variant.starts_with(name));
+    let is_rich = matches!(column.column_type, Array(_) | Vector(_) | Inet | Cidr | MacAddr)
+        && is_variant(value, &["Array", "Vector", "IpNetwork", "MacAddress"]);
     is_rich.then_some("a type of value that this database's driver cannot send")
 }

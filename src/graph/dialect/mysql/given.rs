@@ -13,7 +13,10 @@ use sea_orm::{
 
 use crate::graph::{
     batch::Cells,
-    dialect::standard::{GIVEN, Given, given_column, given_name, qualified},
+    dialect::{
+        is_variant,
+        standard::{GIVEN, Given, given_column, given_name, qualified},
+    },
     model::Table,
 };
 
@@ -40,8 +43,9 @@ pub(super) fn given(table: &Table, matched: &[usize], all: &[usize], cells: Cell
     // the column's.
     let mut union = Query::select();
     for at in (0..width).filter(|&at| lists[at].is_none()) {
-        let column =
-            matched.get(at).filter(|_| texts.contains(&at) || is_binary(&cells.values[at]));
+        let column = matched
+            .get(at)
+            .filter(|_| texts.contains(&at) || is_variant(&cells.values[at], &["Bytes", "Uuid"]));
         let expr = column.map_or(Expr::null(), |&column| qualified(table, column));
         union.expr_as(expr, given_name(at));
     }
@@ -69,11 +73,6 @@ pub(super) fn given(table: &Table, matched: &[usize], all: &[usize], cells: Cell
     };
     let columns = lists.into_iter().enumerate().map(column).collect();
     Given { table: TableRef::SubQuery(Box::new(union), GIVEN.into_iden()), columns }
-}
-
-/// The variant for a UUID exists only with a feature of SeaORM, so it is known by name.
-fn is_binary(value: &Value) -> bool {
-    matches!(value, Value::Bytes(_)) || format!("{:?}", value.as_null()).starts_with("Uuid")
 }
 
 /// Whether the value may overflow a `VARCHAR`, which is what the server guesses for it.

@@ -13,7 +13,10 @@ use sea_orm::{
 
 use crate::graph::{
     batch::Cells,
-    dialect::standard::{GIVEN, Given, given_column, given_name},
+    dialect::{
+        is_variant,
+        standard::{GIVEN, Given, given_column, given_name},
+    },
     model::{Column, Table},
 };
 
@@ -84,10 +87,10 @@ pub(super) fn array(mut values: Vec<Value>) -> Value {
 
 /// The sample itself, unless it may be long: the dummies of some dates and of `char` are refused.
 fn filler(sample: &Value) -> Value {
-    match sample {
-        Value::String(_) | Value::Bytes(_) => sample.dummy_value(),
-        _ if format!("{:?}", sample.as_null()).starts_with("Json") => sample.dummy_value(),
-        _ => sample.clone(),
+    if is_variant(sample, &["String", "Bytes", "Json"]) {
+        sample.dummy_value()
+    } else {
+        sample.clone()
     }
 }
 
