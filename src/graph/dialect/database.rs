@@ -3,7 +3,10 @@
 use std::any::TypeId;
 
 use foldhash::{HashMap, HashMapExt};
-use sea_orm::{DbErr, QueryResult, Value, sea_query::Expr};
+use sea_orm::{
+    DbErr, QueryResult, Value,
+    sea_query::{Expr, SelectStatement},
+};
 
 use super::{
     Dialect, Lookup, Output, dialect,
@@ -45,45 +48,11 @@ impl<'a> Database<'a> {
     ) -> Result<Vec<(usize, QueryResult)>, Error> {
         let Lookup { table, columns, .. } = *lookup;
         let failed = |error| Error::statement("read", table.schema.name, error);
-        // One integer can stand for itself in the result, which spares the join.
-        let locks = matches!(lookup.output, Output::Lock | Output::OnlyLock);
-        let may_list = !locks || self.dialect.locks_lists_in_order();
-        let by_number = match columns {
-            [column] if may_list && table.schema.columns[*column].is_integer() => {
-                positions_of_numbers(sought)
-            }
-            _ => None,
-        };
+        let by_number = self.is_list(lookup, sought).then(|| positions_of_numbers(sought));
         let sought = Vec::from_iter(sought.chunks(columns.len().max(1)));
-        let width = columns.len() + usize::from(by_number.is_none());
-        let (backend, mut found, mut done) = (self.db.0.backend(), Vec::new(), 0);
+        let (mut found, mut done) = (Vec::new(), 0);
         while done < sought.len() {
-            let push_row = |cells: &mut Cells, at: usize| {
-                for (&column, value) in columns.iter().zip(sought[at]) {
-                    cells.push(table, column, value.clone())?;
-                }
-                if by_number.is_none() {
-                    cells.push_expr(Expr::val(at as i64));
-                }
-                Ok(())
-            };
-            let (cells, rows) =
-                self.cut_keys(table, columns, width, done..sought.len(), push_row).await?;
-            let mut select = match by_number {
-                Some(_) => {
-                    let is_among = self.dialect.is_among(table, columns[0], cells);
-                    standard::select_among(lookup, backend, is_among)
-                }
-                None => standard::select_joined(&*self.dialect, lookup, backend, cells),
-            };
-            if locks {
-                self.dialect.lock(table, &mut select);
-            }
-            done += rows;
-            if lookup.output == Output::OnlyLock {
-                self.db.0.fetch(Sql::Select(standard::count(select))).await.map_err(failed)?;
-                continue;
-            }
+            let select = self.next_select(lookup, &sought, by_number.is_some(), &mut done).await?;
             let results = self.db.0.fetch(Sql::Select(select)).await.map_err(failed)?;
             found.reserve(results.len());
             for result in results {
@@ -109,15 +78,64 @@ impl<'a> Database<'a> {
 
     /// Locks `rows`, unless rows of their table have been locked before. Their keys ascend.
     pub async fn lock_once(&mut self, table: &Table, rows: &[usize]) -> Result<(), Error> {
-        if self.dialect.locks_rows()
-            && !rows.is_empty()
-            && !self.locked.contains(&table.schema.entity)
-        {
-            self.locked.push(table.schema.entity);
-            let keys = table.key_values(rows);
-            self.look_up(&Lookup::new(table, &table.schema.key, Output::OnlyLock), &keys).await?;
+        let entity = table.schema.entity;
+        if !self.dialect.locks_rows() || rows.is_empty() || self.locked.contains(&entity) {
+            return Ok(());
+        }
+        self.locked.push(entity);
+        let (lookup, keys) =
+            (Lookup::new(table, &table.schema.key, Output::Lock), table.key_values(rows));
+        let is_list = self.is_list(&lookup, &keys);
+        let (keys, mut done) = (Vec::from_iter(keys.chunks(lookup.columns.len().max(1))), 0);
+        while done < keys.len() {
+            let select = self.next_select(&lookup, &keys, is_list, &mut done).await?;
+            let locked = self.db.0.fetch(Sql::Select(standard::count(select))).await;
+            locked.map_err(|error| Error::statement("read", table.schema.name, error))?;
         }
         Ok(())
+    }
+
+    /// Whether `sought` can go as a list. One integer stands for itself in the result, which spares
+    /// the join.
+    fn is_list(&self, lookup: &Lookup<'_>, sought: &[Value]) -> bool {
+        matches!(*lookup.columns, [column] if lookup.table.schema.columns[column].is_integer())
+            && (lookup.output != Output::Lock || self.dialect.locks_lists_in_order())
+            && sought.iter().all(|value| integer(value).is_some())
+    }
+
+    /// The statement for the next rows of `sought`, which it adds to those that are `done`.
+    async fn next_select(
+        &mut self,
+        lookup: &Lookup<'_>,
+        sought: &[&[Value]],
+        is_list: bool,
+        done: &mut usize,
+    ) -> Result<SelectStatement, Error> {
+        let Lookup { table, columns, .. } = *lookup;
+        let push_row = |cells: &mut Cells, at: usize| {
+            for (&column, value) in columns.iter().zip(sought[at]) {
+                cells.push(table, column, value.clone())?;
+            }
+            if !is_list {
+                cells.push_expr(Expr::val(at as i64));
+            }
+            Ok(())
+        };
+        let width = columns.len() + usize::from(!is_list);
+        let (cells, rows) =
+            self.cut_keys(table, columns, width, *done..sought.len(), push_row).await?;
+        *done += rows;
+        let (dialect, backend) = (&*self.dialect, self.db.0.backend());
+        let mut select = match is_list {
+            true => {
+                standard::select_among(lookup, backend, dialect.is_among(table, columns[0], cells))
+            }
+            false => standard::select_joined(dialect, lookup, backend, cells),
+        };
+        if lookup.output == Output::Lock {
+            dialect.lock(table, &mut select);
+        }
+        Ok(select)
     }
 
     /// The cells for the next statement on `rows`, of which `done` are sent, and the rows that they
@@ -192,11 +210,11 @@ impl<'a> Database<'a> {
     }
 }
 
-/// Where each of `values` stands, if all are integers.
-fn positions_of_numbers(values: &[Value]) -> Option<HashMap<i64, usize>> {
+/// Where each of `values`, which are integers, stands.
+fn positions_of_numbers(values: &[Value]) -> HashMap<i64, usize> {
     let mut positions = HashMap::with_capacity(values.len());
-    for (at, value) in values.iter().enumerate() {
-        positions.insert(integer(value)? as i64, at);
-    }
-    Some(positions)
+    positions.extend(
+        values.iter().zip(0..).filter_map(|(value, at)| Some((integer(value)? as i64, at))),
+    );
+    positions
 }

@@ -31,8 +31,7 @@ pub(crate) enum Output {
     Nothing,
     /// Nothing, but the row is locked.
     Lock,
-    /// The row is locked, and not even reported.
-    OnlyLock,
+
     Keys,
     Rows,
 }
