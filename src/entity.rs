@@ -99,7 +99,7 @@ pub trait KeyedEntity: EntityTrait {
 
 /// An active model of a [`KeyedEntity`]. Every one implements this.
 pub trait KeyedActiveModel: ActiveModelTrait<Entity: KeyedEntity> + Send {
-    /// Sets the id unless one is set, and returns it. The hook is this call.
+    /// Sets the id unless one is set, and returns it. The generated `before_save` calls this.
     ///
     /// SeaORM's `save` takes a model with an id for an update, so store it with `insert` or a
     /// [`Graph`](crate::Graph).

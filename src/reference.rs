@@ -16,7 +16,7 @@ use crate::Id;
 
 /// Gives every derived entity the function [`reference`](Self::reference).
 pub trait EntityReference: EntityTrait {
-    /// A nested model with nothing but an `Unchanged` key: a link to a row that is stored, or that
+    /// A nested model with nothing but an `Unchanged` key: it stands for a row that is stored, or that
     /// is in the same graph. Set columns on it to update the row without loading it.
     ///
     /// This needs `#[key_table]` on the `Model` if the entity has a NOT NULL column of a type that

@@ -50,8 +50,8 @@ impl Error {
     /// Whether the transaction that you passed to a graph is gone, with all that you wrote in it.
     /// Then roll it back, and start again from its `begin`.
     ///
-    /// After any other error your transaction is usable. It is lost with its connection; on MySQL
-    /// with a deadlock or a snapshot conflict; and on SQLite with a `RAISE(ROLLBACK)`.
+    /// After any other error your transaction is usable. It is lost, for example, with its connection;
+    /// on MySQL with a deadlock or a snapshot conflict; and on SQLite with a `RAISE(ROLLBACK)`.
     ///
     /// A [`DbErr`] has no place for this. After a round trip through one, only MySQL's two errors
     /// still tell.

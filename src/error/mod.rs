@@ -18,8 +18,8 @@ pub(crate) use self::{
 /// program how to react.
 ///
 /// It converts into [`DbErr`], so `?` works in SeaORM's hooks and transactions. A database error
-/// comes out unchanged. Any other error travels inside the `DbErr`, and `Error::from(db_err)`
-/// brings it back.
+/// comes out unchanged, and so without its [`table`](Self::table) and [`position`](Self::position).
+/// Any other error travels inside the `DbErr`, and `Error::from(db_err)` brings it back.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 // With a tag of one byte, each move of a `Result<i64, Error>` copies the padding in overlapping

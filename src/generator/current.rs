@@ -32,7 +32,7 @@ impl KeyTable {
         Ok(())
     }
 
-    /// Like [`install`](Self::install), but replaces an installed generator: for frameworks that
+    /// Like [`install`](Self::install), but replaces an installed `KeyTable`: for frameworks that
     /// boot twice. Calls under way finish on the old one, whose unused ids become a gap.
     pub fn reinstall(&self) {
         self.put_in(&mut lock(&INSTALLED));

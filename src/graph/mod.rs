@@ -143,9 +143,9 @@ impl Graph {
     /// The database decides what equals a stored row, by its collation. New rows that are equal in Rust
     /// are one row, and the first gives its values. A NULL matches nothing.
     ///
-    /// The look-up happens in the merge, which fails if the natural key is empty, unset in a row, or
-    /// matches two stored rows. If another process stores the row before this graph does, the save
-    /// fails on the table's unique index: [`clear`](Self::clear), and merge again.
+    /// The look-up happens in the merge, which fails if the natural key names no column, is unset in a
+    /// row, or matches two stored rows. If another process stores the row before this graph does, the
+    /// save fails on the table's unique index: [`clear`](Self::clear), and merge again.
     pub fn reuse_by<E: EntityTrait>(&mut self, columns: impl IntoIterator<Item = E::Column>) {
         self.match_by::<E>(columns, false);
     }
@@ -206,7 +206,7 @@ impl Graph {
         self.stage.len()
     }
 
-    /// Whether there is nothing to save. A `Replace` counts, even where it is no row yet.
+    /// Whether there is nothing to save. An empty `Replace` is something, as it may remove stored rows.
     pub fn is_empty(&self) -> bool {
         self.stage.is_empty()
     }
@@ -270,8 +270,8 @@ impl Graph {
         check::check(&self.stage, self.backend, db).await
     }
 
-    /// Like [`insert`](Self::insert), in one round trip where it takes four: on PostgreSQL a small
-    /// graph goes as one statement, with no BEGIN and COMMIT.
+    /// Like [`insert`](Self::insert), but on PostgreSQL a small graph goes as one statement, with no
+    /// BEGIN and COMMIT, and so in one round trip.
     ///
     /// **Triggers see another picture**, which is why this is not the default. A parent's `AFTER`
     /// trigger finds its children already there, and a cycle is closed by no UPDATE.

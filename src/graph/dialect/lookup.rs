@@ -31,7 +31,6 @@ pub(crate) enum Output {
     Nothing,
     /// Nothing, but the row is locked.
     Lock,
-
     Keys,
     Rows,
 }
