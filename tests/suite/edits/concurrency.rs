@@ -1,6 +1,7 @@
 //! Saves beside each other, and dropped half-way.
 
 use fastrand::Rng;
+use sea_orm::{IsolationLevel, QuerySelect};
 use sea_orm_key_table_testbed::drop_after;
 use tokio::task::JoinSet;
 
@@ -11,6 +12,7 @@ use crate::{
 };
 
 run_on!(shared: graphs_that_update_the_same_rows_do_not_deadlock, of_two_replacements_one_wins, a_dropped_save_is_whole_or_absent);
+run_on!(servers: a_replacement_wins_after_a_read);
 
 async fn graphs_that_update_the_same_rows_do_not_deadlock(t: &Test) -> Result<()> {
     stored_carts(t, 60, 1).await?;
@@ -48,16 +50,50 @@ async fn of_two_replacements_one_wins(t: &Test) -> Result<()> {
     stored_carts(t, 1, 1).await?;
     let db = t.pool(2).await?;
     for round in 1..=10 {
-        let replace = |place| {
-            let mut cart = cart::Entity::reference(1);
-            cart.entries.replace_all([entry::new(place)]);
-            merged(t, [cart])
-        };
-        let (first, second) = (replace(round * 2).await?, replace(round * 2 + 1).await?);
+        let (first, second) = (replacing(t, round * 2).await?, replacing(t, round * 2 + 1).await?);
         tokio::try_join!(first.save(&db), second.save(&db))?;
         assert_eq!(t.count("entry").await?, 1);
     }
     Ok(())
+}
+
+/// The two ways in the manual to make a replacement win in a transaction that has read before.
+async fn a_replacement_wins_after_a_read(t: &Test) -> Result<()> {
+    stored_carts(t, 1, 1).await?;
+    let db = t.pool(2).await?;
+    for (place, level) in [(2, Some(IsolationLevel::ReadCommitted)), (4, None)] {
+        let transaction = db.begin_with_config(level, None).await?;
+        let mut read = cart::Entity::find_by_id(1);
+        if level.is_none() {
+            read = read.lock_exclusive();
+        }
+        read.one(&transaction).await?;
+
+        let mut other = tokio::spawn({
+            let (graph, db) = (replacing(t, place).await?, db.clone());
+            async move { graph.save(&db).await }
+        });
+        // Unless the owner is locked, the other graph gets in between the read and the save.
+        let expected = if level.is_some() {
+            (&mut other).await??;
+            place + 1
+        } else {
+            place
+        };
+        replacing(t, place + 1).await?.save(&transaction).await?;
+        transaction.commit().await?;
+        if level.is_none() {
+            other.await??;
+        }
+        assert_eq!(t.rows::<i32>("SELECT place FROM entry").await?, [expected]);
+    }
+    Ok(())
+}
+
+async fn replacing(t: &Test, place: i32) -> Result<Graph> {
+    let mut cart = cart::Entity::reference(1);
+    cart.entries.replace_all([entry::new(place)]);
+    Ok(merged(t, [cart]).await?)
 }
 
 async fn a_dropped_save_is_whole_or_absent(t: &Test) -> Result<()> {
