@@ -9,7 +9,7 @@ use std::{
     future::poll_fn,
     pin::{Pin, pin},
     sync::{Arc, Mutex},
-    task::{Context, Wake, Waker},
+    task::{Context, Poll, Wake, Waker},
     thread,
     time::{Duration, Instant},
 };
@@ -62,14 +62,13 @@ impl DropGuard {
     async fn run<F: Future>(self, patience: Option<Duration>, step: F) -> F::Output {
         let step = pin!(step);
         let Some(patience) = patience else { return step.await };
-        let watch = Watch::new();
-        let waker = Waker::from(watch.clone());
-        let mut unfinished = Unfinished { step: Some(step), guard: self, patience, watch };
+        let mut unfinished =
+            Unfinished { step: Some(step), guard: self, patience, watch: Watch::new() };
         poll_fn(|context| {
             lock(&unfinished.watch.0).task.clone_from(context.waker());
             // Out of its place while it is polled, so that after a panic it is not polled again.
             let mut step = unfinished.step.take().expect("a future is not polled after its end");
-            let poll = step.as_mut().poll(&mut Context::from_waker(&waker));
+            let poll = unfinished.watch.poll(step.as_mut());
             unfinished.step = poll.is_pending().then_some(step);
             poll
         })
@@ -77,31 +76,41 @@ impl DropGuard {
     }
 }
 
-/// A waker that notes when it was last woken, and passes the wake on.
+/// A waker that passes its wakes on, and times the silence between them.
 struct Watch(Mutex<Watched>);
 
 struct Watched {
-    started: Instant,
-    woken: Option<Instant>,
+    silent_since: Instant,
+    is_woken: bool,
     task: Waker,
 }
 
 impl Watch {
     fn new() -> Arc<Self> {
-        let watched = Watched { started: Instant::now(), woken: None, task: Waker::noop().clone() };
-        Arc::new(Self(Mutex::new(watched)))
+        let task = Waker::noop().clone();
+        Arc::new(Self(Mutex::new(Watched { silent_since: Instant::now(), is_woken: false, task })))
+    }
+
+    /// The silence starts at the poll after a wake, however late that is: it sends the next request.
+    fn poll<F: Future>(self: &Arc<Self>, step: Pin<&mut F>) -> Poll<F::Output> {
+        let was_woken = std::mem::take(&mut lock(&self.0).is_woken);
+        let poll = step.poll(&mut Context::from_waker(&Waker::from(self.clone())));
+        if was_woken {
+            lock(&self.0).silent_since = Instant::now();
+        }
+        poll
     }
 
     fn silence(&self) -> Duration {
         let watched = lock(&self.0);
-        watched.woken.unwrap_or(watched.started).elapsed()
+        if watched.is_woken { Duration::ZERO } else { watched.silent_since.elapsed() }
     }
 }
 
 impl Wake for Watch {
     fn wake(self: Arc<Self>) {
         let mut watched = lock(&self.0);
-        watched.woken = Some(Instant::now());
+        watched.is_woken = true;
         let task = watched.task.clone();
         drop(watched);
         task.wake();
@@ -127,9 +136,8 @@ impl<F: Future> Drop for Unfinished<'_, F> {
             _ => self.patience,
         };
 
-        let waker = Waker::from(self.watch.clone());
         let mut step = tokio::task::unconstrained(step);
-        let mut is_done = || Pin::new(&mut step).poll(&mut Context::from_waker(&waker)).is_ready();
+        let mut is_done = || self.watch.poll(Pin::new(&mut step)).is_ready();
         let has_hope = || self.watch.silence() < patience;
         if is_done() {
             return;
@@ -162,7 +170,6 @@ impl<F: Future> Drop for Unfinished<'_, F> {
 /// else wakes at once.
 fn is_on_a_worker() -> bool {
     let watch = Watch::new();
-    let waker = Waker::from(watch.clone());
-    let _ = pin!(tokio::task::yield_now()).poll(&mut Context::from_waker(&waker));
-    lock(&watch.0).woken.is_none()
+    let _ = watch.poll(pin!(tokio::task::yield_now()));
+    !lock(&watch.0).is_woken
 }
