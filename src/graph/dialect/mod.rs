@@ -42,7 +42,7 @@ pub(crate) fn dialect(db: Connection<'_>) -> Box<dyn Dialect> {
 pub(crate) struct DropHazards {
     /// Whether a dropped `begin` on the pool harms the connection.
     pub in_begin: bool,
-    /// Whether a dropped statement does.
+    /// Whether a dropped statement in the graph's own transaction does.
     pub in_statement: bool,
     /// Whether the answer can arrive only while one of the runtime's threads polls the sockets.
     pub needs_runtime: bool,

@@ -1,19 +1,21 @@
 //! Surviving a dropped future in the few round trips that SeaORM and sqlx do not.
 //!
 //! Dropped half-way, a `SAVEPOINT` or its release rolls back one level too many, which is the
-//! caller's transaction. Each driver has [hazards](DropHazards) of its own as well. These futures
-//! borrow the connection, so no task can take them over. What is left is to finish the round trip
-//! inside `drop`.
+//! caller's transaction. A dropped statement may yet fail, and then its error, or the end of the
+//! transaction, would meet the caller's commit. Each driver has [hazards](DropHazards) of its own as
+//! well. These futures borrow the connection, so no task can take them over. What is left is to finish
+//! the round trip inside `drop`.
 
 use std::{
     future::poll_fn,
     pin::{Pin, pin},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     task::{Context, Poll, Wake, Waker},
     thread,
     time::{Duration, Instant},
 };
 
+use sea_orm::DbErr;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::{graph::dialect::DropHazards, support::lock};
@@ -51,19 +53,30 @@ impl DropGuard {
             Caller::Transaction => Some(FOR_A_SAVEPOINT),
             Caller::Unknown => Some(FOR_A_STATEMENT),
         };
-        self.run(patience, step).await
+        self.run(patience, None, step).await
     }
 
-    pub async fn statement<F: Future>(self, step: F) -> F::Output {
-        let patience = if self.caller == Caller::Pool { FOR_A_CONNECTION } else { FOR_A_STATEMENT };
-        self.run(self.hazards.is_none_or(|it| it.in_statement).then_some(patience), step).await
+    /// `loss` is set if the statement ends the transaction.
+    pub async fn statement<F: Future>(self, loss: &OnceLock<DbErr>, step: F) -> F::Output {
+        let patience = match self.caller {
+            Caller::Pool => {
+                self.hazards.is_none_or(|it| it.in_statement).then_some(FOR_A_CONNECTION)
+            }
+            Caller::Transaction | Caller::Unknown => Some(FOR_A_STATEMENT),
+        };
+        self.run(patience, Some(loss), step).await
     }
 
-    async fn run<F: Future>(self, patience: Option<Duration>, step: F) -> F::Output {
+    async fn run<F: Future>(
+        self,
+        patience: Option<Duration>,
+        loss: Option<&OnceLock<DbErr>>,
+        step: F,
+    ) -> F::Output {
         let step = pin!(step);
         let Some(patience) = patience else { return step.await };
         let mut unfinished =
-            Unfinished { step: Some(step), guard: self, patience, watch: Watch::new() };
+            Unfinished { step: Some(step), guard: self, patience, loss, watch: Watch::new() };
         poll_fn(|context| {
             lock(&unfinished.watch.0).task.clone_from(context.waker());
             // Out of its place while it is polled, so that after a panic it is not polled again.
@@ -121,12 +134,26 @@ struct Unfinished<'a, F: Future> {
     step: Option<Pin<&'a mut F>>,
     guard: DropGuard,
     patience: Duration,
+    loss: Option<&'a OnceLock<DbErr>>,
     watch: Arc<Watch>,
 }
 
 impl<F: Future> Drop for Unfinished<'_, F> {
     fn drop(&mut self) {
         let Some(step) = self.step.take().filter(|_| !thread::panicking()) else { return };
+        let is_sound = self.finish(step) && self.loss.and_then(OnceLock::get).is_none();
+        if !is_sound && self.guard.caller != Caller::Pool {
+            tracing::error!(
+                "a graph's save was dropped in mid-statement; the transaction around it may have \
+                 been rolled back, so do not commit it"
+            );
+        }
+    }
+}
+
+impl<F: Future> Unfinished<'_, F> {
+    /// Blocks until `step` ends. False if it is given up.
+    fn finish(&self, step: Pin<&mut F>) -> bool {
         let flavor = Handle::try_current().map(|runtime| runtime.runtime_flavor());
         // A runtime with one thread cannot poll the sockets while that thread waits here.
         let is_only_thread = matches!(flavor, Ok(RuntimeFlavor::CurrentThread));
@@ -140,7 +167,7 @@ impl<F: Future> Drop for Unfinished<'_, F> {
         let mut is_done = || self.watch.poll(Pin::new(&mut step)).is_ready();
         let has_hope = || self.watch.silence() < patience;
         if is_done() {
-            return;
+            return true;
         }
         let mut finish = || {
             while has_hope() {
@@ -153,13 +180,7 @@ impl<F: Future> Drop for Unfinished<'_, F> {
         };
         // This hands the worker's tasks and sockets to another thread.
         let hands_over = has_hope() && !is_only_thread && is_on_a_worker();
-        let is_finished = if hands_over { tokio::task::block_in_place(finish) } else { finish() };
-        if !is_finished && self.guard.caller != Caller::Pool {
-            tracing::error!(
-                "a graph's save was dropped in mid-statement; the transaction around it may have \
-                 been rolled back, so do not commit it"
-            );
-        }
+        if hands_over { tokio::task::block_in_place(finish) } else { finish() }
     }
 }
 

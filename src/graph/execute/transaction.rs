@@ -136,7 +136,7 @@ impl Session<'_> {
         statement: BoxFuture<'a, Result<T, DbErr>>,
     ) -> BoxFuture<'a, Result<T, DbErr>> {
         self.statements.fetch_add(1, Relaxed);
-        Box::pin(self.guard.statement(async move {
+        Box::pin(self.guard.statement(self.loss, async move {
             let (result, db) = (statement.await, Connection(self.inner));
             // At once, as a hook may go on after an error, and a dropped future reports none.
             if let Some(error) = result.as_ref().err().filter(|error| is_refusal(error))
