@@ -8,7 +8,7 @@ use sea_orm::{
 };
 
 use super::{
-    execute::Wanted,
+    execute::{Wanted, note_loss},
     model::{EntityType, FlatModel, IdSource, RowId, value_tuple},
     reassemble::reassemble,
     save,
@@ -104,7 +104,11 @@ pub trait SaveGraph: ActiveModelTrait + Send + 'static + sealed::Sealed<sealed::
     {
         async move {
             let mut stage = Stage::default();
-            let (_, outline) = stage.take_in(Self::roots(vec![self]), Mode::MergeAlone, db).await?;
+            let (_, outline) =
+                match stage.take_in(Self::roots(vec![self]), Mode::MergeAlone, db).await {
+                    Ok(taken) => taken,
+                    Err(error) => return Err(note_loss(error, db).await),
+                };
             let (_, stored) =
                 save::save(&stage, Wanted::Models, Some(db.get_database_backend()), db).await?;
             let model = reassemble(&stage.tables, &outline, &stored).and_then(Self::from_nested);

@@ -24,7 +24,7 @@ use sea_orm::{
 };
 
 use self::{
-    execute::Wanted,
+    execute::{Wanted, note_loss},
     inputs::id_of,
     model::{Declaration, FlatModel, Operation, RowId},
     stage::{Mode, NaturalKey, Stage},
@@ -75,7 +75,10 @@ impl Graph {
         C: ConnectionTrait,
     {
         self.backend = Some(db.get_database_backend());
-        model.add_to(&mut self.stage, db).await
+        match model.add_to(&mut self.stage, db).await {
+            Ok(id) => Ok(id),
+            Err(error) => Err(note_loss(error, db).await),
+        }
     }
 
     /// Adds the flat `ActiveModel` of any entity as it is: a junction row, or one with a UUID key.
@@ -293,7 +296,10 @@ impl Graph {
         db: &C,
     ) -> Result<Vec<Id<M::Entity>>, Error> {
         self.backend = Some(db.get_database_backend());
-        let (roots, _) = self.stage.take_in(M::roots(models), mode, db).await?;
+        let (roots, _) = match self.stage.take_in(M::roots(models), mode, db).await {
+            Ok(taken) => taken,
+            Err(error) => return Err(note_loss(error, db).await),
+        };
         Ok(roots.into_iter().map(|root| id_of::<M::Entity>(&self.stage, root)).collect())
     }
 

@@ -82,7 +82,7 @@ pub(super) async fn begin<T: TransactionTrait>(
         return Ok(None);
     }
     let may_read = stage.requests.needs_reads() || stage.first_edit().is_some();
-    Transaction::begin(db, backend, may_read).await.map(Some).map_err(|error| failure(stage, error))
+    Transaction::begin(db, backend, may_read, |error| failure(stage, error)).await.map(Some)
 }
 
 /// Refuses what is wrong before a connection is needed.

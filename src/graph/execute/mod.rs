@@ -14,7 +14,7 @@ use sea_orm::DbErr;
 pub(super) use self::{
     at_once::whole_graph,
     stored::{StoredRows, Wanted},
-    transaction::{Session, Transaction},
+    transaction::{Session, Transaction, note_loss},
 };
 use super::{
     Saved,

@@ -8,12 +8,13 @@ use std::sync::{
 use sea_orm::{
     ConnectionTrait, DatabaseTransaction, DbBackend, DbErr, ExecResult, QueryResult, Statement,
     TransactionSession, TransactionTrait,
+    sea_query::{Expr, Query},
 };
 
 use super::cancel::{Caller, DropGuard};
 use crate::{
     Error,
-    error::is_refusal,
+    error::{Fault, is_refusal},
     graph::{
         connection::{Connection, Erased, Sql},
         dialect::{DropHazards, READ_THEN_WRITE, dialect},
@@ -30,11 +31,13 @@ pub(crate) struct Transaction<S> {
 
 impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
     /// `backend` is that of the last connection seen. `db` cannot be asked before it has begun.
+    /// `failure` words an error that belongs to no statement.
     pub async fn begin<T>(
         db: &T,
         backend: Option<DbBackend>,
         reads_first: bool,
-    ) -> Result<Self, DbErr>
+        failure: impl Fn(DbErr) -> Error,
+    ) -> Result<Self, Error>
     where
         T: TransactionTrait<Transaction = S>,
     {
@@ -47,7 +50,9 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
         };
         let mut guard = DropGuard { hazards: backend.map(DropHazards::of), caller };
         let begin = if reads_first { db.begin_with_options(READ_THEN_WRITE) } else { db.begin() };
-        let inner = guard.control(begin).await?;
+        // When a savepoint fails, SeaORM rolls back the level around it.
+        let failed = |error| failure(error).with_lost_transaction(caller != Caller::Pool);
+        let inner = guard.control(begin).await.map_err(failed)?;
         guard.hazards = Some(DropHazards::of(inner.get_database_backend()));
         Ok(Self { inner, guard, loss: Arc::default() })
     }
@@ -75,8 +80,7 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
         }
     }
 
-    /// Commits if `result` is a success, and else rolls back. `failure` words an error that belongs
-    /// to no statement.
+    /// Commits if `result` is a success, and else rolls back.
     pub async fn end<R>(
         self,
         result: Result<R, Error>,
@@ -84,7 +88,12 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
     ) -> Result<R, Error> {
         match (result, self.loss.get()) {
             (Ok(outcome), None) => {
-                self.guard.control(self.inner.commit()).await.map(|()| outcome).map_err(failure)
+                let Err(error) = self.guard.control(self.inner.commit()).await else {
+                    return Ok(outcome);
+                };
+                let is_lost =
+                    Fault::of(&error) == Fault::Connection && self.guard.caller != Caller::Pool;
+                Err(failure(error).with_lost_transaction(is_lost))
             }
             // A hook has swallowed the error.
             (Ok(_), Some(loss)) => {
@@ -108,6 +117,17 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
         let result = result.and_then(|outcome| rollback.map(|()| outcome).map_err(failure));
         result.map_err(|error| error.with_lost_transaction(is_lost))
     }
+}
+
+/// Notes in an error of staging whether `db` is a transaction that has not survived it. Look-ups and
+/// draws of ids run under no savepoint.
+pub(crate) async fn note_loss<C: ConnectionTrait>(error: Error, db: &C) -> Error {
+    let may_be_lost = matches!(error, Error::Statement { transaction_is_lost: false, .. });
+    if !may_be_lost || is_pool::<C>() || db.is_mock_connection() {
+        return error;
+    }
+    let probe = Sql::Select(Query::select().expr(Expr::cust("1")).take());
+    error.with_lost_transaction(db.fetch(probe).await.is_err())
 }
 
 /// Sends statements in a transaction, counts them, and sees each to its end if need be.
