@@ -53,15 +53,17 @@ impl Dialect for Sqlite {
     /// read-only one to put in its place, so this one gets a dangling row, which fails its commit.
     async fn replace_lost_transaction(&self, _: &DbErr, db: Connection<'_>) -> bool {
         const DOOM: &str = "
-            CREATE TEMP TABLE key_table_lost (id PRIMARY KEY, parent
+            CREATE TEMP TABLE IF NOT EXISTS key_table_lost (id PRIMARY KEY, parent
                 REFERENCES key_table_lost DEFERRABLE INITIALLY DEFERRED);
-            INSERT INTO temp.key_table_lost VALUES (1, 2);";
+            INSERT OR REPLACE INTO temp.key_table_lost VALUES (1, 2);";
         // BEGIN is refused while a transaction is open.
         let is_lost = db.0.run_unprepared("BEGIN").await.is_ok();
         if is_lost {
-            db.0.run_unprepared(&format!("{DOOM} {}", standard::savepoints_of_the_driver()))
-                .await
-                .ok();
+            // The row is outside the savepoints, so that it outlasts their rollback. They are needed
+            // even if it cannot be written, as on a full disk.
+            for sql in [DOOM, &standard::savepoints_of_the_driver()] {
+                db.0.run_unprepared(sql).await.ok();
+            }
         }
         is_lost
     }
