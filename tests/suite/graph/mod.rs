@@ -4,6 +4,7 @@ mod at_once;
 mod atomicity;
 mod cycles;
 mod defaults;
+mod drops;
 mod equivalence;
 pub mod every_value;
 mod hooks;

@@ -1,129 +1,30 @@
 //! Promise 3: the caller's transaction is the caller's, whatever happens to a graph inside it.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use sea_orm::{DatabaseTransaction, TransactionError};
-use sea_orm_key_table_testbed::drop_after;
-use tokio::{
-    runtime::Builder,
-    task::{JoinSet, LocalSet},
-    time::{sleep, timeout},
-};
+use sea_orm_key_table_testbed::eventually;
+use tokio::time::sleep;
 
 use crate::{entities::item, harness::*};
 
-run_on!(shared: a_drop_on_the_only_worker, drops_on_every_worker_at_once, a_drop_inside_a_local_set, an_ordinary_failure_loses_no_transaction);
-run_on!(servers: drops_behind_a_busy_pool_wait_for_nothing, a_cut_connection_is_a_lost_transaction);
+run_on!(shared: an_ordinary_failure_loses_no_transaction);
+run_on!(servers: a_cut_connection_is_a_lost_transaction, a_connection_that_was_cut_before_is_a_lost_transaction);
+run_on!(postgres: a_refused_look_up_is_a_lost_transaction);
 run_on!(mysql: a_deadlock_reaches_the_retry_loop, nothing_is_stored_after_a_deadlock);
 run_on!(mariadb: nothing_is_stored_after_a_snapshot_conflict);
-run_on!(sqlite: nothing_is_stored_after_a_trigger_rolls_back);
+run_on!(sqlite: nothing_is_stored_after_a_trigger_rolls_back, losses_without_foreign_keys_leave_the_connection_sound);
 
-fn item(id: i64) -> item::ActiveModel {
+pub const ROLL_BACK_AT_2: &str = "CREATE TRIGGER no BEFORE INSERT ON item WHEN new.id = 2 BEGIN SELECT RAISE(ROLLBACK, 'not 2'); END";
+
+pub fn item(id: i64) -> item::ActiveModel {
     item::ActiveModel { id: Set(id), ..item::new() }
 }
 
-fn graph_of(id: i64) -> Graph {
+pub fn graph_of(id: i64) -> Graph {
     let mut graph = Graph::new();
     graph.push(item(id));
     graph
-}
-
-/// Runs `work` with a pool of its own, on a new runtime with so many workers.
-async fn on_workers<T: Send + 'static>(
-    t: &Test,
-    workers: usize,
-    connections: u32,
-    work: impl AsyncFnOnce(DatabaseConnection) -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let url = t.url.clone();
-    let run = move || {
-        Builder::new_multi_thread().worker_threads(workers).enable_all().build()?.block_on(async {
-            work(sea_orm_key_table_testbed::connect(&url, connections).await?).await
-        })
-    };
-    tokio::task::spawn_blocking(run).await?
-}
-
-/// Stores the 16 items from `first` on, each in a transaction in which a graph is then dropped at
-/// another await point. Gives the number of drops.
-async fn handler(first: i64, db: DatabaseConnection) -> Result<usize> {
-    let mut drops = 0;
-    for (id, polls) in (first..first + 16).zip((0..8).cycle()) {
-        let transaction = db.begin().await?;
-        item(id).insert(&transaction).await?;
-        let inserted = drop_after(polls, graph_of(-id).insert(&transaction)).await;
-        drops += usize::from(inserted.transpose()?.is_none());
-        transaction.commit().await?;
-    }
-    Ok(drops)
-}
-
-/// Checks that a `round` of so many handlers loses no item. On a busy machine each answer can be there
-/// before it is polled for, so this repeats the round until it has dropped a graph.
-async fn lose_nothing(
-    t: &Test,
-    handlers: i64,
-    round: impl AsyncFn() -> Result<usize>,
-) -> Result<()> {
-    tables!(t: item);
-    for _ in 0..200 {
-        let drops = round().await?;
-        assert_eq!(t.rows::<i64>("SELECT COUNT(*) FROM item WHERE id > 0").await?, [16 * handlers]);
-        if drops > 0 {
-            return Ok(());
-        }
-        t.sql("DELETE FROM item").await?;
-    }
-    anyhow::bail!("nothing was dropped")
-}
-
-async fn handlers_lose_nothing(t: &Test, workers: usize, handlers: i64) -> Result<()> {
-    let connections = if t.backend == DbBackend::Sqlite { 1 } else { 8 };
-    let work = async move |db: DatabaseConnection| {
-        let tasks: JoinSet<_> = (0..handlers).map(|n| handler(1 + n * 16, db.clone())).collect();
-        tasks.join_all().await.into_iter().sum::<Result<usize>>()
-    };
-    lose_nothing(t, handlers, async || on_workers(t, workers, connections, work).await).await
-}
-
-async fn a_drop_on_the_only_worker(t: &Test) -> Result<()> {
-    handlers_lose_nothing(t, 1, 1).await
-}
-
-async fn drops_on_every_worker_at_once(t: &Test) -> Result<()> {
-    handlers_lose_nothing(t, 2, 8).await
-}
-
-async fn a_drop_inside_a_local_set(t: &Test) -> Result<()> {
-    let work = async |db: DatabaseConnection| {
-        let tasks = LocalSet::new();
-        let spawned = tasks.spawn_local(handler(1, db.clone()));
-        tasks.run_until(async { Ok(spawned.await?? + handler(17, db).await?) }).await
-    };
-    lose_nothing(t, 2, async || on_workers(t, 1, 1, work).await).await
-}
-
-async fn drops_behind_a_busy_pool_wait_for_nothing(t: &Test) -> Result<()> {
-    const PATIENCE: Duration = Duration::from_millis(200);
-    let median_drop = on_workers(t, 1, 1, async |db| {
-        let _busy = db.begin().await?;
-        let attempt = |db: DatabaseConnection| async move {
-            let graph = graph_of(1);
-            let mut insert = Box::pin(graph.insert(&db));
-            assert!(timeout(PATIENCE, &mut insert).await.is_err());
-            let dropped = Instant::now();
-            drop(insert);
-            dropped.elapsed()
-        };
-        let tasks: JoinSet<_> = (0..200).map(|_| attempt(db.clone())).collect();
-        let mut drops = tasks.join_all().await;
-        drops.sort();
-        Ok(drops[drops.len() / 2])
-    });
-    // A drop that waits at all sleeps for some tens of milliseconds. The median is safe from the
-    // scheduler's pauses.
-    assert!(median_drop.await? < Duration::from_millis(10), "the drops wait");
-    Ok(())
 }
 
 async fn an_ordinary_failure_loses_no_transaction(t: &Test) -> Result<()> {
@@ -137,24 +38,69 @@ async fn an_ordinary_failure_loses_no_transaction(t: &Test) -> Result<()> {
     Ok(())
 }
 
-async fn a_cut_connection_is_a_lost_transaction(t: &Test) -> Result<()> {
-    tables!(t: item);
-    let transaction = t.db.begin().await?;
+/// The statement that ends the session of `transaction`.
+async fn kill(t: &Test, transaction: &DatabaseTransaction) -> Result<String> {
     let (own_id, kill) = match t.backend {
         DbBackend::Postgres => ("pg_backend_pid()::bigint", "SELECT pg_terminate_backend"),
         _ => ("CAST(CONNECTION_ID() AS SIGNED)", "KILL "),
     };
     let query = sea_orm::Statement::from_string(t.backend, format!("SELECT {own_id}"));
     let id: i64 = transaction.query_one_raw(query).await?.unwrap().try_get_by_index(0)?;
+    Ok(format!("{kill}({id})"))
+}
+
+async fn a_cut_connection_is_a_lost_transaction(t: &Test) -> Result<()> {
+    tables!(t: item);
+    let transaction = t.db.begin().await?;
+    let kill = kill(t, &transaction).await?;
     let other = t.db.begin().await?;
     item(1).insert(&other).await?;
     let graph = graph_of(1);
     let (result, killed) = tokio::join!(graph.insert(&transaction), async {
         sleep(Duration::from_millis(200)).await;
-        t.sql(&format!("{kill}({id})")).await
+        t.sql(&kill).await
     });
     killed?;
     assert!(result.unwrap_err().transaction_is_lost());
+    Ok(())
+}
+
+async fn a_connection_that_was_cut_before_is_a_lost_transaction(t: &Test) -> Result<()> {
+    tables!(t: item);
+    let transaction = t.db.begin().await?;
+    t.sql(&kill(t, &transaction).await?).await?;
+    eventually("the end of the session", async || {
+        anyhow::ensure!(transaction.execute_unprepared("SELECT 1").await.is_err());
+        Ok(())
+    })
+    .await?;
+
+    let mut by_name = Graph::new();
+    by_name.reuse_by::<item::Entity>([item::Column::Label]);
+    let errors = [
+        graph_of(1).insert(&transaction).await.unwrap_err(),
+        graph_of(1).check(&transaction).await.unwrap_err(),
+        by_name.merge(item::new(), &transaction).await.unwrap_err(),
+        KeyTable::transactional()
+            .scope(Graph::new().add(item::new(), &transaction))
+            .await
+            .unwrap_err(),
+        KeyTable::transactional().scope(item::new().save_graph(&transaction)).await.unwrap_err(),
+    ];
+    for error in errors {
+        assert!(error.transaction_is_lost(), "{error:?}");
+    }
+    Ok(())
+}
+
+/// A merge has no savepoint, and PostgreSQL aborts a transaction at any error.
+async fn a_refused_look_up_is_a_lost_transaction(t: &Test) -> Result<()> {
+    tables!(t: item);
+    let (mut graph, transaction) = (Graph::new(), t.db.begin().await?);
+    graph.reuse_by::<item::Entity>([item::Column::Label]);
+    let with_nul = item::ActiveModel { label: Set("a\0b".into()), ..item::new() };
+    assert!(!graph.merge(with_nul.clone(), &t.db).await.unwrap_err().transaction_is_lost());
+    assert!(graph.merge(with_nul, &transaction).await.unwrap_err().transaction_is_lost());
     Ok(())
 }
 
@@ -223,7 +169,7 @@ async fn nothing_is_stored_after_a_snapshot_conflict(t: &Test) -> Result<()> {
 
 async fn nothing_is_stored_after_a_trigger_rolls_back(t: &Test) -> Result<()> {
     tables!(t: item);
-    t.sql("CREATE TRIGGER no BEFORE INSERT ON item WHEN new.id = 2 BEGIN SELECT RAISE(ROLLBACK, 'not 2'); END").await?;
+    t.sql(ROLL_BACK_AT_2).await?;
     let pool = t.pool(1).await?;
     for tries_again in [false, true] {
         let transaction = pool.begin().await?;
@@ -241,8 +187,21 @@ async fn nothing_is_stored_after_a_trigger_rolls_back(t: &Test) -> Result<()> {
     connection_is_sound(t, &pool).await
 }
 
+async fn losses_without_foreign_keys_leave_the_connection_sound(t: &Test) -> Result<()> {
+    tables!(t: item);
+    t.sql(ROLL_BACK_AT_2).await?;
+    let pool = t.pool(1).await?;
+    pool.execute_unprepared("PRAGMA foreign_keys = OFF").await?;
+    for _ in 0..2 {
+        let transaction = pool.begin().await?;
+        assert!(graph_of(2).insert(&transaction).await.unwrap_err().transaction_is_lost());
+        transaction.commit().await?;
+    }
+    connection_is_sound(t, &pool).await
+}
+
 /// Nothing is stored so far, and the pool's one connection commits and rolls back as it should.
-async fn connection_is_sound(t: &Test, pool: &DatabaseConnection) -> Result<()> {
+pub async fn connection_is_sound(t: &Test, pool: &DatabaseConnection) -> Result<()> {
     item(7).insert(pool).await?;
     let transaction = pool.begin().await?;
     graph_of(8).insert(&transaction).await?;
