@@ -96,7 +96,19 @@ async fn replacing(t: &Test, place: i32) -> Result<Graph> {
     Ok(merged(t, [cart]).await?)
 }
 
+/// On a busy machine each answer can be there before it is polled for, and then a sweep drops nothing.
 async fn a_dropped_save_is_whole_or_absent(t: &Test) -> Result<()> {
+    for _ in 0..100 {
+        let fresh = Test::new(t.engine).await?;
+        if fresh.keys.scope(drop_at_each_await(&fresh)).await? > 0 {
+            return Ok(());
+        }
+    }
+    anyhow::bail!("nothing was dropped")
+}
+
+/// Gives the number of saves that were rolled back.
+async fn drop_at_each_await(t: &Test) -> Result<usize> {
     let mut carts = stored_carts(t, 2, 2).await?;
     let before = store::dump(t).await?;
     replace_entries(&mut carts[0], |entries| entries[1] = entry::new(5));
@@ -119,7 +131,6 @@ async fn a_dropped_save_is_whole_or_absent(t: &Test) -> Result<()> {
         }
         rolled_back += 1;
     }
-    assert!(rolled_back > 0, "nothing was dropped");
     assert_eq!(store::dump(t).await?, ["c0 edited [0×1 5×1] [old]"]);
-    Ok(())
+    Ok(rolled_back)
 }

@@ -199,10 +199,14 @@ async fn a_transaction_does_not_wait_for_callers_of_the_pool(t: &Test) -> Result
 
 async fn a_caller_that_is_not_polled_holds_nobody_up(t: &Test) -> Result<()> {
     let ids = t.fixed(1).await?.generator("x");
-    let mut parked = [Box::pin(ids.next_key(&t.db)), Box::pin(ids.next_key(&t.db))];
-    let mut drawn = Vec::new();
-    for caller in &mut parked {
-        assert!(drop_after(0, caller).await.is_none());
+    let (mut parked, mut drawn) = (Vec::new(), Vec::new());
+    // A caller is parked unless its answer comes before its first poll ends.
+    while parked.len() < 2 {
+        let mut caller = Box::pin(ids.next_key(&t.db));
+        match drop_after(0, &mut caller).await {
+            Some(id) => drawn.push(id?),
+            None => parked.push(caller),
+        }
     }
     drawn.push(ids.next_key(&t.db).await?);
     for caller in parked {
@@ -263,8 +267,14 @@ async fn timeouts_pile_up_no_connections(t: &Test) -> Result<()> {
     for _ in 0..20 {
         assert_fails!(draw("locked").await, Timeout, "lock on the counter");
     }
-    let count = t.rows::<i64>(&sessions).await?[0];
-    assert!(count <= 4, "{count} connections");
+    // A session that has been closed may linger for a moment, but one that waits for the lock stays.
+    let waiting = t.rows::<i64>(&format!("{sessions} AND info IS NOT NULL")).await?[0];
+    assert!(waiting <= 4, "{waiting} statements wait");
+    eventually("at most four connections", async || {
+        anyhow::ensure!(t.rows::<i64>(&sessions).await?[0] <= 4);
+        Ok(())
+    })
+    .await?;
     eventually("a counter that is not locked", async || Ok(draw("a").await?)).await?;
 
     // This also locks the gap in which new counters would be created.

@@ -103,7 +103,7 @@ async fn a_future_dropped_in_the_callers_transaction(t: &Test) -> Result<()> {
 async fn a_future_dropped_on_the_pool(t: &Test) -> Result<()> {
     shop::create(t).await?;
     let (mut polls, mut rolled_back) = (0, 0);
-    loop {
+    for round in 1.. {
         let mut graph = Graph::new();
         let id = graph.add(order::with_lines(3), &t.db).await?;
         let db = t.pool(1).await?;
@@ -113,12 +113,12 @@ async fn a_future_dropped_on_the_pool(t: &Test) -> Result<()> {
             graph.insert(&db).await?;
         }
         assert!(is_stored(id, &t.db).await?);
-        if has_finished {
+        if has_finished && rolled_back > 0 {
             break;
         }
-        polls += 1;
+        polls = if has_finished { 0 } else { polls + 1 };
+        assert!(round < 1000, "nothing was dropped");
     }
-    assert!(rolled_back > 0, "nothing was dropped");
     Ok(())
 }
 
