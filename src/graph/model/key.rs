@@ -24,23 +24,27 @@ pub(crate) enum Rank {
 
 impl Key {
     /// `None` if a column is unset or NULL, as then it names no row.
+    #[inline]
     pub fn new(mut values: impl ExactSizeIterator<Item = Option<Value>>) -> Option<Self> {
         match values.len() {
             0 => None,
             1 => Self::of(values.next()??),
-            2 => Some(match (Self::of(values.next()??)?, Self::of(values.next()??)?) {
-                (Self::Integer(a), Self::Integer(b)) => Self::Pair(a, b),
-                (a, b) => Self::Composite(vec![a, b]),
-            }),
+            2 => {
+                let (a, b) = (values.next()??, values.next()??);
+                match (as_i64(&a), as_i64(&b)) {
+                    (Some(a), Some(b)) => Some(Self::Pair(a, b)),
+                    _ => Some(Self::Composite(vec![Self::of(a)?, Self::of(b)?])),
+                }
+            }
             _ => values.map(|value| Self::of(value?)).collect::<Option<_>>().map(Self::Composite),
         }
     }
 
     #[inline]
     pub fn of(value: Value) -> Option<Self> {
-        match integer(&value).map(i64::try_from) {
-            Some(Ok(n)) => Some(Self::Integer(n)),
-            _ => value.is_some().then_some(Self::Other(value)),
+        match as_i64(&value) {
+            Some(n) => Some(Self::Integer(n)),
+            None => value.is_some().then_some(Self::Other(value)),
         }
     }
 
@@ -118,6 +122,11 @@ pub(crate) fn integer(value: &Value) -> Option<i128> {
         Value::BigUnsigned(n) => n.map(i128::from),
         _ => None,
     }
+}
+
+#[inline]
+fn as_i64(value: &Value) -> Option<i64> {
+    integer(value)?.try_into().ok()
 }
 
 /// `n` in each integer type that holds it.
