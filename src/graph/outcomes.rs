@@ -90,13 +90,10 @@ impl Returned {
         let table = |StoredTable { schema, rows }| {
             let rows: Vec<Box<dyn StoredRow>> =
                 Vec::from_iter(rows.into_iter().map(|(_, stored)| stored));
-            let key = |stored: &dyn StoredRow| {
-                Key::new(schema.key.iter().map(|&column| stored.get(column)))
-            };
             let by_key = rows
                 .iter()
                 .enumerate()
-                .filter_map(|(at, stored)| Some((key(&**stored)?, at)))
+                .filter_map(|(at, stored)| Some((stored.key_in(&schema.key)?, at)))
                 .collect();
             ReturnedTable {
                 entity: schema.entity,
@@ -121,7 +118,7 @@ impl Returned {
 
     /// The row of `E` with this key, if it was inserted or updated.
     pub fn get<E: EntityTrait<Model: Sync>>(&self, id: Id<E>) -> Option<&E::Model> {
-        let key = Key::of_all(&Vec::from_iter(id.into_value_tuple()))?;
+        let key = Key::of_tuple(id.into_value_tuple())?;
         self.rows::<E>().get(*self.table::<E>()?.by_key.get(&key)?)
     }
 

@@ -5,7 +5,7 @@ use std::any::Any;
 use foldhash::HashMap;
 
 use super::{
-    model::{Key, Origin, StoredTable, Tables},
+    model::{Origin, StoredTable, Tables},
     stage::Outline,
 };
 
@@ -20,8 +20,7 @@ pub(super) fn reassemble(
     for (at, table) in stored.iter().enumerate() {
         for (row, stored) in &table.rows {
             by_row.insert((at, *row), &**stored);
-            let key = Key::new(table.schema.key.iter().map(|&column| stored.get(column)));
-            by_key.extend(key.map(|key| ((at, key), &**stored)));
+            by_key.extend(stored.key_in(&table.schema.key).map(|key| ((at, key), &**stored)));
         }
     }
 

@@ -47,7 +47,7 @@ impl<'a> Database<'a> {
         sought: &[Value],
     ) -> Result<Vec<(usize, QueryResult)>, Error> {
         let Lookup { table, columns, .. } = *lookup;
-        let failed = |error| Error::statement("read", table.schema.name, error);
+        let failed = |error| table.unreadable(error);
         let by_number = self.is_list(lookup, sought).then(|| positions_of_numbers(sought));
         let sought = Vec::from_iter(sought.chunks(columns.len().max(1)));
         let (mut found, mut done) = (Vec::new(), 0);
@@ -90,7 +90,7 @@ impl<'a> Database<'a> {
         while done < keys.len() {
             let select = self.next_select(&lookup, &keys, is_list, &mut done).await?;
             let locked = self.db.0.fetch(Sql::Select(standard::count(select))).await;
-            locked.map_err(|error| Error::statement("read", table.schema.name, error))?;
+            locked.map_err(|error| table.unreadable(error))?;
         }
         Ok(())
     }
@@ -206,7 +206,7 @@ impl<'a> Database<'a> {
     /// See [`Dialect::raise_limits`].
     pub async fn raise_limits(&mut self, table: &Table) -> Result<bool, Error> {
         let raised = self.dialect.raise_limits(self.db).await;
-        raised.map_err(|error| Error::statement("read", table.schema.name, error))
+        raised.map_err(|error| table.unreadable(error))
     }
 }
 

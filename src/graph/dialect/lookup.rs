@@ -38,11 +38,11 @@ pub(crate) enum Output {
 impl Output {
     /// The primary key in a result, which must have it.
     pub fn key(self, table: &Table, result: &QueryResult) -> Result<Option<Key>, Error> {
-        if self == Self::Rows {
-            return Ok(Key::of_all(&self.values(table, result, &table.schema.key)?));
-        }
-        let key = table.models.decode_key(result);
-        key.map(Key::of_tuple).map_err(|error| Error::statement("read", table.schema.name, error))
+        let key = match self {
+            Self::Rows => table.models.decode(result).map(|row| row.key_in(&table.schema.key)),
+            _ => table.models.decode_key(result).map(Key::of_tuple),
+        };
+        key.map_err(|error| table.unreadable(error))
     }
 
     /// The values of `columns` in a result, which must have them.
@@ -52,7 +52,7 @@ impl Output {
         result: &QueryResult,
         columns: &[usize],
     ) -> Result<Vec<Value>, Error> {
-        let failed = |error| Error::statement("read", table.schema.name, error);
+        let failed = |error| table.unreadable(error);
         if self == Self::Rows {
             let row = table.models.decode(result).map_err(failed)?;
             return Ok(columns.iter().filter_map(|&column| row.get(column)).collect());

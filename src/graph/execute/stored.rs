@@ -8,7 +8,7 @@ use crate::{
     Error,
     graph::{
         dialect::{Database, Lookup, Output},
-        model::{Key, Origin, Row, RowId, StoredRow, StoredTable, Table, Tables},
+        model::{Origin, Row, RowId, StoredRow, StoredTable, Table, Tables},
     },
 };
 
@@ -88,8 +88,7 @@ impl StoredRows {
         let mut unmatched = Vec::new();
         for result in results {
             let stored = table.models.decode(result)?;
-            let key = Key::new(table.schema.key.iter().map(|&column| stored.get(column)));
-            match key.and_then(|key| by_key.remove(&key)) {
+            match stored.key_in(&table.schema.key).and_then(|key| by_key.remove(&key)) {
                 Some(row) => self.rows[at][row] = Some(stored),
                 None => unmatched.push(stored),
             }

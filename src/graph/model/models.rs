@@ -103,6 +103,13 @@ pub(crate) trait StoredRow: Send {
     ) -> BoxFuture<'a, Result<Box<dyn StoredRow>, DbErr>>;
 }
 
+impl dyn StoredRow {
+    /// The row's values in `columns`; `None` if one is NULL.
+    pub fn key_in(&self, columns: &[usize]) -> Option<Key> {
+        Key::new(columns.iter().map(|&column| self.get(column)))
+    }
+}
+
 pub(crate) struct ModelsOf<A: FlatModel> {
     columns: Vec<ColumnOf<A>>,
     key_names: Vec<String>,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use sea_orm::{ActiveValue, QueryResult, Value};
+use sea_orm::{ActiveValue, DbErr, QueryResult, Value};
 
 use super::{
     key::Key,
@@ -139,6 +139,10 @@ impl Table {
         !self.schema.key.contains(&column) && self.models.get(row, column).is_set()
     }
 
+    pub fn changes_any(&self, row: usize, columns: &[usize]) -> bool {
+        columns.iter().any(|&column| self.changes(row, column))
+    }
+
     pub fn changed_columns(&self, row: usize) -> impl Iterator<Item = usize> {
         (0..self.schema.columns.len()).filter(move |&column| self.changes(row, column))
     }
@@ -167,8 +171,7 @@ impl Table {
     /// See [`EntityType::load`].
     pub fn load(&mut self, row: usize, result: &QueryResult) -> Result<(), Error> {
         let (entity, _) = self.entity.as_ref().expect("the table came with its entity");
-        (entity.load)(&mut *self.models, row, result)
-            .map_err(|error| Error::statement("read", self.schema.name, error))
+        (entity.load)(&mut *self.models, row, result).map_err(|error| self.unreadable(error))
     }
 
     /// Sets a column to a value that was taken from another row.
@@ -186,6 +189,11 @@ impl Table {
     /// The error for a row that a graph cannot take as it is.
     pub fn refuse(&self, row: usize, problem: impl Into<String>) -> Error {
         Error::inexpressible(self.schema.name, problem).at(self.position_of(&[row]))
+    }
+
+    /// The error for a read of this table that failed.
+    pub fn unreadable(&self, error: DbErr) -> Error {
+        Error::statement("read", self.schema.name, error)
     }
 
     /// The error for a mention that sets `column` to another value than an earlier one of its row.

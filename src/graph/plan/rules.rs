@@ -86,8 +86,7 @@ pub(super) fn rules<'a>(
 
 /// An insert and a delete touch every column, and an update those that it sets.
 fn touches(table: &Table, row: usize, columns: &[usize]) -> bool {
-    table.rows[row].operation != Operation::Update
-        || columns.iter().any(|&column| table.changes(row, column))
+    table.rows[row].operation != Operation::Update || table.changes_any(row, columns)
 }
 
 /// The values of a row before the save, or after it.

@@ -58,7 +58,7 @@ pub(super) fn check_deletes(tables: &Tables<'_>, requests: &Requests) -> Result<
             }
             let holder = &tables[key.holder];
             let repointed = (holder.rows_to(Operation::Update))
-                .filter(|&row| key.columns.iter().any(|&column| holder.changes(row, column)));
+                .filter(|&row| holder.changes_any(row, &key.columns));
             for row in holder.rows_to(Operation::Insert).chain(repointed) {
                 if let Some(key) =
                     holder.key_in(row, &key.columns).filter(|key| deleted.contains_key(key))

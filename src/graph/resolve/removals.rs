@@ -251,6 +251,5 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
 /// Whether one of the caller's updates sets this foreign key.
 fn is_repointed(table: &Table, row: usize, columns: &[usize]) -> bool {
     let Row { operation, origin, .. } = table.rows[row];
-    (operation, origin) == (Operation::Update, Origin::Model)
-        && columns.iter().any(|&column| table.changes(row, column))
+    (operation, origin) == (Operation::Update, Origin::Model) && table.changes_any(row, columns)
 }

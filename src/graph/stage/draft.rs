@@ -176,10 +176,9 @@ impl<'a> Draft<'a> {
         let mut replaces: Vec<_> = self.fields.iter().map(|field| field.replaces).collect();
         for (child, field, key) in self.only_children() {
             // A child that points at its owner already is the one that the `has_one` holds.
-            let mut columns = self.tables.foreign_key(key).columns.iter();
+            let columns = &self.tables.foreign_key(key).columns;
             let table = &self.tables[child.id.table];
-            replaces[field] &=
-                !child.exists || columns.any(|&column| table.changes(child.id.row, column));
+            replaces[field] &= !child.exists || table.changes_any(child.id.row, columns);
         }
         for (field, _) in self.fields.iter().zip(&replaces).filter(|&(_, &replaces)| replaces) {
             let owner = &self.mentions[field.owner];

@@ -147,12 +147,12 @@ impl Stage {
         loop {
             ids::assign(&mut draft, db).await?;
             pointers::fill_in_ready(&mut draft, &mut pending)?;
-            let (keys, database) =
-                ((&self.natural_keys, &mut self.natural), || Database::new(Connection(db)));
-            if !has_matches
-                || !Box::pin(natural::match_ready(&mut draft, &pending, keys, &mut database()))
-                    .await?
-            {
+            if !has_matches {
+                break;
+            }
+            let keys = (&self.natural_keys, &mut self.natural);
+            let mut database = Database::new(Connection(db));
+            if !Box::pin(natural::match_ready(&mut draft, &pending, keys, &mut database)).await? {
                 break;
             }
         }
