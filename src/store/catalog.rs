@@ -30,7 +30,8 @@ const POSTGRES: &str = "
             WHERE indrelid = t.oid AND name = $3 AND indnkeyatts = 1 AND indisunique
             AND indisvalid AND indimmediate AND indpred IS NULL) AS unique_indexes,
         relhastriggers::int::bigint AS triggers,
-        CASE WHEN EXISTS (SELECT 1 FROM parts JOIN pg_class USING (oid) WHERE relpersistence <> 'p')
+        CASE WHEN EXISTS (SELECT 1 FROM parts JOIN pg_class r ON r.oid = parts.oid
+            WHERE relpersistence <> 'p')
             THEN 'it or a partition of it is UNLOGGED or temporary, so a crash would reset its \
 counters; run ALTER TABLE .. SET LOGGED' END AS hazard,
         CASE WHEN current_setting('fsync', true) = 'off'
@@ -92,7 +93,7 @@ pub(super) struct Facts {
 pub(super) async fn inspect(names: &Names, db: &impl ConnectionTrait) -> Result<Facts, Error> {
     let Some(row) = db.query_all_raw(describe(names, db.get_database_backend())).await?.pop()
     else {
-        return Err(Error::MissingTable { table: names.table.clone() });
+        return Err(Error::missing_table(names.table.clone()));
     };
     let text = |column| row.try_get::<Option<String>>("", column);
     let (Some(name_type), Some(value_type)) = (text("name_type")?, text("value_type")?) else {
@@ -188,7 +189,11 @@ fn type_arguments(column_type: &str) -> impl Iterator<Item = i32> {
 }
 
 pub(super) fn unsafe_table(names: &Names, problem: impl Into<String>) -> Error {
-    Error::UnsafeTable { table: names.table.clone(), problem: problem.into() }
+    Error::UnsafeTable {
+        table: names.table.clone(),
+        problem: problem.into(),
+        transaction_is_lost: false,
+    }
 }
 
 pub(super) fn not_unique(names: &Names) -> Error {

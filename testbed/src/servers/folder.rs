@@ -75,6 +75,9 @@ pub(super) fn find(program: &str) -> Result<PathBuf> {
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let mut folders: Vec<_> = versions.map(|version| version.path().join("bin")).collect();
     folders.sort_by(|a, b| b.cmp(a));
+    if let Ok(version) = env::var("POSTGRES_VERSION") {
+        folders.insert(0, conda_prefix(&format!("postgresql-{version}")).join("bin"));
+    }
     folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
     folders.extend([
         "/usr/sbin".into(),

@@ -95,9 +95,11 @@ impl Server {
     }
 }
 
-/// Not looked for on the `PATH`, where `mysqld` may be MariaDB.
+/// The `MYSQL_VERSION` that `scripts/install-servers` has installed. It is not looked for on the `PATH`,
+/// where `mysqld` may be MariaDB.
 fn mysqld() -> PathBuf {
-    conda_prefix("mysql-server").join("bin/mysqld")
+    let version = std::env::var("MYSQL_VERSION").unwrap_or_else(|_| "8.0".into());
+    conda_prefix(&format!("mysql-server-{version}")).join("bin/mysqld")
 }
 
 fn common(folder: &Folder) -> Vec<String> {
