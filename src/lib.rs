@@ -96,7 +96,8 @@ pub mod __private {
     pub mod probes {
         pub use crate::graph::stage::describe::{
             IsKeyed as _, IsNested as _, IsNotKeyed as _, IsNotNested as _, IsNotRelated as _,
-            IsNotSelfVia as _, IsRelated as _, IsSelfVia as _,
+            IsNotRelatedVia as _, IsNotSelfVia as _, IsRelated as _, IsRelatedVia as _,
+            IsSelfVia as _,
         };
         pub use crate::hooks::IsAssigned as _;
     }

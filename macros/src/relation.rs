@@ -112,7 +112,7 @@ impl Relation {
                 let entity = entity_type(&quote!(probe.junction::<#junction>()));
                 quote! {{
                     let via = #Private::Via { own: ::core::option::Option::#own, other: #other, reverse: #reverse };
-                    probe.via::<#junction>(via, #entity, (&probe.junction::<#junction>()).self_via())
+                    probe.via::<#junction>(via, #entity, (&probe.junction::<#junction>()).self_via(), (&probe).related_via())
                 }}
             }
         };

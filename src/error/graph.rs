@@ -58,19 +58,33 @@ impl Error {
     pub fn transaction_is_lost(&self) -> bool {
         match self {
             Self::Insert { transaction_is_lost, .. }
-            | Self::Statement { transaction_is_lost, .. } => *transaction_is_lost,
+            | Self::Statement { transaction_is_lost, .. }
+            | Self::MissingTable { transaction_is_lost, .. }
+            | Self::UnsafeTable { transaction_is_lost, .. }
+            | Self::Denied { transaction_is_lost, .. } => *transaction_is_lost,
             Self::Db(source) => ends_transaction(source),
             _ => false,
         }
     }
 
     pub(crate) fn with_lost_transaction(mut self, is_lost: bool) -> Self {
-        if let Self::Insert { transaction_is_lost, .. }
-        | Self::Statement { transaction_is_lost, .. } = &mut self
-        {
-            *transaction_is_lost = is_lost;
+        if let Some(flag) = self.loss_mut() {
+            *flag = is_lost;
         }
         self
+    }
+
+    /// What [`transaction_is_lost`](Self::transaction_is_lost) says, if this error can come from a
+    /// statement on the caller's connection.
+    pub(crate) fn loss_mut(&mut self) -> Option<&mut bool> {
+        match self {
+            Self::Insert { transaction_is_lost, .. }
+            | Self::Statement { transaction_is_lost, .. }
+            | Self::MissingTable { transaction_is_lost, .. }
+            | Self::UnsafeTable { transaction_is_lost, .. }
+            | Self::Denied { transaction_is_lost, .. } => Some(transaction_is_lost),
+            _ => None,
+        }
     }
 
     pub(crate) fn inexpressible(table: &str, problem: impl Into<String>) -> Self {
@@ -143,9 +157,6 @@ impl Display for At {
 
 /// The message for what the database or a hook refused.
 pub(super) fn explain(source: &DbErr) -> String {
-    // SQLite reports a deferred or restricted foreign key under codes that `sql_err` does not know.
-    let is_foreign_key = matches!(source.sql_err(), Some(SqlErr::ForeignKeyConstraintViolation(_)))
-        || refusal(source).is_some_and(|error| error.message().starts_with("FOREIGN KEY"));
     let hint = "; if both rows are in the graph, the cause may be an undeclared relation, which \
                 `declare` makes known to it";
     let whole = source.to_string();
@@ -156,7 +167,13 @@ pub(super) fn explain(source: &DbErr) -> String {
     };
     let cut = without(" at line ").or_else(|| without(" at row ")).filter(|_| is_refusal(source));
     let message = cut.map_or(&*whole, |(message, _)| message);
-    format!("{message}{}", if is_foreign_key { hint } else { "" })
+    format!("{message}{}", if is_foreign_key_violation(source) { hint } else { "" })
+}
+
+/// SQLite reports a deferred or restricted foreign key under codes that `sql_err` does not know.
+pub(crate) fn is_foreign_key_violation(error: &DbErr) -> bool {
+    matches!(error.sql_err(), Some(SqlErr::ForeignKeyConstraintViolation(_)))
+        || refusal(error).is_some_and(|error| error.message().starts_with("FOREIGN KEY"))
 }
 
 /// Whether the error is an answer of the database.

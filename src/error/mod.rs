@@ -11,7 +11,7 @@ use sea_orm::{DbBackend, DbErr, SqlErr};
 use self::graph::At;
 pub(crate) use self::{
     fault::Fault,
-    graph::{ends_transaction, is_refusal, mysql_number},
+    graph::{ends_transaction, is_foreign_key_violation, is_refusal, mysql_number},
 };
 
 /// An error of this crate. Its message names the cause and the fix; [`kind`](Self::kind) tells a
@@ -72,6 +72,8 @@ pub enum Error {
     MissingTable {
         /// The key table.
         table: String,
+        /// See [`Error::transaction_is_lost`].
+        transaction_is_lost: bool,
     },
 
     /// The key table, or the session that reaches it, could let an id be issued twice.
@@ -82,6 +84,8 @@ pub enum Error {
         table: String,
         /// What is wrong, and how to correct it.
         problem: String,
+        /// See [`Error::transaction_is_lost`].
+        transaction_is_lost: bool,
     },
 
     /// A grant is missing, or the connection is read-only.
@@ -94,6 +98,8 @@ pub enum Error {
         fix: &'static str,
         /// The database's refusal.
         source: Box<DbErr>,
+        /// See [`Error::transaction_is_lost`].
+        transaction_is_lost: bool,
     },
 
     /// A block size, timeout, `start` or `max` that cannot work.
@@ -211,8 +217,9 @@ pub enum Error {
         position: Option<usize>,
     },
 
-    /// A graph updates a row that is not in the database. Nothing was stored.
-    #[error("the table {table:?} has no row with the key {key} to update{}", At(*position))]
+    /// A graph updates or lists a row that is not in the database, or is no longer the child that its
+    /// model says it is. Nothing was stored.
+    #[error("the table {table:?} has no row with the key {key} to update or to keep{}", At(*position))]
     #[non_exhaustive]
     MissingRow {
         /// The table.
@@ -344,6 +351,14 @@ impl Error {
             }
             _ => None,
         }
+    }
+
+    pub(crate) fn missing_table(table: String) -> Self {
+        Self::MissingTable { table, transaction_is_lost: false }
+    }
+
+    pub(crate) fn denied(table: String, fix: &'static str, source: DbErr) -> Self {
+        Self::Denied { table, fix, source: Box::new(source), transaction_is_lost: false }
     }
 
     pub(crate) fn invalid_option(problem: impl Into<String>) -> Self {

@@ -1,8 +1,10 @@
 //! The dry run: finding the first model that the database refuses, by halving.
 
-use sea_orm::{ConnectionTrait, DbBackend, TransactionSession, TransactionTrait};
+use sea_orm::{ConnectionTrait, TransactionSession, TransactionTrait};
 
 use super::{
+    caution::Caution,
+    connection::Driver,
     dialect::Database,
     execute::{Transaction, Wanted},
     model::{Operation, RowId, Tables},
@@ -14,10 +16,10 @@ use crate::{Error, ErrorKind, support::BoxFuture};
 
 pub(super) async fn check<T: TransactionTrait>(
     stage: &Stage,
-    backend: Option<DbBackend>,
+    driver: Option<Driver>,
     db: &T,
 ) -> Result<(), Error> {
-    let Some(transaction) = save::begin(stage, backend, db).await? else { return Ok(()) };
+    let Some(transaction) = save::begin(stage, driver, db).await? else { return Ok(()) };
     let result = search(stage, &transaction).await;
     transaction.abandon(result, |error| save::failure(stage, error)).await
 }
@@ -29,10 +31,10 @@ where
     let (mut tables, session) = (stage.tables.borrowed(), transaction.session());
     let mut database = Database::new(session.connection());
     let resolving: BoxFuture<'_, _> =
-        Box::pin(resolve::resolve(&mut tables, &stage.requests, &mut database));
+        Box::pin(resolve::resolve(&mut tables, &stage.requests, false, &mut database));
     resolving.await?;
     let is_final = |error: &Error| error.kind() == ErrorKind::Unavailable || transaction.is_lost();
-    let refusal = match attempt(stage, tables.borrowed(), transaction).await {
+    let refusal = match attempt(stage, &tables, transaction).await {
         Err(error) if !is_final(&error) => error,
         result => return result,
     };
@@ -48,7 +50,7 @@ where
     let mut suspects = &prefixes.units[..];
     while !suspects.is_empty() {
         let (half, rest) = suspects.split_at(suspects.len().div_ceil(2));
-        match (attempt(stage, only(&tables, half), transaction).await, half) {
+        match (attempt(stage, &only(&tables, half), transaction).await, half) {
             (Ok(()), _) => suspects = rest,
             (Err(error), _) if is_final(&error) => return Err(error),
             (Err(error), [culprit]) => {
@@ -62,32 +64,32 @@ where
 }
 
 /// Writes `tables` under a savepoint, which is kept unless that fails.
-async fn attempt<S>(
-    stage: &Stage,
-    mut tables: Tables<'_>,
-    outer: &Transaction<S>,
-) -> Result<(), Error>
+async fn attempt<S>(stage: &Stage, tables: &Tables<'_>, outer: &Transaction<S>) -> Result<(), Error>
 where
     S: ConnectionTrait + TransactionSession + TransactionTrait<Transaction = S>,
 {
     let failure = |error| save::failure(stage, error);
-    let transaction = outer.nest().await.map_err(failure)?;
-    let written = {
-        let (ours, for_hooks) = (transaction.session(), transaction.session());
-        let writing: BoxFuture<'_, _> = Box::pin(async {
-            let mut database = Database::new(ours.connection());
-            save::write(
-                &mut tables,
-                Wanted::ForHooks,
-                &mut database,
-                (&ours, for_hooks.connection()),
-            )
-            .await?;
-            database.dialect.check_deferred(database.db).await.map_err(failure)
-        });
-        writing.await
-    };
-    transaction.end(written, failure).await
+    let mut caution = Caution::default();
+    loop {
+        let (transaction, tried) = (outer.nest().await.map_err(failure)?, caution);
+        let written = {
+            let (ours, for_hooks) = (transaction.session(), transaction.session());
+            let writing: BoxFuture<'_, _> = Box::pin(async {
+                let (mut tables, mut database) =
+                    (tables.borrowed(), Database::new(ours.connection()));
+                let how = (&stage.requests, Wanted::ForHooks, &mut caution);
+                save::write(&mut tables, how, &mut database, (&ours, for_hooks.connection()))
+                    .await?;
+                for_hooks.check_usable().await.map_err(failure)?;
+                database.dialect.check_deferred(database.db).await.map_err(failure)
+            });
+            writing.await
+        };
+        match transaction.end(written, failure).await {
+            Err(_) if caution.order != tried.order && !outer.is_lost() => {}
+            result => return result,
+        }
+    }
 }
 
 /// `tables`, with nothing to write but `units`.

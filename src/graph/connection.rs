@@ -19,6 +19,20 @@ pub(crate) enum Sql {
     Text(Statement),
 }
 
+/// What a connection says of itself. A save must know it before it has begun, and a transaction does
+/// not tell that it is a mock's.
+#[derive(Clone, Copy)]
+pub(crate) struct Driver {
+    pub backend: DbBackend,
+    pub is_mock: bool,
+}
+
+impl Driver {
+    pub fn of(db: &impl ConnectionTrait) -> Self {
+        Self { backend: db.get_database_backend(), is_mock: db.is_mock_connection() }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Connection<'a>(pub &'a dyn Erased);
 

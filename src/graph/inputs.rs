@@ -8,6 +8,7 @@ use sea_orm::{
 };
 
 use super::{
+    connection::Driver,
     execute::{Wanted, note_loss},
     model::{EntityType, FlatModel, IdSource, RowId, value_tuple},
     reassemble::reassemble,
@@ -109,8 +110,7 @@ pub trait SaveGraph: ActiveModelTrait + Send + 'static + sealed::Sealed<sealed::
                     Ok(taken) => taken,
                     Err(error) => return Err(note_loss(error, db).await),
                 };
-            let (_, stored) =
-                save::save(&stage, Wanted::Models, Some(db.get_database_backend()), db).await?;
+            let (_, stored) = save::save(&stage, Wanted::Models, Some(Driver::of(db)), db).await?;
             let model = reassemble(&stage.tables, &outline, &stored).and_then(Self::from_nested);
             Ok(model.expect("a model is put together from the types that it was taken apart into"))
         }

@@ -1,6 +1,7 @@
 //! Related rows, linked in memory and saved in a few statements.
 
 mod batch;
+mod caution;
 mod check;
 mod connection;
 mod dialect;
@@ -19,11 +20,12 @@ pub(crate) mod stage;
 use std::{any::TypeId, fmt};
 
 use sea_orm::{
-    ConnectionTrait, DatabaseConnection, DbBackend, EntityTrait, IdenStatic, Iterable, RelationDef,
+    ConnectionTrait, DatabaseConnection, EntityTrait, IdenStatic, Iterable, RelationDef,
     TransactionTrait,
 };
 
 use self::{
+    connection::Driver,
     execute::{Wanted, note_loss},
     inputs::id_of,
     model::{Declaration, FlatModel, Operation, RowId},
@@ -46,8 +48,8 @@ use crate::{Error, Id};
 #[derive(Default)]
 pub struct Graph {
     stage: Stage,
-    /// The backend of the last connection seen. `insert` cannot ask before it has begun.
-    backend: Option<DbBackend>,
+    /// That of the last connection seen.
+    driver: Option<Driver>,
 }
 
 impl Graph {
@@ -74,7 +76,7 @@ impl Graph {
         M: GraphModel<Shape>,
         C: ConnectionTrait,
     {
-        self.backend = Some(db.get_database_backend());
+        self.driver = Some(Driver::of(db));
         match model.add_to(&mut self.stage, db).await {
             Ok(id) => Ok(id),
             Err(error) => Err(note_loss(error, db).await),
@@ -221,7 +223,7 @@ impl Graph {
     /// Those of `save`, and [`Error::Inexpressible`] if the graph holds an edit.
     pub async fn insert<T: TransactionTrait>(&self, db: &T) -> Result<Inserted, Error> {
         save::refuse_edits(&self.stage)?;
-        let (saved, _) = save::save(&self.stage, Wanted::ForHooks, self.backend, db).await?;
+        let (saved, _) = save::save(&self.stage, Wanted::ForHooks, self.driver, db).await?;
         Ok(Inserted::new(saved))
     }
 
@@ -247,7 +249,7 @@ impl Graph {
     /// [`Error::Statement`] for what the database or a hook refuses, and [`Error::RowsLost`] for what
     /// it silently skips.
     pub async fn save<T: TransactionTrait>(&self, db: &T) -> Result<Saved, Error> {
-        Ok(save::save(&self.stage, Wanted::ForHooks, self.backend, db).await?.0)
+        Ok(save::save(&self.stage, Wanted::ForHooks, self.driver, db).await?.0)
     }
 
     /// Like [`save`](Self::save), and gives the inserted and updated rows as they are stored.
@@ -257,7 +259,7 @@ impl Graph {
         &self,
         db: &T,
     ) -> Result<Returned, Error> {
-        let (saved, stored) = save::save(&self.stage, Wanted::All, self.backend, db).await?;
+        let (saved, stored) = save::save(&self.stage, Wanted::All, self.driver, db).await?;
         Ok(Returned::new(saved, stored))
     }
 
@@ -270,7 +272,7 @@ impl Graph {
     ///
     /// SQLite checks a deferred foreign key only at a commit, so this does not find one that dangles.
     pub async fn check<T: TransactionTrait>(&self, db: &T) -> Result<(), Error> {
-        check::check(&self.stage, self.backend, db).await
+        check::check(&self.stage, self.driver, db).await
     }
 
     /// Like [`insert`](Self::insert), but on PostgreSQL a small graph goes as one statement, with no
@@ -295,7 +297,7 @@ impl Graph {
         mode: Mode,
         db: &C,
     ) -> Result<Vec<Id<M::Entity>>, Error> {
-        self.backend = Some(db.get_database_backend());
+        self.driver = Some(Driver::of(db));
         let (roots, _) = match self.stage.take_in(M::roots(models), mode, db).await {
             Ok(taken) => taken,
             Err(error) => return Err(note_loss(error, db).await),
@@ -312,7 +314,10 @@ impl Graph {
         let columns =
             E::Column::iter().enumerate().filter(|(_, column)| names.contains(&column.as_str()));
         let columns = columns.map(|(at, _)| at).collect();
-        self.stage.natural_keys.insert(TypeId::of::<E>(), NaturalKey { columns, upserts });
+        self.stage
+            .natural_keys
+            .by_entity
+            .insert(TypeId::of::<E>(), NaturalKey { columns, upserts });
     }
 }
 

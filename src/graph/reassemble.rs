@@ -39,9 +39,12 @@ pub(super) fn reassemble(
         {
             let mut models = contents.pop()?;
             models.reverse();
-            relations.seen[field.relation].field.put(&mut *model, models, field.replaces);
+            if !field.is_outdated {
+                relations.seen[field.relation].field.put(&mut *model, models, field.replaces);
+            }
         }
         match mention.field {
+            Some(_) if mention.has_left => {}
             Some(field) => contents[field].push(model),
             None => return Some(model),
         }

@@ -334,7 +334,7 @@ impl Counters {
         let names = &self.sql.names;
         let table = names.table.clone();
         let fix = match Fault::of(&error) {
-            Fault::MissingTable => return Error::MissingTable { table },
+            Fault::MissingTable => return Error::missing_table(table),
             Fault::MissingColumn => return catalog::missing_column(names),
             Fault::NoUniqueIndex => return self.not_unique(),
             Fault::Login => Fault::LOGIN_ADVICE,
@@ -343,7 +343,7 @@ impl Counters {
             Fault::ReadOnly => "the connection is read-only; connect to the primary, for writing",
             _ => return error.into(),
         };
-        Error::Denied { table, fix, source: Box::new(error) }
+        Error::denied(table, fix, error)
     }
 
     fn not_unique(&self) -> Error {

@@ -39,7 +39,7 @@ impl KeyColumn {
                 }
                 _ => return error.into(),
             };
-            Error::Denied { table: table.to_string(), fix, source: Box::new(error) }
+            Error::denied(table.to_string(), fix, error)
         })?;
         let highest = rows.first().map(|row| row.try_get_by_index::<Option<i64>>(0)).transpose()?;
         Ok(highest.flatten().map_or(1, |id| id.saturating_add(1)))

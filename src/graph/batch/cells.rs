@@ -19,11 +19,13 @@ use crate::{
 pub(crate) struct Cells {
     pub width: usize,
     pub rows: usize,
+    /// How many of them, at the end, are [padding](Self::pad).
+    pub padding: usize,
     /// A value for each cell. An `Expr` for each would be several times the size.
     pub values: Vec<Value>,
     /// The cells that are more than a bare value. Their entries in `values` mean nothing.
     pub exprs: BTreeMap<usize, Expr>,
-    /// By position in the row, the enum that each bare value is cast to.
+    /// By position in the row, the type that each bare value is cast to.
     pub casts: BTreeMap<usize, DynIden>,
     pub bytes: usize,
     /// Whether more rows would have fitted, but for their bytes.
@@ -42,6 +44,7 @@ impl Cells {
         let mut cells = Self {
             width,
             rows: 0,
+            padding: 0,
             values: Vec::new(),
             exprs: BTreeMap::new(),
             casts: BTreeMap::new(),
@@ -140,6 +143,7 @@ impl Cells {
             let nulls: Vec<_> = self.values[..self.width].iter().map(Value::as_null).collect();
             while self.rows < rows.min(self.limits.binds / self.width) {
                 self.values.extend_from_slice(&nulls);
+                self.padding += 1;
                 self.rows += 1;
             }
         }

@@ -9,7 +9,7 @@ use sea_orm::{
 };
 
 use super::{
-    Dialect, Lookup, Output, dialect,
+    Dialect, Lock, Lookup, Output, dialect,
     standard::{self, SOUGHT},
 };
 use crate::{
@@ -37,6 +37,16 @@ pub(crate) struct Database<'a> {
 impl<'a> Database<'a> {
     pub fn new(db: Connection<'a>) -> Self {
         Self { db, dialect: dialect(db), locked: Vec::new() }
+    }
+
+    /// Whether another transaction may change a row between a read and a write, unless it is locked.
+    pub fn has_other_writers(&self) -> bool {
+        self.dialect.locks_rows() && !self.db.0.is_mock()
+    }
+
+    /// Whether only the database can tell which values of these columns are equal.
+    pub fn must_compare(&self, table: &Table, columns: &[usize]) -> bool {
+        !table.schema.compares_exactly(columns) && !self.db.0.is_mock()
     }
 
     /// Each row that equals one of `sought`, with the position of that one. `sought` has the values
@@ -76,15 +86,44 @@ impl<'a> Database<'a> {
         Ok(found)
     }
 
+    /// Those of `rows` whose own values `lookup` finds in no stored row.
+    pub async fn missing(
+        &mut self,
+        lookup: &Lookup<'_>,
+        rows: &[usize],
+    ) -> Result<Vec<usize>, Error> {
+        let mut is_found = vec![false; rows.len()];
+        for (at, _) in self.look_up(lookup, &lookup.table.values_of(rows, lookup.columns)).await? {
+            is_found[at] = true;
+        }
+        Ok(rows
+            .iter()
+            .zip(is_found)
+            .filter(|(_, is_found)| !is_found)
+            .map(|(&row, _)| row)
+            .collect())
+    }
+
+    /// Takes note that the updated rows of `table` are about to be locked. False if they are already, or
+    /// need not be.
+    pub fn start_locking(&mut self, table: &Table) -> bool {
+        let starts = self.dialect.locks_rows() && !self.locked.contains(&table.schema.entity);
+        self.locked.extend(starts.then_some(table.schema.entity));
+        starts
+    }
+
     /// Locks `rows`, unless rows of their table have been locked before. Their keys ascend.
-    pub async fn lock_once(&mut self, table: &Table, rows: &[usize]) -> Result<(), Error> {
-        let entity = table.schema.entity;
-        if !self.dialect.locks_rows() || rows.is_empty() || self.locked.contains(&entity) {
+    pub async fn lock_once(
+        &mut self,
+        table: &Table,
+        rows: &[usize],
+        lock: Lock,
+    ) -> Result<(), Error> {
+        if rows.is_empty() || !self.start_locking(table) {
             return Ok(());
         }
-        self.locked.push(entity);
-        let (lookup, keys) =
-            (Lookup::new(table, &table.schema.key, Output::Lock), table.key_values(rows));
+        let lookup = Lookup { lock, ..Lookup::new(table, &table.schema.key, Output::Nothing) };
+        let keys = table.values_of(rows, lookup.columns);
         let is_list = self.is_list(&lookup, &keys);
         let (keys, mut done) = (Vec::from_iter(keys.chunks(lookup.columns.len().max(1))), 0);
         while done < keys.len() {
@@ -99,7 +138,7 @@ impl<'a> Database<'a> {
     /// the join.
     fn is_list(&self, lookup: &Lookup<'_>, sought: &[Value]) -> bool {
         matches!(*lookup.columns, [column] if lookup.table.schema.columns[column].is_integer())
-            && (lookup.output != Output::Lock || self.dialect.locks_lists_in_order())
+            && (lookup.lock == Lock::None || self.dialect.locks_lists_in_order())
             && sought.iter().all(|value| integer(value).is_some())
     }
 
@@ -122,8 +161,9 @@ impl<'a> Database<'a> {
             Ok(())
         };
         let width = columns.len() + usize::from(!is_list);
-        let (cells, rows) =
+        let (mut cells, rows) =
             self.cut_keys(table, columns, width, *done..sought.len(), push_row).await?;
+        self.cast_text(table, columns, &mut cells).await?;
         *done += rows;
         let (dialect, backend) = (&*self.dialect, self.db.0.backend());
         let mut select = match is_list {
@@ -132,9 +172,7 @@ impl<'a> Database<'a> {
             }
             false => standard::select_joined(dialect, lookup, backend, cells),
         };
-        if lookup.output == Output::Lock {
-            dialect.lock(table, &mut select);
-        }
+        dialect.lock(table, lookup.lock, &mut select);
         Ok(select)
     }
 
@@ -150,9 +188,35 @@ impl<'a> Database<'a> {
     ) -> Result<(Cells, &'r [usize]), Error> {
         let push_row =
             |cells: &mut Cells, at: usize| cells.push_row(table, rows[at], columns, nulls);
-        let (cells, count) =
+        let (mut cells, count) =
             self.cut_keys(table, columns, columns.len(), done..rows.len(), push_row).await?;
+        self.cast_text(table, &table.schema.key, &mut cells).await?;
         Ok((cells, &rows[done..done + count]))
+    }
+
+    /// Makes the text at the start of each row of `cells` compare as the columns `compared` do.
+    pub async fn cast_text(
+        &self,
+        table: &Table,
+        compared: &[usize],
+        cells: &mut Cells,
+    ) -> Result<(), Error> {
+        let casts = &table.schema.text_casts;
+        for (at, &column) in compared.iter().enumerate() {
+            if matches!(cells.values[at], Value::String(_) | Value::Char(_))
+                && !cells.casts.contains_key(&at)
+                && !table.schema.columns[column].is_small()
+                && !self.db.0.is_mock()
+            {
+                if casts.get().is_none() {
+                    let told = self.dialect.text_casts(table, self.db).await;
+                    casts.set(told.map_err(|error| table.unreadable(error))?).ok();
+                }
+                let cast = casts.get().and_then(|casts| *casts.get(column)?);
+                cells.casts.extend(cast.map(|name| (at, name.into())));
+            }
+        }
+        Ok(())
     }
 
     /// The cells for the next statement that finds rows by key, and how many of `left` they hold.

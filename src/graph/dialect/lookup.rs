@@ -13,6 +13,7 @@ pub(crate) struct Lookup<'a> {
     pub table: &'a Table,
     pub columns: &'a [usize],
     pub output: Output,
+    pub lock: Lock,
     /// What else the rows must satisfy.
     pub filter: Option<Expr>,
     /// The most rows that one statement gives.
@@ -21,16 +22,26 @@ pub(crate) struct Lookup<'a> {
 
 impl<'a> Lookup<'a> {
     pub fn new(table: &'a Table, columns: &'a [usize], output: Output) -> Self {
-        Self { table, columns, output, filter: None, limit: None }
+        Self { table, columns, output, lock: Lock::None, filter: None, limit: None }
     }
+}
+
+/// What a look-up asks for the rows that it finds, from the weakest to the strongest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Lock {
+    None,
+    /// To see them as they are committed now. An engine that reads a snapshot takes a lock for that.
+    Latest,
+    /// That nobody else changes them.
+    ForUpdate,
+    /// Also that nobody points another row at them.
+    ForDelete,
 }
 
 /// What a lookup reads of each row that it finds.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Output {
     Nothing,
-    /// Nothing, but the row is locked.
-    Lock,
     Keys,
     Rows,
 }

@@ -19,7 +19,7 @@ use sea_orm::{
 use self::standard::Given;
 pub(crate) use self::{
     database::Database,
-    lookup::{Lookup, Output},
+    lookup::{Lock, Lookup, Output},
     sqlite::READ_THEN_WRITE,
 };
 use super::{
@@ -142,7 +142,26 @@ pub(crate) trait Dialect: Send + Sync {
     }
 
     /// Makes `select` lock the rows of `table` that it finds, in the order of their keys.
-    fn lock(&self, table: &Table, select: &mut SelectStatement);
+    fn lock(&self, table: &Table, lock: Lock, select: &mut SelectStatement);
+
+    /// Whether plain reads see the snapshot of the transaction's first, at the default isolation level.
+    fn reads_a_snapshot(&self) -> bool {
+        false
+    }
+
+    /// Whether pointing a row at another takes a lock on that one, which blocks its updates.
+    fn locks_targets(&self) -> bool {
+        false
+    }
+
+    /// See [`Schema::text_casts`](super::model::Schema::text_casts).
+    async fn text_casts(
+        &self,
+        _table: &Table,
+        _db: Connection<'_>,
+    ) -> Result<Vec<Option<&'static str>>, DbErr> {
+        Ok(Vec::new())
+    }
 
     /// Whether a transaction should write before it reads.
     fn writes_first(&self) -> bool {

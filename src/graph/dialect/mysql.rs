@@ -16,7 +16,7 @@ use sea_orm::{
 
 use self::strict_mode::StrictMode;
 use super::{
-    Dialect, DropHazards, Insert, Knots, Update,
+    Dialect, DropHazards, Insert, Knots, Lock, Update,
     standard::{self, Given, qualified},
     unbindable,
 };
@@ -129,8 +129,20 @@ impl Dialect for MySql {
     }
 
     /// The join goes along the given rows.
-    fn lock(&self, _: &Table, select: &mut SelectStatement) {
-        select.lock_exclusive();
+    fn lock(&self, _: &Table, lock: Lock, select: &mut SelectStatement) {
+        match lock {
+            Lock::None => select,
+            Lock::Latest => select.lock_shared(),
+            Lock::ForUpdate | Lock::ForDelete => select.lock_exclusive(),
+        };
+    }
+
+    fn reads_a_snapshot(&self) -> bool {
+        true
+    }
+
+    fn locks_targets(&self) -> bool {
+        true
     }
 
     /// The column may have `ON UPDATE CURRENT_TIMESTAMP`.
@@ -193,16 +205,17 @@ impl Dialect for MySql {
         text(sql)
     }
 
-    /// MariaDB answers a DELETE with a subquery, or with a list of one tuple, by a scan of the table.
+    /// A scan of the table would lock every row. MariaDB scans for a subquery or a list of one tuple, and
+    /// both engines for a list that names a large share of the rows.
     fn delete(&self, table: &Table, keys: Cells) -> Sql {
         let (key, name) = (&table.schema.key, &table.schema.table);
-        if key.len() == 1 {
-            return Sql::Delete(standard::delete(self, table, keys));
-        }
         if keys.rows > 1 && self.takes_text {
             let mut head = String::from("DELETE ");
             MysqlQueryBuilder.prepare_table_ref(name, &mut head);
             return text(self.join_by_key(&(head + " FROM "), table, &[], keys).0);
+        }
+        if key.len() == 1 {
+            return Sql::Delete(standard::delete(self, table, keys));
         }
         let (rows, mut values) = (keys.rows, keys.into_exprs());
         let each = (0..rows).map(|_| standard::equal(table, key, values.by_ref().take(key.len())));

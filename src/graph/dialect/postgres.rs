@@ -6,12 +6,12 @@ mod arrays;
 use sea_orm::{
     DbBackend, DbErr,
     sea_query::{
-        Asterisk, CommonTableExpression, Expr, ExprTrait, InsertStatement, LockType, Order, Query,
-        SelectStatement, SubQueryStatement, WithClause,
+        Asterisk, CommonTableExpression, Expr, ExprTrait, Func, InsertStatement, LockType, Order,
+        Query, SelectStatement, SubQueryStatement, WithClause,
     },
 };
 
-use super::{Dialect, DropHazards, Insert, Knots, as_sql, standard, unbindable};
+use super::{Dialect, DropHazards, Insert, Knots, Lock, as_sql, standard, unbindable};
 use crate::graph::{
     batch::{Cells, Defaults, Limits, MOST_BYTES},
     connection::{Connection, Sql},
@@ -81,12 +81,49 @@ impl Dialect for Postgres {
         rows == 1
     }
 
-    /// Unlike `FOR UPDATE`, this lock lets others insert rows that point at these.
-    fn lock(&self, table: &Table, select: &mut SelectStatement) {
+    fn lock(&self, table: &Table, lock: Lock, select: &mut SelectStatement) {
+        let lock = match lock {
+            Lock::None | Lock::Latest => return,
+            Lock::ForUpdate => LockType::NoKeyUpdate,
+            Lock::ForDelete => LockType::Update,
+        };
         for &column in &table.schema.key {
             select.order_by_expr(standard::qualified(table, column), Order::Asc);
         }
-        select.lock_with_tables(LockType::NoKeyUpdate, [table.schema.name]);
+        select.lock_with_tables(lock, [table.schema.name]);
+    }
+
+    /// The driver binds a string as `text`, and a column of `char(n)` or `citext` would then be compared
+    /// as `text` too. The casts name no length, so they cut nothing.
+    async fn text_casts(
+        &self,
+        table: &Table,
+        db: Connection<'_>,
+    ) -> Result<Vec<Option<&'static str>>, DbErr> {
+        let (columns, mut types) = (0..table.schema.columns.len(), Query::select());
+        let is_text = |&column: &usize| !table.schema.columns[column].is_small();
+        for column in columns.clone().filter(is_text) {
+            let mut none = Query::select();
+            none.expr(standard::qualified(table, column)).from(table.schema.table.clone());
+            // Beside a NULL, a domain becomes its base type.
+            let value =
+                Func::coalesce([none.and_where(Expr::cust("FALSE")).take().into(), Expr::null()]);
+            types.expr_as(
+                Expr::from(Func::cust("pg_typeof").arg(value)).cast_as("text"),
+                column.to_string(),
+            );
+        }
+        let answer = db.0.fetch(Sql::Select(types)).await?;
+        let cast = |column: usize| match &*answer
+            .first()?
+            .try_get::<String>("", &column.to_string())
+            .ok()?
+        {
+            "character" => Some("bpchar"),
+            "citext" => Some("citext"),
+            _ => None,
+        };
+        Ok(columns.map(cast).collect())
     }
 
     #[cfg(feature = "sqlx-postgres")]
@@ -161,12 +198,16 @@ impl Dialect for Postgres {
     #[cfg(feature = "sqlx-postgres")]
     fn is_among(&self, table: &Table, column: usize, mut cells: Cells) -> Expr {
         let name = standard::qualified(table, column);
-        if !self.binds_arrays(table, &[column], &cells) || !cells.casts.is_empty() {
+        if !self.binds_arrays(table, &[column], &cells) {
             return name.is_in(cells.into_exprs());
         }
         // A list may have been padded with NULL, which the driver cannot bind inside an array.
         cells.values.retain(sea_orm::Value::is_some);
-        name.eq(sea_orm::sea_query::Func::cust("ANY").arg(arrays::array(cells.values)))
+        let array = Expr::Value(arrays::array(cells.values));
+        name.eq(Func::cust("ANY").arg(match cells.casts.get(&0) {
+            Some(element) => array.as_enum(format!("{element}[]")),
+            None => array,
+        }))
     }
 }
 

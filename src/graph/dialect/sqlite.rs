@@ -5,7 +5,7 @@ use sea_orm::{
     sea_query::{Expr, SelectStatement},
 };
 
-use super::{Dialect, DropHazards, Insert, Knots, standard, unbindable};
+use super::{Dialect, DropHazards, Insert, Knots, Lock, standard, unbindable};
 use crate::graph::{
     batch::{Defaults, Limits, MOST_BYTES},
     connection::{Connection, Sql},
@@ -96,7 +96,7 @@ impl Dialect for Sqlite {
         false
     }
 
-    fn lock(&self, _: &Table, _: &mut SelectStatement) {}
+    fn lock(&self, _: &Table, _: Lock, _: &mut SelectStatement) {}
 
     /// A transaction that has read cannot wait for the write lock: it fails at once if another
     /// connection holds it.

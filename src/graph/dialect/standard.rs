@@ -187,7 +187,7 @@ pub(super) fn count(select: SelectStatement) -> SelectStatement {
 fn select(lookup: &Lookup<'_>, sought: Expr) -> SelectStatement {
     let (table, mut select) = (lookup.table, Query::select());
     let columns = match lookup.output {
-        Output::Nothing | Output::Lock => Vec::new(),
+        Output::Nothing => Vec::new(),
         Output::Keys => table.schema.key.clone(),
         Output::Rows => (0..table.schema.columns.len()).collect(),
     };

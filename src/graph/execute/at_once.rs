@@ -2,7 +2,12 @@
 
 use sea_orm::{DbErr, Statement};
 
-use super::{Writer, check_count, delete::delete, insert::insert, refused_in};
+use super::{
+    Writer, check_count,
+    delete::{count_deleted, delete},
+    insert::insert,
+    refused_in,
+};
 use crate::{
     Error,
     graph::{
@@ -10,7 +15,7 @@ use crate::{
         connection::Sql,
         dialect::{Database, Insert, Knots},
         model::{Operation, RowId, Tables},
-        plan::{Group, Nulls, Plan},
+        plan::{Group, Nulls, Order, Plan},
     },
 };
 
@@ -71,19 +76,18 @@ pub(super) async fn delete_knots(
         defer_checks(writer, sql, &groups).await?;
     }
     let uncut = Limits { binds: usize::MAX, bytes: usize::MAX, ..writer.database.dialect.limits() };
-    let keys = |Group { table, rows, .. }: &Group| {
+    let mut deletes = Vec::new();
+    for Group { table, rows, .. } in &groups {
         let (table, key) = (&tables[*table], &tables[*table].schema.key);
-        Ok((
-            table,
-            Cells::cut(key.len(), rows.len(), uncut, |cells, at| {
-                cells.push_row(table, rows[at], key, &[])
-            })?,
-        ))
-    };
-    let deletes = groups.iter().map(keys).collect::<Result<_, Error>>()?;
+        let push_row = |cells: &mut Cells, at: usize| cells.push_row(table, rows[at], key, &[]);
+        let mut cells = Cells::cut(key.len(), rows.len(), uncut, push_row)?;
+        writer.database.cast_text(table, key, &mut cells).await?;
+        deletes.push((table, cells));
+    }
     if let Some(sql) = writer.database.dialect.delete_at_once(deletes) {
-        writer.saved.deleted +=
-            send_counting(writer, sql, &groups).await?.iter().sum::<u64>() as usize;
+        for (group, count) in groups.iter().zip(send_counting(writer, sql, &groups).await?) {
+            count_deleted(writer, &tables[group.table], &group.rows, count).await?;
+        }
         return Ok(());
     }
     for group in &groups {
@@ -121,7 +125,7 @@ pub(crate) async fn whole_graph(
     {
         return Ok(None);
     }
-    let groups = by_table(tables, &Plan::new(tables, true).rows());
+    let groups = by_table(tables, &Plan::new(tables, true, Order::Batched).rows());
     statement(tables, &groups, None, database).await
 }
 

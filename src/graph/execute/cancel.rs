@@ -7,7 +7,7 @@
 //! the round trip inside `drop`.
 
 use std::{
-    future::poll_fn,
+    future::{pending, poll_fn},
     pin::{Pin, pin},
     sync::{Arc, Mutex, OnceLock},
     task::{Context, Poll, Wake, Waker},
@@ -16,7 +16,10 @@ use std::{
 };
 
 use sea_orm::DbErr;
-use tokio::runtime::{Handle, RuntimeFlavor};
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    task::JoinHandle,
+};
 
 use crate::{graph::dialect::DropHazards, support::lock};
 
@@ -46,17 +49,17 @@ pub(super) struct DropGuard {
 }
 
 impl DropGuard {
-    /// For a begin, a commit or a rollback.
-    pub async fn control<F: Future>(self, step: F) -> F::Output {
+    /// For a begin, a commit or a rollback. `loss` is set if the step ends the transaction.
+    pub async fn control<F: Future>(self, loss: &OnceLock<DbErr>, step: F) -> F::Output {
         let patience = match self.caller {
             Caller::Pool => self.hazards.is_none_or(|it| it.in_begin).then_some(FOR_A_CONNECTION),
             Caller::Transaction => Some(FOR_A_SAVEPOINT),
             Caller::Unknown => Some(FOR_A_STATEMENT),
         };
-        self.run(patience, None, step).await
+        self.run(patience, loss, step).await
     }
 
-    /// `loss` is set if the statement ends the transaction.
+    /// The same for a statement.
     pub async fn statement<F: Future>(self, loss: &OnceLock<DbErr>, step: F) -> F::Output {
         let patience = match self.caller {
             Caller::Pool => {
@@ -64,13 +67,13 @@ impl DropGuard {
             }
             Caller::Transaction | Caller::Unknown => Some(FOR_A_STATEMENT),
         };
-        self.run(patience, Some(loss), step).await
+        self.run(patience, loss, step).await
     }
 
     async fn run<F: Future>(
         self,
         patience: Option<Duration>,
-        loss: Option<&OnceLock<DbErr>>,
+        loss: &OnceLock<DbErr>,
         step: F,
     ) -> F::Output {
         let step = pin!(step);
@@ -134,14 +137,14 @@ struct Unfinished<'a, F: Future> {
     step: Option<Pin<&'a mut F>>,
     guard: DropGuard,
     patience: Duration,
-    loss: Option<&'a OnceLock<DbErr>>,
+    loss: &'a OnceLock<DbErr>,
     watch: Arc<Watch>,
 }
 
 impl<F: Future> Drop for Unfinished<'_, F> {
     fn drop(&mut self) {
         let Some(step) = self.step.take().filter(|_| !thread::panicking()) else { return };
-        let is_sound = self.finish(step) && self.loss.and_then(OnceLock::get).is_none();
+        let is_sound = self.finish(step) && self.loss.get().is_none();
         if !is_sound && self.guard.caller != Caller::Pool {
             tracing::error!(
                 "a graph's save was dropped in mid-statement; the transaction around it may have \
@@ -165,10 +168,13 @@ impl<F: Future> Unfinished<'_, F> {
 
         let mut step = tokio::task::unconstrained(step);
         let mut is_done = || self.watch.poll(Pin::new(&mut step)).is_ready();
-        let has_hope = || self.watch.silence() < patience;
         if is_done() {
             return true;
         }
+        // A runtime that shuts down polls no more sockets, and cancels its tasks.
+        let witness = Handle::try_current().map(|runtime| runtime.spawn(pending::<()>()));
+        let is_shut_down = || witness.as_ref().is_ok_and(JoinHandle::is_finished);
+        let has_hope = || self.watch.silence() < patience && !is_shut_down();
         let mut finish = || {
             while has_hope() {
                 thread::sleep(Duration::from_micros(100));
@@ -180,7 +186,9 @@ impl<F: Future> Unfinished<'_, F> {
         };
         // This hands the worker's tasks and sockets to another thread.
         let hands_over = has_hope() && !is_only_thread && is_on_a_worker();
-        if hands_over { tokio::task::block_in_place(finish) } else { finish() }
+        let is_finished = if hands_over { tokio::task::block_in_place(finish) } else { finish() };
+        witness.iter().for_each(JoinHandle::abort);
+        is_finished
     }
 }
 

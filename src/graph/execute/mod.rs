@@ -35,7 +35,20 @@ struct Writer<'a, 'db> {
     saved: Saved,
 }
 
-/// Sends the plan, and collects in `stored` the rows that it wants. After an error the transaction
+/// Why a plan could not be written.
+pub(super) struct Failure {
+    pub error: Error,
+    /// The step that failed, if one did.
+    pub step: Option<usize>,
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, step: None }
+    }
+}
+
+/// Sends the plan, and collects in `stored` the rows that it wants. After a failure the transaction
 /// must be rolled back.
 pub(super) async fn write(
     tables: &Tables<'_>,
@@ -43,23 +56,24 @@ pub(super) async fn write(
     knots: Knots,
     stored: &mut StoredRows,
     database: &mut Database<'_>,
-) -> Result<Saved, Error> {
+) -> Result<Saved, Failure> {
     let mut writer =
         Writer { database, tables, plan, stored, has_written: false, saved: Saved::NOTHING };
     update::open_cycles(&mut writer).await?;
-    for step in &plan.steps {
-        match step {
+    for (at, step) in plan.steps.iter().enumerate() {
+        let written = match step {
             Step::Rows(group) => match group.operation {
-                Operation::Insert => insert::insert(&mut writer, group).await?,
-                Operation::Update => update::update(&mut writer, group).await?,
-                Operation::Delete => delete::delete(&mut writer, group).await?,
-                Operation::None => {}
+                Operation::Insert => insert::insert(&mut writer, group).await,
+                Operation::Update => update::update(&mut writer, group).await,
+                Operation::Delete => delete::delete(&mut writer, group).await,
+                Operation::None => Ok(()),
             },
             Step::Knots(Operation::Delete, rows) => {
-                at_once::delete_knots(&mut writer, rows, knots).await?
+                at_once::delete_knots(&mut writer, rows, knots).await
             }
-            Step::Knots(_, rows) => at_once::insert_knots(&mut writer, rows, knots).await?,
-        }
+            Step::Knots(_, rows) => at_once::insert_knots(&mut writer, rows, knots).await,
+        };
+        written.map_err(|error| Failure { error, step: Some(at) })?;
     }
     update::close_cycles(&mut writer).await?;
     writer.stored.read_missing(tables, writer.database).await?;

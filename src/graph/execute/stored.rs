@@ -8,7 +8,7 @@ use crate::{
     Error,
     graph::{
         dialect::{Database, Lookup, Output},
-        model::{Origin, Row, RowId, StoredRow, StoredTable, Table, Tables},
+        model::{Operation, Origin, Row, RowId, StoredRow, StoredTable, Table, Tables},
     },
 };
 
@@ -74,8 +74,9 @@ impl StoredRows {
         self.insert_ids.insert(RowId { table, row }, id);
     }
 
-    /// Keeps what RETURNING gave for `rows`. It comes in any order, so it is matched by key; rows
-    /// whose key the database gave or changed take the places that are left.
+    /// Keeps what RETURNING gave for `rows`. It comes in any order, so it is matched by key. New rows
+    /// whose key the database gave or changed take the places that are left, in the order of the insert.
+    /// An update has no order, so its rows that are spelt otherwise are left to be read again.
     pub(super) fn keep_returned(
         &mut self,
         at: usize,
@@ -92,6 +93,9 @@ impl StoredRows {
                 Some(row) => self.rows[at][row] = Some(stored),
                 None => unmatched.push(stored),
             }
+        }
+        if table.rows[rows[0]].operation == Operation::Update && unmatched.len() > 1 {
+            return Ok(());
         }
         let mut unmatched = unmatched.into_iter();
         for &row in rows {

@@ -16,7 +16,7 @@ use crate::{
     Error,
     error::{Fault, is_refusal},
     graph::{
-        connection::{Connection, Erased, Sql},
+        connection::{Connection, Driver, Erased, Sql},
         dialect::{DropHazards, READ_THEN_WRITE, dialect},
     },
     support::{BoxFuture, is_pool},
@@ -24,17 +24,18 @@ use crate::{
 
 pub(crate) struct Transaction<S> {
     inner: S,
+    is_mock: bool,
     guard: DropGuard,
     /// The error with which the database ended the transaction, and any around it.
     loss: Arc<OnceLock<DbErr>>,
 }
 
 impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
-    /// `backend` is that of the last connection seen. `db` cannot be asked before it has begun.
+    /// `driver` is that of the last connection seen. `db` cannot be asked before it has begun.
     /// `failure` words an error that belongs to no statement.
     pub async fn begin<T>(
         db: &T,
-        backend: Option<DbBackend>,
+        driver: Option<Driver>,
         reads_first: bool,
         failure: impl Fn(DbErr) -> Error,
     ) -> Result<Self, Error>
@@ -48,13 +49,15 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
         } else {
             Caller::Unknown
         };
-        let mut guard = DropGuard { hazards: backend.map(DropHazards::of), caller };
+        let mut guard = DropGuard { hazards: driver.map(|it| DropHazards::of(it.backend)), caller };
         let begin = if reads_first { db.begin_with_options(READ_THEN_WRITE) } else { db.begin() };
         // When a savepoint fails, SeaORM rolls back the level around it.
         let failed = |error| failure(error).with_lost_transaction(caller != Caller::Pool);
-        let inner = guard.control(begin).await.map_err(failed)?;
+        let loss = Arc::<OnceLock<_>>::default();
+        let begin = async { begin.await.inspect_err(|error| _ = loss.set(error.clone())) };
+        let inner = guard.control(&loss, begin).await.map_err(failed)?;
         guard.hazards = Some(DropHazards::of(inner.get_database_backend()));
-        Ok(Self { inner, guard, loss: Arc::default() })
+        Ok(Self { inner, is_mock: driver.is_some_and(|it| it.is_mock), guard, loss })
     }
 
     /// A savepoint inside this transaction.
@@ -62,8 +65,8 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
     where
         S: TransactionTrait<Transaction = S>,
     {
-        let inner = self.guard.control(self.inner.begin()).await?;
-        Ok(Self { inner, guard: self.guard, loss: self.loss.clone() })
+        let inner = self.guard.control(&self.loss, self.inner.begin()).await?;
+        Ok(Self { inner, is_mock: self.is_mock, guard: self.guard, loss: self.loss.clone() })
     }
 
     pub fn is_lost(&self) -> bool {
@@ -74,9 +77,11 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
     pub fn session(&self) -> Session<'_> {
         Session {
             inner: &self.inner,
+            is_mock: self.is_mock,
             guard: self.guard,
             loss: &self.loss,
             statements: AtomicUsize::new(0),
+            refusal: OnceLock::new(),
         }
     }
 
@@ -88,7 +93,7 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
     ) -> Result<R, Error> {
         match (result, self.loss.get()) {
             (Ok(outcome), None) => {
-                let Err(error) = self.guard.control(self.inner.commit()).await else {
+                let Err(error) = self.guard.control(&self.loss, self.inner.commit()).await else {
                     return Ok(outcome);
                 };
                 let is_lost =
@@ -110,7 +115,7 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
         result: Result<R, Error>,
         failure: impl Fn(DbErr) -> Error,
     ) -> Result<R, Error> {
-        let rollback = self.guard.control(self.inner.rollback()).await;
+        let rollback = self.guard.control(&self.loss, self.inner.rollback()).await;
         let is_lost =
             (rollback.is_err() || self.loss.get().is_some()) && self.guard.caller != Caller::Pool;
         // The first error says more than that of a rollback, which fails only without a connection.
@@ -121,21 +126,27 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
 
 /// Notes in an error of staging whether `db` is a transaction that has not survived it. Look-ups and
 /// draws of ids run under no savepoint.
-pub(crate) async fn note_loss<C: ConnectionTrait>(error: Error, db: &C) -> Error {
-    let may_be_lost = matches!(error, Error::Statement { transaction_is_lost: false, .. });
-    if !may_be_lost || is_pool::<C>() || db.is_mock_connection() {
-        return error;
+pub(crate) async fn note_loss<C: ConnectionTrait>(mut error: Error, db: &C) -> Error {
+    if let Some(is_lost) = error.loss_mut().filter(|_| !is_pool::<C>() && !db.is_mock_connection())
+    {
+        *is_lost = *is_lost || !is_usable(db).await;
     }
-    let probe = Sql::Select(Query::select().expr(Expr::cust("1")).take());
-    error.with_lost_transaction(db.fetch(probe).await.is_err())
+    error
+}
+
+async fn is_usable(db: &dyn Erased) -> bool {
+    db.fetch(Sql::Select(Query::select().expr(Expr::cust("1")).take())).await.is_ok()
 }
 
 /// Sends statements in a transaction, counts them, and sees each to its end if need be.
 pub(crate) struct Session<'a> {
     inner: &'a dyn Erased,
+    is_mock: bool,
     guard: DropGuard,
     loss: &'a OnceLock<DbErr>,
     statements: AtomicUsize,
+    /// The first statement that the database refused.
+    refusal: OnceLock<DbErr>,
 }
 
 impl Session<'_> {
@@ -145,6 +156,15 @@ impl Session<'_> {
 
     pub fn statements(&self) -> usize {
         self.statements.load(Relaxed)
+    }
+
+    /// Fails if a refusal, which a hook may have ignored, has left the transaction unusable. PostgreSQL
+    /// would then answer the commit with a rollback, and the driver would call that a success.
+    pub async fn check_usable(&self) -> Result<(), DbErr> {
+        match self.refusal.get() {
+            Some(error) if !is_usable(self).await => Err(error.clone()),
+            _ => Ok(()),
+        }
     }
 
     pub fn is_in_callers_transaction(&self) -> bool {
@@ -159,10 +179,11 @@ impl Session<'_> {
         Box::pin(self.guard.statement(self.loss, async move {
             let (result, db) = (statement.await, Connection(self.inner));
             // At once, as a hook may go on after an error, and a dropped future reports none.
-            if let Some(error) = result.as_ref().err().filter(|error| is_refusal(error))
-                && dialect(db).replace_lost_transaction(error, db).await
-            {
-                self.loss.get_or_init(|| error.clone());
+            if let Some(error) = result.as_ref().err().filter(|error| is_refusal(error)) {
+                self.refusal.get_or_init(|| error.clone());
+                if dialect(db).replace_lost_transaction(error, db).await {
+                    self.loss.get_or_init(|| error.clone());
+                }
             }
             result
         }))
@@ -183,7 +204,7 @@ impl Erased for Session<'_> {
     }
 
     fn is_mock(&self) -> bool {
-        self.inner.is_mock()
+        self.is_mock
     }
 
     fn run(&self, sql: Sql) -> BoxFuture<'_, Result<ExecResult, DbErr>> {

@@ -5,7 +5,7 @@ use crate::{
     Error,
     graph::{
         batch,
-        dialect::{Lookup, Output, Update},
+        dialect::{Lock, Lookup, Output, Update},
         model::Table,
         plan::Group,
     },
@@ -18,7 +18,7 @@ enum Purpose {
     Edit,
     /// They were inserted with NULL in a foreign key.
     Close,
-    /// They are about to be deleted, and a foreign key must first become NULL.
+    /// A foreign key must be NULL until they are deleted or updated.
     Open,
 }
 
@@ -27,7 +27,7 @@ pub(super) async fn update(writer: &mut Writer<'_, '_>, group: &Group) -> Result
     let commands =
         batch::updates(group.rows.iter().map(|&row| (row, table.changed_columns(row).collect())));
     if !writer.database.dialect.updates_in_order(commands.len(), group.rows.len()) {
-        writer.database.lock_once(table, &group.rows).await?;
+        writer.database.lock_once(table, &group.rows, Lock::ForUpdate).await?;
     }
     for command in &commands {
         if command.columns.is_empty() {
@@ -65,7 +65,7 @@ pub(super) async fn close_cycles(writer: &mut Writer<'_, '_>) -> Result<(), Erro
     Ok(())
 }
 
-/// Sets to NULL the foreign keys that hold cycles of deleted rows together.
+/// Sets to NULL the foreign keys that hold cycles of stored rows together.
 pub(super) async fn open_cycles(writer: &mut Writer<'_, '_>) -> Result<(), Error> {
     for (at, released) in writer.plan.released.iter().enumerate() {
         for command in batch::updates(released.iter().map(|(&row, columns)| (row, columns.clone())))
@@ -89,7 +89,7 @@ async fn send(
     let returns_rows = purpose != Purpose::Open
         && writer.stored.wants(at)
         && writer.database.dialect.returns_updated_rows();
-    let mut done = 0;
+    let (mut done, mut is_repeat) = (0, false);
     while done < all_rows.len() {
         let database = &mut *writer.database;
         let (cells, rows) = database.cut_rows(table, &with_key, all_rows, done, nulls).await?;
@@ -105,9 +105,16 @@ async fn send(
         };
         if count != rows.len() as u64 && purpose != Purpose::Open {
             require_rows(writer, table, rows).await?;
-            check_count(table, rows, writer.database.count(table, rows.len(), count).await)?;
+            let count = writer.database.count(table, rows.len(), count).await;
+            // Another writer may have deleted a row and stored it anew. Now that it is locked, only a
+            // trigger or a policy can make the statement miss it again.
+            if count < rows.len() as u64 && writer.database.has_other_writers() && !is_repeat {
+                is_repeat = true;
+                continue;
+            }
+            check_count(table, rows, count)?;
         }
-        done += rows.len();
+        (done, is_repeat) = (done + rows.len(), false);
     }
     writer.has_written = true;
     Ok(())
@@ -119,23 +126,8 @@ async fn require_rows(
     table: &Table,
     rows: &[usize],
 ) -> Result<(), Error> {
-    let keys = table.key_values(rows);
-    let mut is_found = vec![false; rows.len()];
-    // With a lock, because a plain read may see a snapshot from before the row was deleted.
-    for (at, _) in
-        writer.database.look_up(&Lookup::new(table, &table.schema.key, Output::Lock), &keys).await?
-    {
-        is_found[at] = true;
-    }
-    match rows.iter().zip(is_found).filter(|(_, is_found)| !is_found).map(|(&row, _)| row).min() {
-        None => Ok(()),
-        Some(row) => {
-            let key = table.key(row).map(|key| key.to_string()).unwrap_or_default();
-            Err(Error::MissingRow {
-                table: table.schema.name.into(),
-                key,
-                position: table.position_of(&[row]),
-            })
-        }
-    }
+    let lookup =
+        Lookup { lock: Lock::ForUpdate, ..Lookup::new(table, &table.schema.key, Output::Nothing) };
+    let missing = writer.database.missing(&lookup, rows).await?;
+    missing.into_iter().min().map_or(Ok(()), |row| Err(table.missing(row)))
 }

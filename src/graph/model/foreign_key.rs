@@ -1,9 +1,13 @@
 //! Foreign keys: as a relation declares them, and as they join two tables of a graph.
 
+use std::sync::Arc;
+
 use sea_orm::{
     RelationDef, RelationType,
-    sea_query::{DynIden, TableName, TableRef},
+    sea_query::{ConditionType, DynIden, Expr, TableName, TableRef},
 };
+
+use super::condition::Condition;
 
 /// What is known of the database's constraint for a foreign key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +20,7 @@ pub(crate) enum Constraint {
 }
 
 /// A foreign key by the names of its tables and columns, which need not be in the graph.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Declaration {
     pub holder: Option<TableName>,
     pub target: Option<TableName>,
@@ -25,10 +29,12 @@ pub(crate) struct Declaration {
     pub constraint: Constraint,
     /// Whether the relation has an `on_condition`.
     pub is_conditional: bool,
+    /// That condition if it narrows the relation, given names for the holder and the target.
+    pub condition: Option<Arc<dyn Fn(DynIden, DynIden) -> Expr + Send + Sync>>,
 }
 
 /// A foreign key between two tables of a graph. Tables and columns are positions.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug)]
 pub(crate) struct ForeignKey {
     pub holder: usize,
     pub columns: Vec<usize>,
@@ -37,6 +43,8 @@ pub(crate) struct ForeignKey {
     pub constraint: Constraint,
     /// Whether the relation has an `on_condition`.
     pub is_conditional: bool,
+    /// That condition, for a foreign key that a relation field follows.
+    pub condition: Option<Arc<Condition>>,
 }
 
 impl Declaration {
@@ -51,7 +59,16 @@ impl Declaration {
             (false, None) => Constraint::Present,
         };
         let columns = holder.1.iter().cloned().zip(target.1.iter().cloned()).collect();
+        let (narrows, is_owner) =
+            (relation.condition_type == ConditionType::All, relation.is_owner);
+        let condition = relation.on_condition.clone().filter(|_| narrows).map(|condition| {
+            Arc::new(move |holder, target| match is_owner {
+                true => condition(target, holder).into(),
+                false => condition(holder, target).into(),
+            }) as _
+        });
         Self {
+            condition,
             holder: holder.0,
             target: target.0,
             columns,
@@ -62,6 +79,22 @@ impl Declaration {
 }
 
 impl ForeignKey {
+    /// What else a row of the holder must satisfy to point at a row of the target.
+    pub fn filter(&self) -> Option<Expr> {
+        self.condition.as_ref().map(|condition| condition.filter.clone())
+    }
+
+    /// This foreign key, for only the rows that satisfy `filter`.
+    pub fn narrowed(&self, filter: Option<Expr>) -> Self {
+        let condition = filter.map(|filter| Arc::new(Condition { filter, constants: Vec::new() }));
+        Self { condition, ..self.clone() }
+    }
+
+    /// See [`Condition::constants`].
+    pub fn constants(&self) -> &[(usize, sea_orm::Value)] {
+        self.condition.as_ref().map_or(&[], |condition| &condition.constants)
+    }
+
     /// Whether both join the same columns, whatever is known of their constraints.
     pub fn joins_as(&self, other: &Self) -> bool {
         (self.holder, &self.columns, self.target, &self.target_columns)

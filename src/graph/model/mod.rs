@@ -1,5 +1,6 @@
 //! The data that the phases pass on. Nothing here decides anything, or sends anything.
 
+mod condition;
 mod foreign_key;
 mod key;
 mod models;

@@ -54,8 +54,8 @@ pub struct Relations {
 pub(crate) struct UnseenFields {
     /// Whether any relation field of this nested model is set.
     pub is_any_set: fn(&dyn Any) -> bool,
-    /// How many relation fields the entity has, seen or not.
-    pub count_all: fn() -> usize,
+    /// How many relation fields the entity has, seen or not; `None` if that cannot be told.
+    pub count_all: fn() -> Option<usize>,
 }
 
 pub(crate) struct Relation {
@@ -112,4 +112,6 @@ pub(crate) trait ModelQueue: Send {
 
     /// Moves the columns of the next model to the end of `models`.
     fn move_next(&mut self, models: &mut dyn Models);
+
+    fn drop_next(&mut self);
 }

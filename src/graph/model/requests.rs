@@ -10,14 +10,28 @@ pub(crate) struct Requests {
     pub replacements: Vec<(RowId, usize)>,
     /// Deleted rows that take along what hangs on them.
     pub cascades: Vec<RowId>,
-    /// Links between two stored rows, each with the junction's two foreign keys.
-    pub unsure_links: Vec<(RowId, [usize; 2])>,
-    /// The stored children that a `Replace` or a `has_one` lists, each with its foreign key.
-    pub listed_children: Vec<(RowId, usize)>,
+    /// Links between two stored rows, which may be stored too.
+    pub unsure_links: Vec<LinkRow>,
+    /// Those that `add` has looked for. Another writer may store one before the save.
+    pub added_links: Vec<LinkRow>,
+    /// Links that must satisfy a relation's condition.
+    pub conditional_links: Vec<LinkRow>,
+    /// The stored children that a `Replace` or a `has_one` lists.
+    pub listed_children: Vec<ListedChild>,
     /// The links that a `Replace` lists, each with its foreign key to that field's owner.
     pub listed_links: Vec<(RowId, usize)>,
     /// For the rows that were deleted more than once, when the last delete arrived.
     pub last_deletes: HashMap<RowId, usize>,
+}
+
+/// A junction row, with the junction's foreign keys to the owner of the field and to the listed row.
+pub(crate) type LinkRow = (RowId, [usize; 2]);
+
+#[derive(Clone, Copy)]
+pub(crate) struct ListedChild {
+    pub child: RowId,
+    pub foreign_key: usize,
+    pub owner: RowId,
 }
 
 impl Requests {
@@ -25,6 +39,8 @@ impl Requests {
         self.replacements.extend(other.replacements);
         self.cascades.extend(other.cascades);
         self.unsure_links.extend(other.unsure_links);
+        self.added_links.extend(other.added_links);
+        self.conditional_links.extend(other.conditional_links);
         self.listed_children.extend(other.listed_children);
         self.listed_links.extend(other.listed_links);
         self.last_deletes.extend(other.last_deletes);

@@ -1,6 +1,6 @@
 //! What a graph needs to know of an entity's table, without the entity's type.
 
-use std::any::TypeId;
+use std::{any::TypeId, sync::OnceLock};
 
 use sea_orm::{
     ColumnTrait, ColumnType, EntityTrait, IdenStatic, Iterable, PrimaryKeyToColumn,
@@ -27,6 +27,8 @@ pub(crate) struct Schema {
     pub children: fn() -> Vec<Declaration>,
     pub unique_keys: fn() -> Vec<Vec<usize>>,
     pub hooks: Hooks,
+    /// By column, the type to cast bound text to before it is compared, once the database has told.
+    pub text_casts: OnceLock<Vec<Option<&'static str>>>,
 }
 
 pub(crate) struct Column {
@@ -63,6 +65,7 @@ impl Schema {
             },
             unique_keys: unique_keys::<E>,
             hooks,
+            text_casts: OnceLock::new(),
         }
     }
 
@@ -78,6 +81,15 @@ impl Schema {
             let holds =
                 |column| declared.columns.iter().any(|(own, _)| self.position(own) == Some(column));
             self.key.iter().copied().all(holds)
+        })
+    }
+
+    /// Whether the database finds values of these columns equal just if Rust does. Text has a
+    /// collation, and a column may pad bytes, or round a time or a number.
+    pub fn compares_exactly(&self, columns: &[usize]) -> bool {
+        columns.iter().map(|&column| &self.columns[column]).all(|column| {
+            column.is_integer()
+                || matches!(column.column_type, ColumnType::Uuid | ColumnType::Boolean)
         })
     }
 

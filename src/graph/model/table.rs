@@ -40,8 +40,10 @@ pub(crate) enum Origin {
     Model,
     /// It is the junction row for an entry in a many-to-many field.
     Link,
-    /// A `Replace` or a cascade has found it in the database.
-    Removal,
+    /// It is a stored child that a `Replace` or a `has_one` does not list.
+    LeftOut,
+    /// It is a stored child of a deleted row.
+    Cascaded,
     /// It is a junction row that goes with a deleted row. As in SeaORM, it gets no hooks.
     CascadedLink,
 }
@@ -65,6 +67,8 @@ pub(crate) struct Table {
     pub rows: Vec<Row>,
     /// By row and column, what a save has read of the values in the database.
     pub stored: HashMap<(usize, usize), Value>,
+    /// Whether that includes the keys of all the caller's rows.
+    pub has_stored_keys: bool,
     /// `None` while the rows came only by calls that know nothing of the attribute, such as `push`.
     pub entity: Option<(EntityType, Arc<Relations>)>,
 }
@@ -87,6 +91,7 @@ impl Table {
             models,
             rows: Vec::new(),
             stored: HashMap::default(),
+            has_stored_keys: false,
             entity: None,
         }
     }
@@ -110,10 +115,10 @@ impl Table {
         columns.iter().map(|&column| self.get(row, column)).collect()
     }
 
-    /// The primary keys of `rows`, one after another.
-    pub fn key_values(&self, rows: &[usize]) -> Vec<Value> {
-        let key = |&row| self.schema.key.iter().map(move |&column| self.get(row, column));
-        rows.iter().flat_map(key).map(|value| value.unwrap_or(Value::Int(None))).collect()
+    /// The values of `rows` in `columns`, one row after another. One that is unset is NULL.
+    pub fn values_of(&self, rows: &[usize], columns: &[usize]) -> Vec<Value> {
+        let values = |&row| columns.iter().map(move |&column| self.get(row, column));
+        rows.iter().flat_map(values).map(|value| value.unwrap_or(Value::Int(None))).collect()
     }
 
     pub fn key_in(&self, row: usize, columns: &[usize]) -> Option<Key> {
@@ -164,6 +169,11 @@ impl Table {
         Key::new(columns.iter().map(|&column| self.old(row, column)))
     }
 
+    /// The primary key as the database spells it, if the row has been read; else as its model does.
+    pub fn stored_key(&self, row: usize) -> Option<Key> {
+        if self.stored.is_empty() { self.key(row) } else { self.old_key_in(row, &self.schema.key) }
+    }
+
     pub fn sort_by_key(&self, rows: &mut [usize]) {
         rows.sort_by_cached_key(|&row| self.key(row).map(|key| key.rank()));
     }
@@ -189,6 +199,16 @@ impl Table {
     /// The error for a row that a graph cannot take as it is.
     pub fn refuse(&self, row: usize, problem: impl Into<String>) -> Error {
         Error::inexpressible(self.schema.name, problem).at(self.position_of(&[row]))
+    }
+
+    /// The error for a row that is not where its model says.
+    pub fn missing(&self, row: usize) -> Error {
+        let key = self.key(row).map(|key| key.to_string()).unwrap_or_default();
+        Error::MissingRow {
+            table: self.schema.name.into(),
+            key,
+            position: self.position_of(&[row]),
+        }
     }
 
     /// The error for a read of this table that failed.
@@ -219,6 +239,7 @@ impl Clone for Table {
             models: self.models.clone_all(),
             rows: self.rows.clone(),
             stored: self.stored.clone(),
+            has_stored_keys: self.has_stored_keys,
             entity: self.entity.clone(),
         }
     }

@@ -10,6 +10,7 @@ use std::{
 use foldhash::HashMap;
 
 use super::{
+    condition::Condition,
     foreign_key::{Constraint, Declaration, ForeignKey, name_of},
     models::{FlatModel, ModelsOf},
     relation::{EntityType, FieldKind, Relation, Relations, Way},
@@ -124,7 +125,8 @@ impl Tables<'_> {
 
     /// The number by which [`foreign_key`](Self::foreign_key) gives `key`.
     pub fn number_of(&mut self, key: ForeignKey) -> usize {
-        self.followed.iter().position(|known| known.joins_as(&key)).unwrap_or_else(|| {
+        let is_same = |known: &ForeignKey| known.joins_as(&key) && known.condition == key.condition;
+        self.followed.iter().position(is_same).unwrap_or_else(|| {
             self.followed.push(key);
             self.followed.len() - 1
         })
@@ -133,6 +135,8 @@ impl Tables<'_> {
     /// The columns that make a junction row one link, in the same order from either side.
     pub fn columns_of_link(&self, keys: [usize; 2]) -> Vec<usize> {
         let mut columns = keys.map(|key| &self.followed[key].columns[..]).concat();
+        let constants = keys.iter().flat_map(|&key| self.followed[key].constants());
+        columns.extend(constants.map(|&(column, _)| column));
         columns.sort_unstable();
         columns.dedup();
         columns
@@ -217,6 +221,8 @@ impl Tables<'_> {
         // Only a `belongs_to` speaks for the constraint, and `foreign_keys` prefers it if there is one.
         let key = ForeignKey {
             constraint: Constraint::Unproven,
+            condition: Condition::of(declaration, &self[holder].schema, &self[target].schema)
+                .map(Arc::new),
             ..self.locate(declaration, holder, target)
         };
         if key.columns.is_empty() {
@@ -240,6 +246,7 @@ impl Tables<'_> {
             target_columns,
             constraint: declaration.constraint,
             is_conditional: declaration.is_conditional,
+            condition: None,
         }
     }
 }

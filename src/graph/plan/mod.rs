@@ -19,8 +19,18 @@ use foldhash::{HashSet, HashSetExt};
 
 pub(crate) use self::prefixes::Prefixes;
 use self::rules::{Rule, rules};
-use super::model::{Key, Operation, RowId, Table, Tables};
+use super::model::{ForeignKey, Key, Operation, RowId, Table, Tables};
 use crate::Error;
+
+/// What a plan prefers, where no rule decides.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Order {
+    /// Few statements.
+    #[default]
+    Batched,
+    /// Each row in its turn, and each update by itself, as SeaORM's own calls would go.
+    OfArrival,
+}
 
 #[derive(Debug)]
 pub(crate) struct Plan {
@@ -28,7 +38,7 @@ pub(crate) struct Plan {
     /// For each table, the rows that break a cycle: they go in with NULL in some columns, which an
     /// update sets after the last step.
     pub withheld: Vec<Nulls>,
-    /// The same for deleted rows, whose columns an update makes NULL before the first step.
+    /// The same for stored rows, whose columns an update makes NULL before the first step.
     pub released: Vec<Nulls>,
     /// The stored rows whose values in the database could change this plan.
     pub unread: Vec<RowId>,
@@ -55,12 +65,12 @@ pub(crate) struct Group {
 }
 
 impl Plan {
-    pub fn new(tables: &Tables<'_>, can_store_knots: bool) -> Self {
+    pub fn new(tables: &Tables<'_>, can_store_knots: bool, order: Order) -> Self {
         let (groups, foreign_keys) = (groups::groups(tables), tables.foreign_keys());
         let mut rules = rules(tables, &groups, &foreign_keys);
         // A rule that agrees with the order of arrival moves nothing, so its rows need no look.
         rules.retain(|rule| {
-            rule.awaited < rule.waiter || {
+            rule.awaited < rule.waiter || order == Order::OfArrival || {
                 let matches = rule.matches(tables, &groups);
                 matches.is_unsure || !matches.pairs.is_empty()
             }
@@ -75,6 +85,11 @@ impl Plan {
             released: nulls,
             unread: Vec::new(),
         };
+        if order == Order::OfArrival {
+            let (all, rules) = (Vec::from_iter(0..groups.len()), Vec::from_iter(&rules));
+            rows::order_rows(&mut plan, tables, (&groups, &all), &rules, (can_store_knots, order));
+            return plan;
+        }
         for members in groups::cycles_in_order(groups.len(), &waits) {
             let is_inner = |rule: &&Rule<'_>| {
                 members.contains(&rule.waiter) && members.contains(&rule.awaited)
@@ -87,11 +102,30 @@ impl Plan {
                     tables,
                     (&groups, &members),
                     &inner,
-                    can_store_knots,
+                    (can_store_knots, order),
                 ),
             }
         }
         plan
+    }
+
+    /// The tables that are updated only after rows have been pointed at them.
+    pub fn updated_late(&self, tables: &Tables<'_>) -> Vec<usize> {
+        let groups = Vec::from_iter(self.steps.iter().filter_map(Step::group));
+        let is_late = |key: &ForeignKey| {
+            let points = |it: &&Group| it.table == key.holder && it.operation != Operation::Delete;
+            let updates = |it: &&Group| it.table == key.target && it.operation == Operation::Update;
+            groups
+                .iter()
+                .position(points)
+                .is_some_and(|first| groups[first + 1..].iter().any(updates))
+        };
+        match groups.iter().skip(1).any(|group| group.operation == Operation::Update) {
+            true => {
+                tables.foreign_keys().into_iter().filter(is_late).map(|key| key.target).collect()
+            }
+            false => Vec::new(),
+        }
     }
 
     /// Every row, in the order of the steps.
@@ -104,6 +138,15 @@ impl Plan {
             }
         }
         all
+    }
+}
+
+impl Step {
+    pub fn group(&self) -> Option<&Group> {
+        match self {
+            Self::Rows(group) => Some(group),
+            Self::Knots(..) => None,
+        }
     }
 }
 

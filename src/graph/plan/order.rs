@@ -5,7 +5,7 @@ mod tests;
 
 use std::{
     cmp::Reverse,
-    collections::{BinaryHeap, VecDeque},
+    collections::{BTreeMap, BinaryHeap, VecDeque},
 };
 
 use super::components::{Lists, components};
@@ -140,19 +140,18 @@ fn turns(
     kept.iter().for_each(|&id| waits[dependencies[id].from] += 1);
 
     // A lane per group and a last one for knots, each in order of arrival.
-    let knot_lane = group_of.iter().max().map_or(0, |group| group + 1);
-    let mut lanes = vec![BinaryHeap::new(); knot_lane + 1];
-    let enqueue = |lanes: &mut [BinaryHeap<_>], unit| match *rows.of(unit) {
+    let (knot_lane, mut lanes) = (usize::MAX, BTreeMap::new());
+    let enqueue = |lanes: &mut BTreeMap<_, BinaryHeap<_>>, unit| match *rows.of(unit) {
         [] => {}
-        [row] => lanes[group_of[row]].push(Reverse(row)),
-        [first, ..] => lanes[knot_lane].push(Reverse(first)),
+        [row] => lanes.entry(group_of[row]).or_default().push(Reverse(row)),
+        [first, ..] => lanes.entry(knot_lane).or_default().push(Reverse(first)),
     };
     (0..len).filter(|&unit| waits[unit] == 0).for_each(|unit| enqueue(&mut lanes, unit));
 
     let mut turns = Vec::new();
-    while let Some(lane) = lanes.iter().position(|lane| !lane.is_empty()) {
+    while let Some(lane) = lanes.keys().next().copied() {
         let mut placed = Vec::new();
-        while let Some(Reverse(row)) = lanes[lane].pop() {
+        while let Some(Reverse(row)) = lanes.get_mut(&lane).and_then(BinaryHeap::pop) {
             placed.push(row);
             for &holder in holders.of(unit_of[row]) {
                 waits[holder] -= 1;
@@ -161,6 +160,7 @@ fn turns(
                 }
             }
         }
+        lanes.remove(&lane);
         turns.push(if lane == knot_lane {
             Turn::Knots(placed.into_iter().map(|row| rows.of(unit_of[row]).to_vec()).collect())
         } else {

@@ -1,7 +1,7 @@
 //! An order of single rows in which every prefix can be written without the rest.
 
 use super::{components::components, groups::groups, rows::Numbering, rules::rules};
-use crate::graph::model::{Operation, RowId, Tables};
+use crate::graph::model::{RowId, Tables};
 
 /// The rows in their order of arrival, but each after those that it waits for.
 pub(crate) struct Prefixes {
@@ -14,12 +14,8 @@ pub(crate) struct Prefixes {
 impl Prefixes {
     pub fn new(tables: &Tables<'_>) -> Self {
         let (groups, foreign_keys) = (groups(tables), tables.foreign_keys());
-        let Numbering { ids, first, .. } = Numbering::new(&groups, 0..groups.len());
-        // What a `Replace` removes arrives together with its owner, and goes first.
-        let mut by_arrival = Vec::from_iter(0..ids.len());
-        by_arrival.sort_by_key(|&at| {
-            (tables.row(ids[at]).arrival, tables.row(ids[at]).operation != Operation::Delete)
-        });
+        let numbering = Numbering::new(&groups, 0..groups.len());
+        let (by_arrival, Numbering { ids, first, .. }) = (numbering.by_arrival(tables), numbering);
         let mut place = vec![0; ids.len()];
         by_arrival.iter().enumerate().for_each(|(number, &at)| place[at] = number);
 

@@ -1,8 +1,8 @@
 //! The order of single rows, where groups wait for themselves or for each other.
 
 use super::{
-    Group, Plan, Step,
-    components::Lists,
+    Group, Order, Plan, Step,
+    components::{Lists, components},
     order::{self, Dependency, Turn},
     rules::{Reason, Rule},
 };
@@ -26,6 +26,29 @@ impl Numbering {
         }
         all
     }
+
+    /// The numbers in order of arrival. What a `Replace` removes arrives with its owner, and goes first.
+    pub fn by_arrival(&self, tables: &Tables<'_>) -> Vec<usize> {
+        let mut numbers = Vec::from_iter(0..self.ids.len());
+        numbers.sort_by_key(|&at| {
+            let row = tables.row(self.ids[at]);
+            (row.arrival, row.operation != Operation::Delete)
+        });
+        numbers
+    }
+
+    /// For each row, the number of its run: of one update, or of rows of a group that arrived together.
+    fn runs(&self, tables: &Tables<'_>) -> Vec<usize> {
+        let is_alike = |&a: &usize, &b: &usize| {
+            self.group_of[a] == self.group_of[b]
+                && tables.row(self.ids[a]).operation != Operation::Update
+        };
+        let mut run_of = vec![0; self.ids.len()];
+        for (run, rows) in self.by_arrival(tables).chunk_by(is_alike).enumerate() {
+            rows.iter().for_each(|&row| run_of[row] = run);
+        }
+        run_of
+    }
 }
 
 /// Adds to `plan` the steps for the groups `members`, which `rules` join in a cycle.
@@ -34,13 +57,16 @@ pub(super) fn order_rows(
     tables: &Tables<'_>,
     (groups, members): (&[Group], &[usize]),
     rules: &[&Rule<'_>],
-    can_store_knots: bool,
+    (can_store_knots, order): (bool, Order),
 ) {
-    let Numbering { ids, group_of, first } = Numbering::new(groups, members.iter().copied());
+    let numbering = Numbering::new(groups, members.iter().copied());
+    let runs = (order == Order::OfArrival).then(|| numbering.runs(tables));
+    let Numbering { ids, group_of, first } = numbering;
     let spare: Vec<_> =
         rules.iter().map(|rule| rule.spare_columns(tables, groups, rules)).collect();
     // For each dependency, the row that holds its foreign key, and the columns that can be NULL.
     let (mut dependencies, mut holders, mut broken) = (Vec::new(), Vec::new(), Vec::new());
+    let mut moves = Vec::new();
     let mut is_chained = vec![false; groups.len()];
     for (rule, spare) in rules.iter().zip(&spare) {
         let matches = rule.matches(tables, groups);
@@ -55,6 +81,9 @@ pub(super) fn order_rows(
             if from == to && is_delete && can_be_null && !can_store_knots {
                 broken.push(dependencies.len());
             }
+            if is_delete && can_be_null && groups[rule.awaited].operation == Operation::Update {
+                moves.push(dependencies.len());
+            }
             let strength = rule.strength(groups, can_be_null, can_store_knots);
             dependencies.push(Dependency { from, to, strength });
             holders.push((holder, spare));
@@ -62,7 +91,19 @@ pub(super) fn order_rows(
         }
     }
 
-    let order = order::order(&group_of, &dependencies);
+    // A row that moves from a deleted row to one that must wait for that delete goes by way of NULL.
+    if !moves.is_empty() {
+        let cycle_of = components(ids.len(), dependencies.iter().map(|it| (it.from, it.to)));
+        for at in moves {
+            let Dependency { from, to, .. } = &mut dependencies[at];
+            if cycle_of[*from] == cycle_of[*to] {
+                *to = *from;
+                broken.push(at);
+            }
+        }
+    }
+
+    let order = order::order(runs.as_ref().unwrap_or(&group_of), &dependencies);
     for (holder, spare) in order.deferred.into_iter().chain(broken).map(|at| holders[at]) {
         let is_new = tables.row(holder).operation == Operation::Insert;
         let nulls = if is_new { &mut plan.withheld } else { &mut plan.released };

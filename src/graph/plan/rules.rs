@@ -169,15 +169,16 @@ impl<'a> Rule<'a> {
     }
 
     /// The columns of the foreign key that can be NULL for a while: those that nothing finds the
-    /// row by. Only a cycle of inserts, or one of deletes, is broken in that way.
+    /// row by. An insert sets them late, and a stored row clears them early.
     pub fn spare_columns(
         &self,
         tables: &Tables<'_>,
         groups: &[Group],
         rules: &[&Self],
     ) -> Vec<usize> {
-        let Some(ForeignKey { holder, columns, .. }) =
-            self.foreign_key().filter(|_| self.can_knot(groups))
+        let Some(ForeignKey { holder, columns, .. }) = self
+            .foreign_key()
+            .filter(|_| self.can_knot(groups) || matches!(self.reason, Reason::IsPointedAt(_)))
         else {
             return Vec::new();
         };
@@ -196,7 +197,7 @@ impl<'a> Rule<'a> {
 
     /// `can_be_null` says whether the row that holds the foreign key can do without it for a while.
     pub fn strength(&self, groups: &[Group], can_be_null: bool, can_store_knots: bool) -> Strength {
-        // Nothing can mend a cycle that has an update in it, so the database is left to judge it.
+        // A cycle that still has an update in it cannot be mended, so the database is left to judge it.
         match self.foreign_key().filter(|_| self.can_knot(groups)).map(|key| key.constraint) {
             None | Some(Constraint::Absent) => Strength::Unenforced,
             _ if can_be_null => Strength::Nullable,

@@ -1,4 +1,4 @@
-use super::{Nulls, Plan, Step};
+use super::{Nulls, Order, Plan, Step};
 use crate::graph::{
     fixtures::{cover, post, tag},
     stage::Stage,
@@ -13,7 +13,7 @@ fn steps(stage: &Stage) -> Vec<String> {
             group.rows.iter().map(|&row| table.key(row).unwrap().to_string()).collect();
         format!("{:?} {} {}", group.operation, table.schema.name, keys.join(" "))
     };
-    Plan::new(&stage.tables, true).steps.iter().map(describe).collect()
+    Plan::new(&stage.tables, true, Order::Batched).steps.iter().map(describe).collect()
 }
 
 #[test]
@@ -49,5 +49,8 @@ fn a_ring_is_broken_at_one_nullable_column() {
     stage.push(post(1, Some(2)));
     stage.push(post(2, Some(1)));
     assert_eq!(steps(&stage), ["Insert post 1 2"]);
-    assert_eq!(Plan::new(&stage.tables, true).withheld, [Nulls::from([(0, vec![1])])]);
+    assert_eq!(
+        Plan::new(&stage.tables, true, Order::Batched).withheld,
+        [Nulls::from([(0, vec![1])])]
+    );
 }

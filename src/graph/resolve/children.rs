@@ -1,29 +1,32 @@
 //! The stored rows that point at rows of the graph.
 
-use sea_orm::{
-    QueryResult,
-    sea_query::{ConditionType, DynIden, Expr, ExprTrait, Query},
-};
+use sea_orm::QueryResult;
 
 use super::{Sought, stored_values::read_stored_values};
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lookup, Output},
-        model::{ForeignKey, Relation, RowId, Tables, Way},
+        dialect::{Database, Lock, Lookup, Output},
+        model::{ForeignKey, Key, RowId, Tables},
     },
 };
 
-/// The stored rows that point at `owners` by `key`, each with its owner. `relation` is the owners'
-/// field that leads straight to them, if one does.
+/// A stored row that points at `owner`.
+pub(crate) struct Child {
+    pub owner: RowId,
+    pub key: Key,
+    pub output: Output,
+    pub result: QueryResult,
+}
+
+/// The stored rows that point at `owners` by `key`.
 pub(crate) async fn stored_children(
     tables: &mut Tables<'_>,
     key: &ForeignKey,
-    relation: Option<usize>,
     owners: &[usize],
-    output: Output,
+    (output, lock): (Output, Lock),
     database: &mut Database<'_>,
-) -> Result<Vec<(usize, QueryResult)>, Error> {
+) -> Result<Vec<Child>, Error> {
     let columns = &key.target_columns;
     let is_unread =
         |row| columns.iter().any(|&column| tables[key.target].old(row, column).is_none());
@@ -41,32 +44,49 @@ pub(crate) async fn stored_children(
             );
         }
     }
-    let filter = relation.and_then(|relation| {
-        on_condition(tables, key, &tables.relations(key.target).seen[relation])
-    });
-    let lookup = Lookup { filter, ..Lookup::new(&tables[key.holder], &key.columns, output) };
+    let holder = &tables[key.holder];
+    let lookup = Lookup { lock, filter: key.filter(), ..Lookup::new(holder, &key.columns, output) };
     let found = database.look_up(&lookup, &sought.values).await?;
-    Ok(found.into_iter().map(|(at, child)| (sought.first_asker(at), child)).collect())
+    let mut children = Vec::with_capacity(found.len());
+    for (at, result) in found {
+        let owner = RowId { table: key.target, row: sought.first_asker(at) };
+        children.extend(output.key(holder, &result)?.map(|key| Child {
+            owner,
+            key,
+            output,
+            result,
+        }));
+    }
+    Ok(children)
 }
 
-/// The relation's `on_condition`, as a condition on the children alone. Without it, the children of
-/// another kind of owner with the same id would count.
-fn on_condition(tables: &Tables<'_>, key: &ForeignKey, relation: &Relation) -> Option<Expr> {
-    let Way::Direct(def) = (relation.route)().0 else { return None };
-    let condition = def.on_condition.filter(|_| def.condition_type == ConditionType::All)?;
-    let (child, owner) = (&tables[key.holder].schema, &tables[key.target].schema);
-    // A condition may name its tables itself, so they keep their names unless those are the same.
-    let alias = if child.name == owner.name { "graph_owner" } else { owner.name };
-    let mut owners = Query::select();
-    for (&own, &other) in key.columns.iter().zip(&key.target_columns) {
-        let other = Expr::col((alias, owner.columns[other].name));
-        owners.and_where(other.equals((child.name, child.columns[own].name)));
+/// Locks `children`, which a plain read has found, and gives those that are still with their owners.
+pub(super) async fn lock_children(
+    tables: &Tables<'_>,
+    key: &ForeignKey,
+    mut children: Vec<Child>,
+    lock: Lock,
+    database: &mut Database<'_>,
+) -> Result<Vec<Child>, Error> {
+    let (table, owners) = (&tables[key.holder], &tables[key.target]);
+    let (columns, mut held) = ([&table.schema.key[..], &key.columns].concat(), Vec::new());
+    children.sort_by_cached_key(|child| child.key.rank());
+    // A row-level security policy can hide a row from a lock alone. Such a row has not moved.
+    for lock in [lock, Lock::Latest] {
+        let Some(&Child { output, .. }) = children.first() else { break };
+        let mut sought = Vec::with_capacity(children.len() * columns.len());
+        for child in &children {
+            sought.extend(output.values(table, &child.result, &table.schema.key)?);
+            sought.extend(
+                key.target_columns.iter().filter_map(|&it| owners.old(child.owner.row, it)),
+            );
+        }
+        let lookup = Lookup { lock, filter: key.filter(), ..Lookup::new(table, &columns, output) };
+        let mut asked: Vec<_> = children.into_iter().map(Some).collect();
+        for (at, result) in database.look_up(&lookup, &sought).await? {
+            held.extend(asked[at].take().map(|child| Child { result, ..child }));
+        }
+        children = asked.into_iter().flatten().collect();
     }
-    let [child_name, owner_name]: [DynIden; 2] = [child.name.into(), alias.into()];
-    let condition = match def.is_owner {
-        true => condition(owner_name, child_name),
-        false => condition(child_name, owner_name),
-    };
-    owners.expr(Expr::cust("1")).from_as(owner.table.clone(), alias).and_where(condition.into());
-    Some(Expr::exists(owners))
+    Ok(held)
 }

@@ -1,79 +1,144 @@
 //! Deletes that a graph refuses: of a row that it also keeps, and with a cascade that is blind.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
+use super::{Sought, stored_values::read_stored_keys};
 use crate::{
     Error,
-    graph::model::{
-        Constraint, Declaration, Key, Operation, Origin, Path, Requests, Row, RowId, Table, Tables,
-        name_of,
+    graph::{
+        dialect::{Database, Lookup, Output},
+        model::{
+            Constraint, Declaration, ForeignKey, Key, Operation, Origin, Path, Requests, Row,
+            RowId, Table, Tables, name_of,
+        },
     },
 };
 
-/// Refuses a row that is deleted, and also updated, mentioned or pointed at. A new row may take the
-/// key of a deleted one, and is then the one that is meant.
-pub(super) fn check_deletes(tables: &Tables<'_>, requests: &Requests) -> Result<(), Error> {
-    let mut foreign_keys = None;
-    for (at, table) in tables.iter().enumerate() {
-        let mut deleted: HashMap<_, _> = table
-            .rows_to(Operation::Delete)
-            .filter_map(|row| Some((table.key(row)?, row)))
-            .collect();
-        if deleted.is_empty() {
+/// Refuses a row that is deleted, and also updated or mentioned. A new row may take the key of a
+/// deleted one, and is then the one that is meant.
+pub(super) async fn check_deletes(
+    tables: &mut Tables<'_>,
+    requests: &Requests,
+    database: &mut Database<'_>,
+) -> Result<(), Error> {
+    for at in 0..tables.len() {
+        let count = tables[at].rows_to(Operation::Delete).count();
+        if count == 0 || count == tables[at].rows.len() {
             continue;
         }
+        read_stored_keys(tables, at, database).await?;
+        let table = &tables[at];
+        let mut deleted = deleted_keys(table);
         for row in table.rows_to(Operation::Insert) {
-            let Some((key, &old)) = table.key(row).and_then(|key| deleted.get_key_value(&key))
+            let Some((key, old)) = table.stored_key(row).and_then(|key| deleted.remove_entry(&key))
             else {
                 continue;
             };
-            let (key, Row { origin, arrival, .. }) = (key.clone(), table.rows[old]);
+            let Row { origin, arrival, .. } = table.rows[old];
             let arrival =
                 *requests.last_deletes.get(&RowId { table: at, row: old }).unwrap_or(&arrival);
             if origin == Origin::Model && arrival > table.rows[row].arrival {
                 return Err(removed_but_kept(table, row, &key));
             }
-            // An id is issued once, so this is an edit with a `Set` key, or a graph that is saved twice.
-            if origin == Origin::Removal && table.has_issued_ids() {
+            // This is an edit with a `Set` key, or a graph that is saved twice. Only a tree that is
+            // deleted may be built anew with keys of its own.
+            let is_mistake = match origin {
+                Origin::LeftOut => {
+                    table.rows[row].origin == Origin::Model
+                        && !table.schema.has_foreign_primary_key()
+                }
+                Origin::Cascaded => table.has_issued_ids(),
+                _ => false,
+            };
+            if is_mistake {
                 let problem = format!(
                     "the new row {key} is stored already; to edit it, leave its key `Unchanged`"
                 );
                 return Err(table.refuse(row, problem));
             }
-            deleted.remove(&key);
         }
         for row in table.rows_to(Operation::Update).chain(table.rows_to(Operation::None)) {
-            if let Some(key) = table.key(row).filter(|key| deleted.contains_key(key)) {
+            if let Some(key) = table.stored_key(row).filter(|key| deleted.contains_key(key)) {
                 return Err(removed_but_kept(table, row, &key));
-            }
-        }
-
-        // Under ON DELETE CASCADE, the database would take such a pointing row away in silence.
-        for key in foreign_keys.get_or_insert_with(|| tables.foreign_keys()) {
-            if key.target != at
-                || key.constraint != Constraint::Present
-                || key.target_columns != table.schema.key
-            {
-                continue;
-            }
-            let holder = &tables[key.holder];
-            let repointed = (holder.rows_to(Operation::Update))
-                .filter(|&row| holder.changes_any(row, &key.columns));
-            for row in holder.rows_to(Operation::Insert).chain(repointed) {
-                if let Some(key) =
-                    holder.key_in(row, &key.columns).filter(|key| deleted.contains_key(key))
-                {
-                    let problem = format!(
-                        "the row {key} is deleted, but a row of {:?} is linked to it",
-                        holder.schema.name
-                    );
-                    return Err(Error::inexpressible(table.schema.name, problem)
-                        .at(holder.position_of(&[row])));
-                }
             }
         }
     }
     Ok(())
+}
+
+/// Refuses to point a row at a deleted one. Under ON DELETE CASCADE, the database would take it away in
+/// silence.
+pub(crate) async fn check_pointers(
+    tables: &mut Tables<'_>,
+    database: &mut Database<'_>,
+) -> Result<(), Error> {
+    let has_deletes = |table: &Table| table.rows_to(Operation::Delete).next().is_some();
+    if !tables.iter().any(has_deletes) {
+        return Ok(());
+    }
+    for key in tables.foreign_keys() {
+        if key.constraint == Constraint::Present
+            && has_deletes(&tables[key.target])
+            && let Some((row, deleted)) = pointing_at_deleted(tables, &key, database).await?
+        {
+            let holder = &tables[key.holder];
+            let problem = format!(
+                "the row {deleted} is deleted, but a row of {:?} is linked to it",
+                holder.schema.name
+            );
+            return Err(Error::inexpressible(tables[key.target].schema.name, problem)
+                .at(holder.position_of(&[row])));
+        }
+    }
+    Ok(())
+}
+
+/// A row that is saved with `key` pointing at a deleted row, and the primary key of that one.
+async fn pointing_at_deleted(
+    tables: &mut Tables<'_>,
+    key: &ForeignKey,
+    database: &mut Database<'_>,
+) -> Result<Option<(usize, Key)>, Error> {
+    let setting = |table: &Table, columns: &[usize]| {
+        let updates =
+            table.rows_to(Operation::Update).filter(|&row| table.changes_any(row, columns));
+        let rows = table.rows_to(Operation::Insert).chain(updates);
+        Vec::from_iter(rows.filter_map(|row| Some((row, table.key_in(row, columns)?))))
+    };
+    let mut pointing = setting(&tables[key.holder], &key.columns);
+    if pointing.is_empty() {
+        return Ok(None);
+    }
+    read_stored_keys(tables, key.target, database).await?;
+    let (holder, target, columns) = (&tables[key.holder], &tables[key.target], &key.target_columns);
+    let taken: HashSet<_> =
+        setting(target, columns).into_iter().map(|(_, values)| values).collect();
+    pointing.retain(|(_, values)| !taken.contains(values));
+
+    let deleted = deleted_keys(target);
+    let is_by_key = *columns == target.schema.key;
+    if database.db.0.is_mock() || (is_by_key && target.schema.compares_exactly(columns)) {
+        return Ok(pointing
+            .into_iter()
+            .find(|(_, values)| is_by_key && deleted.contains_key(values)));
+    }
+    // The database tells which stored rows are pointed at.
+    let rows = Vec::from_iter(pointing.into_iter().map(|(row, _)| row));
+    let sought = Sought::of_rows(holder, &key.columns, &rows);
+    let pointed_at =
+        database.look_up(&Lookup::new(target, columns, Output::Keys), &sought.values).await?;
+    for (question, result) in pointed_at {
+        if let Some(key) =
+            Output::Keys.key(target, &result)?.filter(|key| deleted.contains_key(key))
+        {
+            return Ok(Some((sought.first_asker(question), key)));
+        }
+    }
+    Ok(None)
+}
+
+fn deleted_keys(table: &Table) -> HashMap<Key, usize> {
+    table.rows_to(Operation::Delete).filter_map(|row| Some((table.stored_key(row)?, row))).collect()
 }
 
 /// The error for the mention `row` of a row that the graph removes.
@@ -105,12 +170,13 @@ pub(super) fn check_all_relations_seen(
             }
         })
     };
-    // `Relation` has no variant for a many-to-many field. But of the fields that were not seen, only
-    // as many can be harmless as there are `belongs_to` relations left.
-    let parents = paths.iter().filter(|path| matches!(path, None | Some(Path::Parent(_)))).count();
-    let unseen =
-        relations.unseen.map_or(0, |unseen| (unseen.count_all)().saturating_sub(paths.len()));
-    if unseen <= table.schema.declarations.len().saturating_sub(parents)
+    // `Relation` has no variant for a many-to-many field, so an unseen one shows only in the count of all
+    // fields. Each unseen field must therefore be accounted for by a `belongs_to` with no seen field.
+    let seen_parents =
+        paths.iter().filter(|path| matches!(path, None | Some(Path::Parent(_)))).count();
+    let unseen_parents = table.schema.declarations.len().saturating_sub(seen_parents);
+    let fields = relations.unseen.map_or(Some(paths.len()), |unseen| (unseen.count_all)());
+    if fields.is_some_and(|fields| (paths.len()..=paths.len() + unseen_parents).contains(&fields))
         && (table.schema.children)().iter().all(is_followed)
     {
         return Ok(());

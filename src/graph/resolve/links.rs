@@ -6,67 +6,112 @@
 use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet, HashSetExt};
-use sea_orm::Value;
+use sea_orm::{
+    Value,
+    sea_query::{Expr, ExprTrait},
+};
 
 use super::{Sought, conflicts::removed_but_kept, removals::Removals};
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lookup, Output},
-        model::{Key, Operation, Origin, Row, RowId, Table, Tables},
+        dialect::{Database, Lock, Lookup, Output},
+        model::{Key, LinkRow, Operation, Origin, Row, RowId, Table, Tables},
     },
 };
 
-/// Looks for `links`, each with the junction's two foreign keys, and leaves the stored ones unwritten.
+/// Looks for `links`, and leaves the stored ones unwritten.
 pub(crate) async fn skip_stored_links(
     tables: &mut Tables<'_>,
-    links: &[(RowId, [usize; 2])],
+    links: &[LinkRow],
+    lock: Lock,
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
+    for (keys, rows) in new_by_keys(tables, links) {
+        let (columns, filter) = (tables.columns_of_link(keys), filter(tables, keys));
+        let junction = tables.foreign_key(keys[0]).holder;
+        let junction = &mut tables[junction];
+        if lock == Lock::None
+            && filter.is_none()
+            && among_all_links(junction, &columns, &rows, database).await?
+        {
+            continue;
+        }
+        // The link takes on the stored row's spelling, and its key.
+        let mut taken = [&junction.schema.key[..], &columns].concat();
+        taken.retain(|it| {
+            junction.schema.key.contains(it) || database.must_compare(junction, &[*it])
+        });
+        let is_key_enough = taken.iter().all(|column| junction.schema.key.contains(column));
+        let output = if is_key_enough { Output::Keys } else { Output::Rows };
+        let sought = Sought::of_rows(junction, &columns, &rows);
+        let lookup = Lookup { lock, filter, ..Lookup::new(junction, &columns, output) };
+        for (link, result) in database.look_up(&lookup, &sought.values).await? {
+            let values = output.values(junction, &result, &taken)?;
+            sought
+                .askers(link)
+                .try_for_each(|row| become_stored(junction, row, &taken, &values))?;
+        }
+    }
+    Ok(())
+}
+
+/// Once `links` are inserted, refuses one that its relation's condition hides.
+pub(crate) async fn check_conditions(
+    tables: &Tables<'_>,
+    links: &[LinkRow],
+    database: &mut Database<'_>,
+) -> Result<(), Error> {
+    if database.db.0.is_mock() {
+        return Ok(());
+    }
+    for (keys, rows) in new_by_keys(tables, links) {
+        let (junction, columns) =
+            (&tables[tables.foreign_key(keys[0]).holder], tables.columns_of_link(keys));
+        let lookup = Lookup {
+            filter: filter(tables, keys),
+            ..Lookup::new(junction, &columns, Output::Nothing)
+        };
+        if let Some(&row) = database.missing(&lookup, &rows).await?.first() {
+            let problem = "a new link does not meet its relation's `on_condition`; push the junction's row instead";
+            return Err(junction.refuse(row, problem));
+        }
+    }
+    Ok(())
+}
+
+/// Those of `links` that are to be inserted, by the junction's two foreign keys.
+fn new_by_keys(tables: &Tables<'_>, links: &[LinkRow]) -> BTreeMap<[usize; 2], Vec<usize>> {
     let mut by_keys: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for &(id, [own, other]) in links {
         if tables.row(id).operation == Operation::Insert {
-            by_keys.entry((id.table, [own.min(other), own.max(other)])).or_default().push(id.row);
+            by_keys.entry([own.min(other), own.max(other)]).or_default().push(id.row);
         }
     }
-    for ((junction, keys), rows) in by_keys {
-        let (columns, table) = (tables.columns_of_link(keys), &mut tables[junction]);
-        if !among_all_links(table, &columns, &rows, database).await? {
-            by_both_ends(table, &columns, &rows, database).await?;
-        }
-    }
-    Ok(())
+    by_keys
 }
 
-/// Leaves those of the junction's `rows` unwritten that are stored.
-async fn by_both_ends(
+/// What a junction row must satisfy to be a link by these two foreign keys.
+fn filter(tables: &Tables<'_>, keys: [usize; 2]) -> Option<Expr> {
+    keys.into_iter().filter_map(|key| tables.foreign_key(key).filter()).reduce(ExprTrait::and)
+}
+
+/// Makes a link the stored junction row that has these values, so that a delete of that row is seen to
+/// conflict with it.
+fn become_stored(
     junction: &mut Table,
+    row: usize,
     columns: &[usize],
-    rows: &[usize],
-    database: &mut Database<'_>,
+    values: &[Value],
 ) -> Result<(), Error> {
-    let sought = Sought::of_rows(junction, columns, rows);
-    let lookup = Lookup::new(junction, columns, Output::Keys);
-    for (link, result) in database.look_up(&lookup, &sought.values).await? {
-        let key = Output::Keys.values(junction, &result, &junction.schema.key)?;
-        sought.askers(link).try_for_each(|row| become_stored(junction, row, &key))?;
-    }
-    Ok(())
-}
-
-/// Makes a link the stored junction row with this primary key, so that a delete of that row is seen
-/// to conflict with it.
-fn become_stored(junction: &mut Table, row: usize, key: &[Value]) -> Result<(), Error> {
     junction.rows[row].operation = Operation::None;
-    let schema = junction.schema.clone();
-    schema
-        .key
+    columns
         .iter()
-        .zip(key)
+        .zip(values)
         .try_for_each(|(&column, value)| junction.set(row, column, value.clone()))
 }
 
-/// [`by_both_ends`] for many links, from all the links of the end that leads the junction's key. A
+/// Finds many links, from all the links of the end that leads the junction's key. A
 /// model mostly lists all its links, and a list of ids is several times as quick as a join with pairs.
 ///
 /// False if the key is not those two integers, or if the ends have far more links than `rows`.
@@ -110,8 +155,9 @@ pub(super) async fn replace(
     owners: &[usize],
 ) -> Result<Vec<RowId>, Error> {
     let (own, columns) =
-        (removals.tables.foreign_key(keys[0]).clone(), removals.tables.columns_of_link(keys));
-    let stored = removals.find(None, &own, owners, &columns, |_| true).await?;
+        (removals.tables.foreign_key(keys[0]), removals.tables.columns_of_link(keys));
+    let own = own.narrowed(filter(removals.tables, keys));
+    let stored = removals.find(&own, owners, &columns).await?;
 
     let (junction, owner) = (&removals.tables[own.holder], &removals.tables[own.target]);
     let owners: HashSet<_> =
@@ -119,7 +165,6 @@ pub(super) async fn replace(
     let mut mentioned = HashMap::<Key, Vec<usize>>::default();
     for (row, described) in junction.rows.iter().enumerate() {
         if described.operation != Operation::Delete
-            && junction.key_in(row, &own.columns).is_some_and(|owner| owners.contains(&owner))
             && let Some(link) = junction.key_in(row, &columns)
         {
             mentioned.entry(link).or_default().push(row);
@@ -128,11 +173,17 @@ pub(super) async fn replace(
     let listed = removals.requests.listed_links.iter().filter(|(_, key)| *key == keys[0]);
     let listed: HashSet<_> = listed.map(|(link, _)| link.row).collect();
 
+    let is_of_owners =
+        |row: &usize| junction.key_in(*row, &own.columns).is_some_and(|it| owners.contains(&it));
+    let settled = mentioned.values().flatten().copied().filter(is_of_owners);
+    let settled = settled.map(|row| RowId { table: own.holder, row }).collect();
+
+    let (schema, mut left_out) = (junction.schema.clone(), Vec::new());
     for found in stored {
         let junction = &mut removals.tables[own.holder];
         let link = Key::of_all(&found.output.values(junction, &found.result, &columns)?);
         let Some((link, rows)) = link.and_then(|link| mentioned.get_key_value(&link)) else {
-            removals.remove_link(&own, &found, Origin::Removal)?;
+            left_out.push(found);
             continue;
         };
         if !rows.iter().any(|row| listed.contains(row)) {
@@ -142,9 +193,12 @@ pub(super) async fn replace(
         for &row in rows {
             let Row { origin, operation, .. } = junction.rows[row];
             if (origin, operation) == (Origin::Link, Operation::Insert) {
-                become_stored(junction, row, &key)?;
+                become_stored(junction, row, &schema.key, &key)?;
             }
         }
     }
-    Ok(mentioned.into_values().flatten().map(|row| RowId { table: own.holder, row }).collect())
+    for found in removals.hold(&own, left_out).await? {
+        removals.remove_link(&own, &found, Origin::LeftOut)?;
+    }
+    Ok(settled)
 }

@@ -1,8 +1,13 @@
 //! Resolving: the reads that tell what the models alone cannot. Each is made for all rows at once.
+//!
+//! Rows are locked before anything is read about them, so that no write rests on a read that another
+//! transaction has outdated.
 
 mod children;
 mod conflicts;
 mod links;
+mod listed;
+mod locks;
 mod removals;
 mod sought;
 mod stored_values;
@@ -13,28 +18,50 @@ use foldhash::HashSet;
 
 use self::removals::Removals;
 pub(crate) use self::{
-    children::stored_children, links::skip_stored_links, sought::Sought,
+    children::stored_children,
+    conflicts::check_pointers,
+    links::{check_conditions, skip_stored_links},
+    locks::{lock_updates, read_for_plan},
+    sought::Sought,
     stored_values::read_stored_values,
 };
 use super::{
-    dialect::Database,
-    model::{Operation, Path, Requests, RowId, Tables},
+    dialect::{Database, Lock},
+    model::{Origin, Path, Requests, RowId, Tables},
 };
 use crate::Error;
 
 /// Turns `requests` into rows: it adds those that are removed, and leaves stored links unwritten.
+/// If another writer has overtaken the reads of an earlier attempt, these see the latest rows.
 pub(crate) async fn resolve(
     tables: &mut Tables<'_>,
     requests: &Requests,
+    is_overtaken: bool,
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
-    if requests.needs_reads() {
-        lock_owners(tables, requests, database).await?;
+    if requests.needs_reads() || is_overtaken {
+        locks::lock_owners(tables, requests, database).await?;
+        let mut unsure = requests.unsure_links.clone();
+        if is_overtaken {
+            unsure.extend(&requests.added_links);
+        }
+        // A `Replace` tells its links from the stored ones in Rust, so these must be known before.
+        let early = Vec::from_iter(unsure.extract_if(.., |(link, keys)| {
+            let is_inexact = |&key: &usize| {
+                database.must_compare(&tables[link.table], &tables.foreign_key(key).columns)
+            };
+            is_overtaken || (!requests.listed_links.is_empty() && keys.iter().any(is_inexact))
+        }));
+        let lock = if is_overtaken { Lock::Latest } else { Lock::None };
+        skip_stored_links(tables, &early, lock, database).await?;
+
         let (mut removals, mut settled) =
-            (Removals::new(tables, requests, database), HashSet::default());
+            (Removals::new(tables, requests, is_overtaken, database), HashSet::default());
         for ((table, relation), owners) in by_relation(&requests.replacements) {
             match removals.tables.follow(table, relation)? {
-                Path::Children(key) => removals.remove_children(relation, key, &owners).await?,
+                Path::Children(key) => {
+                    removals.remove_children(key, &owners, Origin::LeftOut).await?
+                }
                 Path::Links { own, other } => {
                     settled.extend(links::replace(&mut removals, [own, other], &owners).await?);
                 }
@@ -42,36 +69,11 @@ pub(crate) async fn resolve(
             }
         }
         removals.cascade().await?;
-        let mut unsure = requests.unsure_links.clone();
         unsure.retain(|(link, _)| !settled.contains(link));
-        skip_stored_links(tables, &unsure, database).await?;
+        skip_stored_links(tables, &unsure, Lock::None, database).await?;
     }
-    conflicts::check_deletes(tables, requests)
-}
-
-/// Locks the rows whose children are about to be read. Else two graphs that replace one row's
-/// children at the same time would each miss the other's, and both sets would stay.
-///
-/// The updated rows of those tables, and of any before them, are locked too, to keep the order.
-async fn lock_owners(
-    tables: &Tables<'_>,
-    requests: &Requests,
-    database: &mut Database<'_>,
-) -> Result<(), Error> {
-    let mut owners = vec![Vec::new(); tables.len()];
-    for id in requests.replacements.iter().map(|(owner, _)| owner).chain(&requests.cascades) {
-        owners[id.table].push(id.row);
-    }
-    let mut order = tables.in_lock_order();
-    while order.pop_if(|table| owners[*table].is_empty()).is_some() {}
-    for table in order {
-        let mut rows = std::mem::take(&mut owners[table]);
-        rows.extend(tables[table].rows_to(Operation::Update));
-        tables[table].sort_by_key(&mut rows);
-        rows.dedup_by_key(|&mut row| tables[table].key(row));
-        database.lock_once(&tables[table], &rows).await?;
-    }
-    Ok(())
+    conflicts::check_deletes(tables, requests, database).await?;
+    check_pointers(tables, database).await
 }
 
 /// Rows that each name a relation, by their table and that relation.

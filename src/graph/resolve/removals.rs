@@ -1,18 +1,22 @@
 //! The stored rows that a `Replace` or a cascade removes, by SeaORM's rules.
 //!
-//! A child whose foreign key is nullable is updated to NULL. Any other is deleted, with all that
+//! A child whose foreign key has a nullable column is updated to NULL. Any other is deleted, with all that
 //! hangs on it. Of a many-to-many relation, only junction rows are deleted.
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet, HashSetExt};
-use sea_orm::QueryResult;
+use foldhash::{HashMap, HashSet};
 
-use super::{children::stored_children, conflicts};
+use super::{
+    children::{Child, lock_children, stored_children},
+    conflicts,
+    listed::Listed,
+    stored_values::read_stored_keys,
+};
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Output},
+        dialect::{Database, Lock, Output},
         model::{
             FieldKind, ForeignKey, Key, Operation, Origin, Path, Requests, Row, RowId, Table,
             Tables,
@@ -24,55 +28,62 @@ pub(super) struct Removals<'a, 'tables, 'db> {
     pub tables: &'a mut Tables<'tables>,
     pub database: &'a mut Database<'db>,
     pub requests: &'a Requests,
+    /// Whether children are searched for with a lock, which sees past a snapshot. That is a last resort,
+    /// as it also locks the gaps in the index where the children of other owners go.
+    locks_as_it_finds: bool,
     /// For the tables that have been looked at, the rows that are updated or deleted, by key.
     edited: HashMap<usize, HashMap<Key, usize>>,
+    /// For the foreign keys that have been followed, the rows that lists keep.
+    listed: HashMap<usize, Listed>,
     /// By table, the deleted rows whose children are still to be read.
     waiting: BTreeMap<usize, Vec<usize>>,
     /// Every row that has been in `waiting`. This ends a cascade through cyclic data.
     cascaded: HashSet<RowId>,
 }
 
-/// A stored row that points at `owner`.
-pub(super) struct Found {
-    pub owner: RowId,
-    pub key: Key,
-    pub output: Output,
-    pub result: QueryResult,
-}
-
 impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
     pub fn new(
         tables: &'a mut Tables<'tables>,
         requests: &'a Requests,
+        is_overtaken: bool,
         database: &'a mut Database<'db>,
     ) -> Self {
-        let (edited, waiting, cascaded) = Default::default();
-        let mut removals = Self { tables, database, requests, edited, waiting, cascaded };
+        let (edited, listed, waiting, cascaded) = Default::default();
+        let locks_as_it_finds = is_overtaken && database.dialect.reads_a_snapshot();
+        let mut removals = Self {
+            locks_as_it_finds,
+            tables,
+            database,
+            requests,
+            edited,
+            listed,
+            waiting,
+            cascaded,
+        };
         requests.cascades.iter().for_each(|&id| removals.cascade_from(id));
         removals
     }
 
-    /// Removes the stored children of `owners`, but for those that are listed or moved.
+    /// Removes the stored children of `owners`, but for those that are listed or moved. They become rows
+    /// of this `origin`.
     pub async fn remove_children(
         &mut self,
-        relation: usize,
-        key: usize,
+        foreign_key: usize,
         owners: &[usize],
+        origin: Origin,
     ) -> Result<(), Error> {
-        let key = self.tables.foreign_key(key).clone();
+        let key = self.tables.foreign_key(foreign_key).clone();
         let (at, columns) = (key.holder, &key.columns);
-        let holds_alike = |other: &ForeignKey| (other.holder, &other.columns) == (at, columns);
-        let mut listed = HashSet::with_capacity(self.requests.listed_children.len());
-        for alike in self.requests.listed_children.chunk_by(|a, b| a.1 == b.1) {
-            if holds_alike(self.tables.foreign_key(alike[0].1)) {
-                listed.extend(alike.iter().filter_map(|(id, _)| self.tables[at].key(id.row)));
-            }
+        let mut children = self.find(&key, owners, &[]).await?;
+        let new = || Listed::new(self.tables, self.requests, foreign_key);
+        let listed = self.listed.entry(foreign_key).or_insert_with(new);
+        children.retain(|child| !listed.keeps(child));
+        if origin == Origin::LeftOut {
+            listed.require_all(self.tables, foreign_key, self.database).await?;
         }
-        let is_optional =
-            columns.iter().all(|&column| self.tables[at].schema.columns[column].is_nullable);
+        let is_optional = is_optional(&self.tables[at], &key);
 
-        let is_left_out = |child: &Key| !listed.contains(child);
-        for found in self.find(Some(relation), &key, owners, &[], is_left_out).await? {
+        for found in self.hold(&key, children).await? {
             let child = &found.key;
             let known = self.edited(at).get(child).copied();
             let table = &self.tables[at];
@@ -86,7 +97,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
             }
             let operation = if is_optional { Operation::Update } else { Operation::Delete };
             let row = match known.map(|row| (row, table.rows[row])) {
-                None => self.add(&key, &found, operation, Origin::Removal)?,
+                None => self.add(&key, &found, operation, origin)?,
                 Some((row, Row { operation: Operation::Update, origin: Origin::Model, .. }))
                     if !is_optional =>
                 {
@@ -97,7 +108,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
             self.note_pointer(&key, row, found.owner);
             let table = &mut self.tables[at];
             if table.rows[row].origin == Origin::CascadedLink {
-                table.rows[row].origin = Origin::Removal;
+                table.rows[row].origin = origin;
             }
             if !is_optional {
                 table.rows[row].operation = Operation::Delete;
@@ -119,7 +130,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
     pub fn remove_link(
         &mut self,
         key: &ForeignKey,
-        found: &Found,
+        found: &Child,
         origin: Origin,
     ) -> Result<(), Error> {
         let row = match self.edited(key.holder).get(&found.key).copied() {
@@ -156,9 +167,11 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
             )?;
 
             let mut to_junctions = Vec::new();
-            for (relation, path) in paths.into_iter().enumerate() {
+            for path in paths {
                 match path {
-                    Some(Path::Children(key)) => self.remove_children(relation, key, &rows).await?,
+                    Some(Path::Children(key)) => {
+                        self.remove_children(key, &rows, Origin::Cascaded).await?
+                    }
                     Some(Path::Links { own, other }) => to_junctions.extend([own, other]),
                     Some(Path::Parent(_)) | None => {}
                 }
@@ -169,7 +182,8 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
             to_junctions.dedup();
             for key in to_junctions {
                 let key = self.tables.foreign_key(key).clone();
-                for found in self.find(None, &key, &rows, &[], |_| true).await? {
+                let links = self.find(&key, &rows, &[]).await?;
+                for found in self.hold(&key, links).await? {
                     self.remove_link(&key, &found, Origin::CascadedLink)?;
                 }
             }
@@ -177,37 +191,51 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         Ok(())
     }
 
-    /// The stored rows that point at `owners`, and whose key `is_wanted`. They are read whole only for
-    /// their hooks, or if their key lacks one of `needed`.
+    /// The stored rows that point at `owners`. They are read whole only for their hooks, or if their key
+    /// lacks one of `needed`. Those to remove must then go through [`hold`](Self::hold).
     pub async fn find(
         &mut self,
-        relation: Option<usize>,
         key: &ForeignKey,
         owners: &[usize],
         needed: &[usize],
-        is_wanted: impl Fn(&Key) -> bool,
-    ) -> Result<Vec<Found>, Error> {
+    ) -> Result<Vec<Child>, Error> {
         let schema = &self.tables[key.holder].schema;
         let is_key_enough =
             !schema.hooks.any() && needed.iter().all(|column| schema.key.contains(column));
         let output = if is_key_enough { Output::Keys } else { Output::Rows };
+        let lock = if self.locks_as_it_finds { Lock::ForDelete } else { Lock::None };
         let children =
-            stored_children(self.tables, key, relation, owners, output, self.database).await?;
-        let mut found = Vec::new();
-        for (row, result) in children {
-            let owner = RowId { table: key.target, row };
-            if let Some(key) = output.key(&self.tables[key.holder], &result)?.filter(&is_wanted) {
-                found.push(Found { owner, key, output, result });
-            }
+            stored_children(self.tables, key, owners, (output, lock), self.database).await?;
+        read_stored_keys(self.tables, key.holder, self.database).await?;
+        Ok(children)
+    }
+
+    /// Makes sure that `children` neither move to another owner nor get new children before they are
+    /// removed. Gives those that have not moved so far.
+    pub async fn hold(
+        &mut self,
+        key: &ForeignKey,
+        children: Vec<Child>,
+    ) -> Result<Vec<Child>, Error> {
+        let (table, relations) = (&self.tables[key.holder], self.tables.relations(key.holder));
+        // If the owner is part of the primary key, a row that has moved is another row.
+        let can_move = !key.columns.iter().all(|column| table.schema.key.contains(column));
+        let has_children = relations.seen.iter().any(|it| it.field.kind() != FieldKind::BelongsTo);
+        if !(can_move || has_children)
+            || !self.database.has_other_writers()
+            || self.locks_as_it_finds
+        {
+            return Ok(children);
         }
-        Ok(found)
+        let lock = if is_optional(table, key) { Lock::ForUpdate } else { Lock::ForDelete };
+        lock_children(self.tables, key, children, lock, self.database).await
     }
 
     /// Makes a row of what was found. It counts as brought by the model that brought its owner.
     fn add(
         &mut self,
         key: &ForeignKey,
-        found: &Found,
+        found: &Child,
         operation: Operation,
         origin: Origin,
     ) -> Result<usize, Error> {
@@ -243,7 +271,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         let table = &self.tables[at];
         self.edited.entry(at).or_insert_with(|| {
             let rows = table.rows_to(Operation::Update).chain(table.rows_to(Operation::Delete));
-            rows.filter_map(|row| Some((table.key(row)?, row))).collect()
+            rows.filter_map(|row| Some((table.stored_key(row)?, row))).collect()
         })
     }
 }
@@ -252,4 +280,9 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
 fn is_repointed(table: &Table, row: usize, columns: &[usize]) -> bool {
     let Row { operation, origin, .. } = table.rows[row];
     (operation, origin) == (Operation::Update, Origin::Model) && table.changes_any(row, columns)
+}
+
+/// Whether a row can stay without the row that it points at. One NULL in a foreign key points nowhere.
+fn is_optional(holder: &Table, key: &ForeignKey) -> bool {
+    key.columns.iter().any(|&column| holder.schema.columns[column].is_nullable)
 }

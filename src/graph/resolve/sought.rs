@@ -29,12 +29,15 @@ impl Sought {
     /// What `rows` have in `columns`. A row with a NULL there is left out, as it matches nothing.
     pub fn of_rows(table: &Table, columns: &[usize], rows: &[usize]) -> Self {
         let mut sought = Self::with_capacity(rows.len());
-        for &row in rows {
-            if let Some(key) = table.key_in(row, columns) {
-                sought.ask(row, key, columns.iter().filter_map(|&column| table.get(row, column)));
-            }
-        }
+        rows.iter().for_each(|&row| sought.ask_for_row(row, table, row, columns));
         sought
+    }
+
+    /// Asks for what `row` has in `columns`, unless that has a NULL.
+    pub fn ask_for_row(&mut self, asker: usize, table: &Table, row: usize, columns: &[usize]) {
+        if let Some(key) = table.key_in(row, columns) {
+            self.ask(asker, key, columns.iter().filter_map(|&column| table.get(row, column)));
+        }
     }
 
     /// `values` are those of `key`, and are taken only if nobody has asked for it yet.

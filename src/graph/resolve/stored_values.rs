@@ -6,10 +6,27 @@ use super::Sought;
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lookup, Output},
-        model::{RowId, Tables},
+        dialect::{Database, Lock, Lookup, Output},
+        model::{Origin, RowId, Table, Tables},
     },
 };
+
+/// Reads the rows that the graph names in a table whose keys the database may spell otherwise, so that
+/// [`Table::stored_key`](crate::graph::model::Table::stored_key) is the same for all mentions of a row.
+pub(super) async fn read_stored_keys(
+    tables: &mut Tables<'_>,
+    at: usize,
+    database: &mut Database<'_>,
+) -> Result<(), Error> {
+    let table = &tables[at];
+    if table.has_stored_keys || !database.must_compare(table, &table.schema.key) {
+        return Ok(());
+    }
+    let named = (0..table.rows.len()).filter(|&row| table.rows[row].origin == Origin::Model);
+    let named: Vec<_> = named.map(|row| RowId { table: at, row }).collect();
+    tables[at].has_stored_keys = true;
+    read_stored_values(tables, named, database).await
+}
 
 /// Reads `rows`, so that [`Table::old`](crate::graph::model::Table::old) knows all their columns.
 pub(crate) async fn read_stored_values(
@@ -20,24 +37,34 @@ pub(crate) async fn read_stored_values(
     let mut by_table: BTreeMap<_, Vec<_>> = BTreeMap::new();
     rows.into_iter().for_each(|id| by_table.entry(id.table).or_default().push(id.row));
     for (at, rows) in by_table {
-        let table = &mut tables[at];
-        let (schema, all) = (table.schema.clone(), Vec::from_iter(0..table.schema.columns.len()));
-        let sought = Sought::of_rows(table, &schema.key, &rows);
-        let found = database
-            .look_up(&Lookup::new(table, &schema.key, Output::Rows), &sought.values)
-            .await?;
-        // A row that is gone holds no value and points nowhere, which is what NULL says.
-        for &row in &rows {
-            let cells = all.iter().filter(|column| !schema.key.contains(column));
-            table.stored.extend(cells.map(|&column| ((row, column), sea_orm::Value::Int(None))));
-        }
-        for (which, result) in found {
-            let values = Output::Rows.values(table, &result, &all)?;
-            for row in sought.askers(which) {
-                table
-                    .stored
-                    .extend(all.iter().map(|&column| (row, column)).zip(values.iter().cloned()));
-            }
+        read_rows(&mut tables[at], &rows, Lock::None, database).await?;
+    }
+    Ok(())
+}
+
+/// The same for rows of one table, under a lock.
+pub(super) async fn read_rows(
+    table: &mut Table,
+    rows: &[usize],
+    lock: Lock,
+    database: &mut Database<'_>,
+) -> Result<(), Error> {
+    let (schema, all) = (table.schema.clone(), Vec::from_iter(0..table.schema.columns.len()));
+    let sought = Sought::of_rows(table, &schema.key, rows);
+    let found = database
+        .look_up(&Lookup { lock, ..Lookup::new(table, &schema.key, Output::Rows) }, &sought.values)
+        .await?;
+    // A row that is gone holds no value and points nowhere, which is what NULL says.
+    for &row in rows {
+        let cells = all.iter().filter(|column| !schema.key.contains(column));
+        table.stored.extend(cells.map(|&column| ((row, column), sea_orm::Value::Int(None))));
+    }
+    for (which, result) in found {
+        let values = Output::Rows.values(table, &result, &all)?;
+        for row in sought.askers(which) {
+            table
+                .stored
+                .extend(all.iter().map(|&column| (row, column)).zip(values.iter().cloned()));
         }
     }
     Ok(())

@@ -137,6 +137,7 @@ impl<E: EntityTrait, R: Convertible> Probe<E, R> {
         via: Via,
         junction: EntityType,
         self_via: Option<[RelationDef; 2]>,
+        related_via: Option<[RelationDef; 2]>,
     ) -> Route {
         let (own_table, other_table) = (E::default().table_ref(), R::default().table_ref());
         let is_self = name_of(&own_table) == name_of(&other_table);
@@ -149,7 +150,18 @@ impl<E: EntityTrait, R: Convertible> Probe<E, R> {
         };
         Route(match ends {
             Some((own, other)) => {
-                Way::Via { junction, own: Declaration::of(&own), other: Declaration::of(&other) }
+                let mut ends = [own, other].map(|relation| Declaration::of(&relation));
+                // `Related` may add a condition to either of the junction's relations.
+                let related = related_via.filter(|_| via.own.is_none()).into_iter().flatten();
+                for (end, related) in ends.iter_mut().zip(related.map(|it| Declaration::of(&it))) {
+                    if related.is_conditional
+                        && (&related.holder, &related.columns) == (&end.holder, &end.columns)
+                    {
+                        *end = related;
+                    }
+                }
+                let [own, other] = ends;
+                Way::Via { junction, own, other }
             }
             None => Way::Unknown(
                 "has a junction without one clear `belongs_to` for each side; push the junction's \
@@ -235,4 +247,11 @@ probe! {
     fn self_via() -> Option<[RelationDef; 2]>;
     IsSelfVia where [E: RelatedSelfVia<R>] => Some([E::via(), E::to()]),
     IsNotSelfVia where [] => None,
+}
+
+probe! {
+    /// The two relations by which `Related` goes through a junction, if it does.
+    fn related_via() -> Option<[RelationDef; 2]>;
+    IsRelatedVia where [E: Related<R>] => E::via().map(|via| [via, E::to()]),
+    IsNotRelatedVia where [] => None,
 }

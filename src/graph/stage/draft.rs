@@ -1,6 +1,8 @@
 //! The rows of one call, while it can still fail.
 
-use crate::graph::model::{FieldKind, Operation, Origin, Path, Requests, Row, RowId, Tables};
+use crate::graph::model::{
+    FieldKind, ListedChild, Operation, Origin, Path, Requests, Row, RowId, Tables,
+};
 
 /// What a call may do with the models that it is given.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +23,8 @@ pub(crate) struct Mention {
     pub field: Option<usize>,
     /// Whether the row is there already, in the database or in the graph.
     pub exists: bool,
+    /// Whether its `Set` foreign key takes it out of the field that held it.
+    pub has_left: bool,
     /// Whether the row waits for an id.
     pub needs_id: bool,
     pub has_fresh_id: bool,
@@ -68,6 +72,8 @@ pub(crate) struct SetField {
     pub path: Option<Path>,
     /// See [`Content::replaces`](crate::graph::model::Content::replaces).
     pub replaces: bool,
+    /// Whether it holds one row, or none, and a `Set` foreign key has overruled that.
+    pub is_outdated: bool,
 }
 
 /// How the models of one call were nested. A row comes ahead of those that are nested in it.
@@ -77,7 +83,7 @@ pub(crate) struct Outline {
 }
 
 /// A foreign key of one mention, which is to point at another, or at nothing.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Pointer {
     pub holder: usize,
     pub target: Option<usize>,
@@ -148,6 +154,7 @@ impl<'a> Draft<'a> {
             id,
             field,
             exists,
+            has_left: false,
             needs_id,
             has_fresh_id: false,
             matching: Matching::Plain,
@@ -160,9 +167,12 @@ impl<'a> Draft<'a> {
     /// The rows that were given in a `has_one` field, each with that field and its foreign key.
     pub fn only_children(&self) -> impl Iterator<Item = (&Mention, usize, usize)> {
         self.mentions.iter().filter_map(|mention| match self.fields[mention.field?] {
-            SetField { kind: FieldKind::HasOne, path: Some(Path::Children(key)), .. } => {
-                Some((mention, mention.field?, key))
-            }
+            SetField {
+                kind: FieldKind::HasOne,
+                path: Some(Path::Children(key)),
+                is_outdated: false,
+                ..
+            } => Some((mention, mention.field?, key)),
             _ => None,
         })
     }
@@ -170,6 +180,10 @@ impl<'a> Draft<'a> {
     /// What the draft asks of the database, once its foreign keys are filled in.
     pub fn requests(&self) -> Requests {
         let mut requests = Requests::default();
+        let is_conditional = |&key: &usize| self.tables.foreign_key(key).condition.is_some();
+        for link in self.links.iter().filter(|link| link.foreign_keys.iter().any(is_conditional)) {
+            requests.conditional_links.push((self.mentions[link.mention].id, link.foreign_keys));
+        }
         if !self.mentions.iter().any(|mention| mention.exists) {
             return requests;
         }
@@ -204,7 +218,8 @@ impl<'a> Draft<'a> {
                 // A reused row is not moved, so it may belong to another owner.
                 && (!child.is_reused() || self.points_at(child.id, key, self.mentions[owner].id))
             {
-                requests.listed_children.push((child.id, key));
+                let (child, owner) = (child.id, self.mentions[owner].id);
+                requests.listed_children.push(ListedChild { child, foreign_key: key, owner });
             }
         }
         requests

@@ -128,6 +128,10 @@ impl<E: Convertible> ModelQueue for NestedQueue<E> {
     fn move_next(&mut self, models: &mut dyn Models) {
         models.typed().extend(self.0.next().map(E::ActiveModel::from));
     }
+
+    fn drop_next(&mut self) {
+        self.0.next();
+    }
 }
 
 /// Whether any relation field of `model`, an `M`, is set. Nothing lists those fields, so this clears
@@ -143,13 +147,17 @@ pub(super) fn is_any_set<M: ActiveModelTrait + PartialEq + 'static>(model: &dyn 
 }
 
 /// How many relation fields the nested model `M` has. Only its `Debug` output shows them, a line each.
-pub(super) fn count_relation_fields<M: ActiveModelTrait>() -> usize {
+/// `None` if that output is not a list of fields that has every column.
+pub(super) fn count_relation_fields<M: ActiveModelTrait>() -> Option<usize> {
     let is_field = |line: &&str| {
         line.strip_prefix("    ")
             .is_some_and(|rest| rest.starts_with(|c: char| c.is_alphabetic() || c == '_'))
     };
-    let fields = format!("{:#?}", M::default()).lines().filter(is_field).count();
-    fields.saturating_sub(<M::Entity as EntityTrait>::Column::iter().len())
+    let output = format!("{:#?}", M::default());
+    let (first, last) = (output.lines().next()?, output.lines().next_back()?);
+    let is_whole = first.ends_with(" {") && last == "}" && !output.contains("\n    ..");
+    let fields = output.lines().filter(is_field).count();
+    fields.checked_sub(<M::Entity as EntityTrait>::Column::iter().len()).filter(|_| is_whole)
 }
 
 /// See [`EntityType::load`](crate::graph::model::EntityType::load).

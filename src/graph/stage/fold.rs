@@ -14,6 +14,7 @@ use crate::{
 pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Error> {
     let (mut additions, mut inserts) = (HashMap::<(RowId, usize), Value>::default(), Vec::new());
     let is_saved = |row: &Row| row.is_saved() && row.origin == Origin::Model;
+    by_key.start_draft();
     // An id that has just been drawn cannot have been mentioned before.
     for RowId { table: at, row } in
         draft.mentions.iter().filter(|it| !it.has_fresh_id).map(|it| it.id)
@@ -23,7 +24,7 @@ pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Er
             continue;
         }
         let index = by_key.on(at, &table.schema.key);
-        index.catch_up(table, row, is_saved);
+        index.catch_up(table, row, draft.first_arrival, |row| is_saved(&table.rows[row]));
         let Some(first) = index.take_in(table, row) else { continue };
 
         let is_new = table.rows[row].operation == Operation::Insert;
@@ -33,9 +34,7 @@ pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Er
             let cell = (RowId { table: at, row: first }, column);
             let earlier = additions.get(&cell).cloned().map(ActiveValue::Set);
             let earlier = earlier.unwrap_or_else(|| table.models.get(first, column));
-            // The indexes have seen rows that are about to be taken out.
-            let added = addition(earlier, table, (row, column), is_new)
-                .inspect_err(|_| by_key.0.clear())?;
+            let added = addition(earlier, table, (row, column), is_new)?;
             additions.extend(added.map(|value| (cell, value)));
         }
         inserts.extend(is_new.then_some(RowId { table: at, row: first }));

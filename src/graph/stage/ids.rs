@@ -20,9 +20,13 @@ pub(super) fn sort_out(draft: &mut Draft<'_>) {
     }
 }
 
-/// Gives an id to each row that needs one, with at most one reservation per entity.
-pub(super) async fn assign<C: ConnectionTrait>(draft: &mut Draft<'_>, db: &C) -> Result<(), Error> {
-    for at in 0..draft.mentions.len() {
+/// Gives an id to each of `mentions` that needs one, with at most one reservation per entity.
+pub(super) async fn assign<C: ConnectionTrait>(
+    draft: &mut Draft<'_>,
+    mentions: &[usize],
+    db: &C,
+) -> Result<(), Error> {
+    for (done, &at) in mentions.iter().enumerate() {
         let table = draft.mentions[at].id.table;
         let source = draft.tables[table].entity.as_ref().and_then(|(entity, _)| entity.ids);
         let Some(source) = source.filter(|_| draft.mentions[at].is_ready_for_id()) else {
@@ -41,7 +45,7 @@ pub(super) async fn assign<C: ConnectionTrait>(draft: &mut Draft<'_>, db: &C) ->
         let is_alike = |&other: &usize| {
             draft.mentions[other].is_ready_for_id() && draft.mentions[other].id.table == table
         };
-        let waiting: Vec<_> = (at..draft.mentions.len()).filter(is_alike).collect();
+        let waiting: Vec<_> = mentions[done..].iter().copied().filter(is_alike).collect();
         let runs = Box::pin(source.counter.draw(waiting.len(), db))
             .await
             .map_err(|error| error.drawing_for(name))?;

@@ -4,15 +4,20 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use crate::graph::model::{Key, Row, Table};
+use crate::graph::model::{Key, Table};
 
 /// It is filled when it is first needed, so a graph of fresh ids never pays for one.
 pub(super) struct Index {
     pub table: usize,
     pub columns: Vec<usize>,
+    /// The rows that the graph has kept.
     pub rows: HashMap<Key, usize>,
+    /// The rows of the call at hand. They are apart, as a call that fails takes them out again.
+    drafted: HashMap<Key, usize>,
     /// The rows of the table before this one have been seen.
     seen: usize,
+    /// The same for `rows` alone.
+    seen_kept: usize,
 }
 
 #[derive(Default)]
@@ -23,33 +28,56 @@ impl Indexes {
         let found =
             self.0.iter().position(|index| index.table == table && index.columns == columns);
         let at = found.unwrap_or_else(|| {
-            self.0.push(Index {
-                table,
-                columns: columns.to_vec(),
-                rows: HashMap::default(),
-                seen: 0,
-            });
+            let (rows, drafted, columns) =
+                (HashMap::default(), HashMap::default(), columns.to_vec());
+            self.0.push(Index { table, columns, rows, drafted, seen: 0, seen_kept: 0 });
             self.0.len() - 1
         });
         &mut self.0[at]
     }
+
+    /// Forgets the rows of the last call. If the graph has kept them, they are taken in again.
+    pub fn start_draft(&mut self) {
+        for index in &mut self.0 {
+            (index.drafted, index.seen) = (HashMap::default(), index.seen_kept);
+        }
+    }
 }
 
 impl Index {
-    /// Takes in the rows before `end` that `counts`. Of two with the same values, the first stays.
-    pub fn catch_up(&mut self, table: &Table, end: usize, counts: impl Fn(&Row) -> bool) {
-        for row in (self.seen..end).filter(|&row| counts(&table.rows[row])) {
-            if let Some(key) = table.key_in(row, &self.columns) {
-                self.rows.entry(key).or_insert(row);
+    /// Takes in the rows before `end` that `counts`. Those from `first_arrival` on are the draft's.
+    pub fn catch_up(
+        &mut self,
+        table: &Table,
+        end: usize,
+        first_arrival: usize,
+        counts: impl Fn(usize) -> bool,
+    ) {
+        for row in self.seen..end {
+            let is_kept = table.rows[row].arrival < first_arrival;
+            if let Some(key) = counts(row).then(|| table.key_in(row, &self.columns)).flatten() {
+                if is_kept { &mut self.rows } else { &mut self.drafted }.entry(key).or_insert(row);
             }
+            self.seen_kept += usize::from(is_kept);
         }
         self.seen = self.seen.max(end);
     }
 
-    /// Takes in `row`, which is the next. Gives the earlier row with its values, if there is one.
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty() && self.drafted.is_empty()
+    }
+
+    /// The first row with these values.
+    pub fn get(&self, key: &Key) -> Option<usize> {
+        self.rows.get(key).or_else(|| self.drafted.get(key)).copied()
+    }
+
+    /// Takes in a row of the draft. Gives the earlier row with its values, if there is one.
     pub fn take_in(&mut self, table: &Table, row: usize) -> Option<usize> {
-        self.seen = row + 1;
-        let first = *self.rows.entry(table.key_in(row, &self.columns)?).or_insert(row);
+        self.seen += usize::from(self.seen == row);
+        let key = table.key_in(row, &self.columns)?;
+        let first =
+            self.rows.get(&key).copied().unwrap_or_else(|| *self.drafted.entry(key).or_insert(row));
         (first != row).then_some(first)
     }
 

@@ -9,6 +9,7 @@ mod fold;
 mod ids;
 mod index;
 mod links;
+mod moved;
 mod natural;
 mod only_children;
 mod pointers;
@@ -19,8 +20,9 @@ use sea_orm::ConnectionTrait;
 use self::{
     draft::{Draft, Mention},
     index::Indexes,
-    natural::NaturalKeys,
+    natural::{Matcher, NaturalKeys},
     only_children::OnlyChild,
+    pointers::Pending,
 };
 pub(crate) use self::{
     draft::{Mode, Outline},
@@ -28,7 +30,7 @@ pub(crate) use self::{
 };
 use super::{
     connection::Connection,
-    dialect::Database,
+    dialect::{Database, Lock},
     model::{EntityType, FlatModel, ModelQueue, Operation, Origin, Requests, Row, RowId, Tables},
     resolve,
 };
@@ -46,8 +48,6 @@ pub struct Stage {
     pub(crate) tables: Tables<'static>,
     pub(crate) requests: Requests,
     pub(crate) natural_keys: NaturalKeys,
-    /// The new rows, by their natural key.
-    natural: Indexes,
     /// The rows to insert or update, by their primary key.
     saved: Indexes,
     deleted: Indexes,
@@ -77,7 +77,8 @@ impl Stage {
     /// Forgets the rows, and keeps the natural keys and the declared foreign keys.
     pub(crate) fn clear(&mut self) {
         let old = std::mem::take(self);
-        (self.natural_keys, self.tables.declared) = (old.natural_keys, old.tables.declared);
+        self.natural_keys.by_entity = old.natural_keys.by_entity;
+        self.tables.declared = old.tables.declared;
     }
 
     /// A row that asks for more than an insert, if there is one.
@@ -120,6 +121,9 @@ impl Stage {
     /// What is nested in the model does not count: its children are read from the database.
     pub(crate) fn cascade_delete(&mut self, Roots { entity, mut models }: Roots) {
         let table = self.tables.of_entity(entity);
+        if let Some(model) = models.peek() {
+            walk::drop_nested(&mut self.tables, table, model);
+        }
         models.move_next(&mut *self.tables[table].models);
         let row = self.take_by_key(table, Operation::Delete);
         self.requests.cascades.extend(row);
@@ -136,27 +140,38 @@ impl Stage {
         let table = self.tables.of_entity(entity);
         let mut draft = Draft::new(&mut self.tables, mode, self.arrivals, self.positions);
         let roots = walk::walk(&mut draft, table, models)?;
+        let contested = moved::contested(&draft);
+        if !contested.is_empty() {
+            Box::pin(moved::drop_outdated(
+                &mut draft,
+                contested,
+                &mut Database::new(Connection(db)),
+            ))
+            .await?;
+        }
         let kept_keys = (mode == Mode::Copy).then(|| copy::make_copies(&mut draft)).transpose()?;
-        let has_matches = mode == Mode::Merge
-            && !self.natural_keys.is_empty()
-            && natural::mark(&mut draft, &self.natural_keys)?;
+        let matcher = match mode == Mode::Merge && !self.natural_keys.by_entity.is_empty() {
+            true => Matcher::new(&mut draft, &mut self.natural_keys)?,
+            false => None,
+        };
         ids::sort_out(&mut draft);
-        // A natural key may hold a foreign key, whose value depends on another natural key. So this
-        // takes a round for each level of such keys.
-        let mut pending = pointers::in_order(&draft);
-        loop {
-            ids::assign(&mut draft, db).await?;
-            pointers::fill_in_ready(&mut draft, &mut pending)?;
-            if !has_matches {
-                break;
-            }
-            let keys = (&self.natural_keys, &mut self.natural);
+        let all = Vec::from_iter(0..draft.mentions.len());
+        ids::assign(&mut draft, &all, db).await?;
+        let mut pending = Pending::fill_in(&mut draft)?;
+        if let Some(mut matcher) = matcher {
             let mut database = Database::new(Connection(db));
-            if !Box::pin(natural::match_ready(&mut draft, &pending, keys, &mut database)).await? {
-                break;
+            matcher.start(&draft, pending.iter());
+            loop {
+                let decided = Box::pin(matcher.round(&mut draft, &mut database)).await?;
+                if decided.is_empty() {
+                    break;
+                }
+                ids::assign(&mut draft, &decided, db).await?;
+                let filled = pending.wake(&mut draft, decided)?;
+                matcher.advance(&draft, filled);
             }
         }
-        pointers::finish(&mut draft, &pending)?;
+        pending.finish(&mut draft)?;
         kept_keys.map_or(Ok(()), |keys| keys.check(&draft))?;
         require_keys(&draft)?;
         let mut requests = draft.requests();
@@ -208,8 +223,10 @@ impl Stage {
             Some(_) if operation == Operation::Update => fold::fold(&mut draft, &mut self.saved),
             Some(key) => {
                 let index = self.deleted.on(table, &rows.schema.key);
-                index.catch_up(rows, id.row, |row| row.operation == Operation::Delete);
-                if let Some(&first) = index.rows.get(&key) {
+                index.catch_up(rows, id.row, usize::MAX, |row| {
+                    rows.rows[row].operation == Operation::Delete
+                });
+                if let Some(first) = index.get(&key) {
                     // Dropping the draft takes the repeat out.
                     id.row = first;
                     self.requests.last_deletes.insert(id, self.arrivals - 1);
@@ -241,7 +258,8 @@ async fn read_at_once(
     let mut database = Database::new(db);
     let (links, owners) =
         (std::mem::take(&mut requests.unsure_links), std::mem::take(&mut requests.replacements));
-    resolve::skip_stored_links(draft.tables, &links, &mut database).await?;
+    resolve::skip_stored_links(draft.tables, &links, Lock::None, &mut database).await?;
+    requests.added_links = links;
     only_children::refuse_second(draft.tables, &owners, &mut database).await
 }
 

@@ -2,7 +2,7 @@
 
 use std::{any::TypeId, collections::BTreeMap};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use sea_orm::{ActiveValue, QueryResult, Value};
 
 use super::{
@@ -13,7 +13,7 @@ use crate::{
     Error,
     graph::{
         dialect::{Database, Lookup, Output},
-        model::{Operation, Origin, Table},
+        model::{Key, Operation, Origin, Table},
         resolve::Sought,
     },
 };
@@ -24,135 +24,226 @@ pub(crate) struct NaturalKey {
     pub upserts: bool,
 }
 
-/// By entity.
-pub(crate) type NaturalKeys = HashMap<TypeId, NaturalKey>;
-
-/// Marks the mentions that a natural key applies to, and tells whether there are any.
-pub(super) fn mark(draft: &mut Draft<'_>, natural_keys: &NaturalKeys) -> Result<bool, Error> {
-    let mut is_any = false;
-    for mention in draft.mentions.iter_mut().filter(|mention| !mention.exists) {
-        let (table, row) = (&draft.tables[mention.id.table], mention.id.row);
-        let Some(NaturalKey { columns, .. }) = natural_keys.get(&table.schema.entity) else {
-            continue;
-        };
-        // A key that is itself the natural key says no more than that about which row is meant.
-        let is_natural = table.schema.key.iter().all(|column| columns.contains(column));
-        if table.rows[row].origin == Origin::Model && (is_natural || !table.has_key(row)) {
-            if columns.is_empty() {
-                return Err(table.refuse(row, "its natural key is empty; name at least one column"));
-            }
-            (mention.matching, is_any) = (Matching::Awaited, true);
-        }
-    }
-    Ok(is_any)
+/// The natural keys of a graph, and its rows by them.
+#[derive(Default)]
+pub(crate) struct NaturalKeys {
+    pub by_entity: HashMap<TypeId, NaturalKey>,
+    /// The new rows, by their natural key.
+    new: Indexes,
+    /// The stored rows that get another natural key, by that key and by their primary key.
+    renamed: Indexes,
 }
 
-/// Decides for each marked mention whose natural key is complete: it is a new row that the graph has
-/// already, or a stored row, or else a new one. `pending` are the foreign keys that are not filled in
-/// yet. False if no mention was ready.
-pub(super) async fn match_ready(
-    draft: &mut Draft<'_>,
-    pending: &[Pointer],
-    (natural_keys, indexes): (&NaturalKeys, &mut Indexes),
-    database: &mut Database<'_>,
-) -> Result<bool, Error> {
-    let natural_key = |table: usize| natural_keys.get(&draft.tables[table].schema.entity);
-    let is_in_the_way = |pointer: &&Pointer| {
-        let key = draft.tables.foreign_key(pointer.foreign_key);
-        natural_key(key.holder)
-            .is_some_and(|natural| key.columns.iter().any(|it| natural.columns.contains(it)))
-    };
-    let incomplete: HashSet<_> =
-        pending.iter().filter(is_in_the_way).map(|pointer| pointer.holder).collect();
-    let mut ready: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (at, mention) in draft.mentions.iter().enumerate() {
-        if mention.awaits_match() && !incomplete.contains(&at) {
-            ready.entry(mention.id.table).or_default().push(at);
+/// The matching of one draft. A natural key may hold a foreign key, whose value depends on another
+/// natural key. So it takes a round for each level of such keys.
+pub(super) struct Matcher<'a> {
+    keys: &'a mut NaturalKeys,
+    /// The mentions whose natural key is complete, and that no round has seen.
+    ready: Vec<usize>,
+    /// By mention, how many pointers have yet to fill in a part of its natural key.
+    gaps: Vec<usize>,
+}
+
+impl<'a> Matcher<'a> {
+    /// Marks the mentions that a natural key applies to. `None` if there are none.
+    pub fn new(draft: &mut Draft<'_>, keys: &'a mut NaturalKeys) -> Result<Option<Self>, Error> {
+        let mut is_any = false;
+        for mention in draft.mentions.iter_mut().filter(|mention| !mention.exists) {
+            let (table, row) = (&draft.tables[mention.id.table], mention.id.row);
+            let Some(NaturalKey { columns, .. }) = keys.by_entity.get(&table.schema.entity) else {
+                continue;
+            };
+            // An issued id says that the row is new, unless it is the natural key itself. A key of the
+            // row's own may be a fresh UUID, for the case that it is.
+            let is_natural = table.schema.key.iter().all(|column| columns.contains(column));
+            let is_keyed = table.entity.as_ref().is_some_and(|(entity, _)| entity.ids.is_some());
+            if table.rows[row].origin == Origin::Model
+                && (is_natural || !is_keyed || !table.has_key(row))
+            {
+                if columns.is_empty() {
+                    return Err(
+                        table.refuse(row, "its natural key is empty; name at least one column")
+                    );
+                }
+                (mention.matching, is_any) = (Matching::Awaited, true);
+            }
+        }
+        keys.new.start_draft();
+        keys.renamed.start_draft();
+        Ok(is_any.then(|| Self { keys, ready: Vec::new(), gaps: vec![0; draft.mentions.len()] }))
+    }
+
+    /// Finds the mentions for the first round, given the pointers that are not filled in yet.
+    pub fn start(&mut self, draft: &Draft<'_>, pending: impl Iterator<Item = Pointer>) {
+        for pointer in pending {
+            self.gaps[pointer.holder] += usize::from(self.is_in_natural_key(draft, pointer));
+        }
+        self.ready = (0..draft.mentions.len()).filter(|&mention| self.gaps[mention] == 0).collect();
+    }
+
+    /// Takes note of pointers that have been filled in since.
+    pub fn advance(&mut self, draft: &Draft<'_>, filled: Vec<Pointer>) {
+        for pointer in filled {
+            if self.is_in_natural_key(draft, pointer) {
+                self.gaps[pointer.holder] -= 1;
+                self.ready.extend((self.gaps[pointer.holder] == 0).then_some(pointer.holder));
+            }
         }
     }
 
-    for (&table, mentions) in &ready {
-        let natural = &natural_keys[&draft.tables[table].schema.entity];
-        let sought = match_in_graph(draft, table, mentions, natural, indexes)?;
-        let lookup = Lookup::new(&draft.tables[table], &natural.columns, Output::Rows);
+    /// Decides for each mention that is ready: it is a new row that the graph has already, or a stored
+    /// row, or else a new one. Gives the mentions that it has decided on, in their order.
+    pub async fn round(
+        &mut self,
+        draft: &mut Draft<'_>,
+        database: &mut Database<'_>,
+    ) -> Result<Vec<usize>, Error> {
+        let mut by_table: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        self.ready.sort_unstable();
+        for mention in self.ready.drain(..).filter(|&mention| !draft.mentions[mention].exists) {
+            by_table.entry(draft.mentions[mention].id.table).or_default().push(mention);
+        }
+        let mut decided = Vec::new();
+        for (table, mut mentions) in by_table {
+            if self.keys.by_entity.contains_key(&draft.tables[table].schema.entity) {
+                let sought = self.match_in_graph(draft, table, &mut mentions)?;
+                self.match_in_database(draft, table, &sought, database).await?;
+                // Of new rows that are equal, the first gets an id, and the next round finds it for the rest.
+                self.ready
+                    .extend(mentions.extract_if(.., |&mut it| draft.mentions[it].awaits_match()));
+                decided.extend(mentions);
+            }
+        }
+        decided.sort_unstable();
+        Ok(decided)
+    }
+
+    fn is_in_natural_key(&self, draft: &Draft<'_>, pointer: Pointer) -> bool {
+        let key = draft.tables.foreign_key(pointer.foreign_key);
+        let natural = self.keys.by_entity.get(&draft.tables[key.holder].schema.entity);
+        natural.is_some_and(|natural| key.columns.iter().any(|it| natural.columns.contains(it)))
+    }
+
+    /// Leaves in `mentions` those that await a match. Settles the ones that equal a new row of the
+    /// graph, or have a NULL and so equal nothing, and gives the others to be looked up.
+    fn match_in_graph(
+        &mut self,
+        draft: &mut Draft<'_>,
+        at: usize,
+        mentions: &mut Vec<usize>,
+    ) -> Result<Sought, Error> {
+        let table = &draft.tables[at];
+        let natural = &self.keys.by_entity[&table.schema.entity];
+        let (columns, index) = (&natural.columns, self.keys.new.on(at, &natural.columns));
+        let kept = table.rows.partition_point(|row| row.arrival < draft.first_arrival);
+        index.catch_up(table, kept, draft.first_arrival, |row| {
+            table.rows[row].operation == Operation::Insert
+        });
+        for mention in mentions.extract_if(.., |&mut it| !draft.mentions[it].awaits_match()) {
+            index.take_in(table, draft.mentions[mention].id.row);
+        }
+
+        let mut sought = Sought::with_capacity(mentions.len());
+        for &mention in &*mentions {
+            let (table, row) = (&draft.tables[at], draft.mentions[mention].id.row);
+            let Some(key) = table.key_in(row, columns) else {
+                let unset = columns.iter().find(|&&column| !table.models.has_value(row, column));
+                if let Some(&unset) = unset.filter(|_| !table.has_key(row)) {
+                    let name = table.schema.columns[unset].name;
+                    let problem = format!(
+                        "a row leaves `{name}` unset, which is part of its natural key; set it"
+                    );
+                    return Err(table.refuse(row, problem));
+                }
+                draft.mentions[mention].matching = Matching::Plain;
+                continue;
+            };
+            let Some(first) = index.get(&key) else {
+                sought.ask(
+                    mention,
+                    key,
+                    columns.iter().filter_map(|&column| table.get(row, column)),
+                );
+                continue;
+            };
+            // If that row arrived later, it is the one to be folded, which a fresh id would prevent.
+            if first > row {
+                draft.mentions[table.rows[first].arrival - draft.first_arrival].has_fresh_id =
+                    false;
+            }
+            become_repeat(draft, mention, natural, first)?;
+        }
+        Ok(sought)
+    }
+
+    /// Settles the mentions that are stored rows, and the first mention of each row that is not.
+    async fn match_in_database(
+        &mut self,
+        draft: &mut Draft<'_>,
+        at: usize,
+        sought: &Sought,
+        database: &mut Database<'_>,
+    ) -> Result<(), Error> {
+        let (table, NaturalKeys { by_entity, new, renamed }) = (&draft.tables[at], &mut *self.keys);
+        let (schema, natural) = (table.schema.clone(), &by_entity[&table.schema.entity]);
+        let columns = &natural.columns;
+        for by in [&schema.key, columns] {
+            let is_renamed = |row: usize| {
+                matches!(table.rows[row].operation, Operation::Update | Operation::None)
+                    && table.changes_any(row, columns)
+            };
+            renamed.on(at, by).catch_up(table, table.rows.len(), draft.first_arrival, is_renamed);
+        }
+
         let mut is_stored = vec![false; sought.len()];
-        for (which, result) in database.look_up(&lookup, &sought.values).await? {
-            let (rows, first) =
-                (&draft.tables[table], draft.mentions[sought.first_asker(which)].id.row);
-            if std::mem::replace(&mut is_stored[which], true) {
-                let key = rows
-                    .key_in(first, &natural.columns)
-                    .map(|key| key.to_string())
-                    .unwrap_or_default();
+        for (question, result) in
+            database.look_up(&Lookup::new(table, columns, Output::Rows), &sought.values).await?
+        {
+            let (table, first) =
+                (&draft.tables[at], draft.mentions[sought.first_asker(question)].id.row);
+            if !renamed.on(at, &schema.key).is_empty() {
+                let stored =
+                    table.models.decode(&result).map_err(|error| table.unreadable(error))?;
+                let edit = stored
+                    .key_in(&schema.key)
+                    .and_then(|key| renamed.on(at, &schema.key).get(&key));
+                let differs = |row, column| {
+                    table.changes(row, column) && table.get(row, column) != stored.get(column)
+                };
+                if edit.is_some_and(|row| columns.iter().any(|&column| differs(row, column))) {
+                    continue;
+                }
+            }
+            if std::mem::replace(&mut is_stored[question], true) {
+                let key =
+                    table.key_in(first, columns).as_ref().map(Key::to_string).unwrap_or_default();
                 let problem = format!(
                     "the natural key {key} matches two stored rows; use columns that are unique"
                 );
-                return Err(rows.refuse(first, problem));
+                return Err(table.refuse(first, problem));
             }
-            for mention in sought.askers(which) {
-                become_stored(draft, mention, natural, &result, first)?;
-            }
+            sought
+                .askers(question)
+                .try_for_each(|it| become_stored(draft, it, natural, &result, first))?;
         }
-        // Of new rows that are equal, the first gets an id, and the next round finds it for the rest.
-        for which in (0..sought.len()).filter(|&which| !is_stored[which]) {
-            draft.mentions[sought.first_asker(which)].matching = Matching::Plain;
-        }
-    }
-    Ok(!ready.is_empty())
-}
 
-/// Settles those of `mentions` that equal a new row of the graph, or have a NULL and so equal nothing.
-/// Gives the others, to be looked up.
-fn match_in_graph(
-    draft: &mut Draft<'_>,
-    at: usize,
-    mentions: &[usize],
-    natural: &NaturalKey,
-    indexes: &mut Indexes,
-) -> Result<Sought, Error> {
-    let table = &draft.tables[at];
-    // The graph's index must not learn of rows that may yet be taken out again.
-    let index = indexes.on(at, &natural.columns);
-    let kept = table.rows.partition_point(|row| row.arrival < draft.first_arrival);
-    index.catch_up(table, kept, |row| row.operation == Operation::Insert);
-    let mut in_draft = HashMap::default();
-    for (settled, mention) in draft.mentions.iter().enumerate().rev() {
-        let id = mention.id;
-        if id.table == at
-            && !mention.awaits_match()
-            && table.rows[id.row].operation == Operation::Insert
+        for mention in
+            (0..sought.len()).filter(|&it| !is_stored[it]).map(|it| sought.first_asker(it))
         {
-            in_draft.extend(table.key_in(id.row, &natural.columns).map(|key| (key, settled)));
-        }
-    }
-
-    let (columns, mut sought) = (&natural.columns, Sought::with_capacity(mentions.len()));
-    for &mention in mentions {
-        let (table, row) = (&draft.tables[at], draft.mentions[mention].id.row);
-        let Some(key) = table.key_in(row, columns) else {
-            if let Some(&unset) =
-                columns.iter().find(|&&column| !table.models.has_value(row, column))
-            {
-                let name = table.schema.columns[unset].name;
+            let (table, row) = (&draft.tables[at], draft.mentions[mention].id.row);
+            let renamed = renamed.on(at, columns);
+            let key = (!renamed.is_empty()).then(|| table.key_in(row, columns)).flatten();
+            if let Some(key) = key.filter(|key| renamed.get(key).is_some()) {
                 let problem = format!(
-                    "a row leaves `{name}` unset, which is part of its natural key; set it"
+                    "this graph gives the natural key {key} to a stored row; save that first"
                 );
                 return Err(table.refuse(row, problem));
             }
+            new.on(at, columns).take_in(table, row);
             draft.mentions[mention].matching = Matching::Plain;
-            continue;
-        };
-        if let Some(&first) = index.rows.get(&key) {
-            become_repeat(draft, mention, natural, first)?;
-        } else if let Some(&settled) = in_draft.get(&key) {
-            // If that one arrived later, it is the one to be folded, which a fresh id would prevent.
-            draft.mentions[settled].has_fresh_id &= settled < mention;
-            become_repeat(draft, mention, natural, draft.mentions[settled].id.row)?;
-        } else {
-            sought.ask(mention, key, columns.iter().filter_map(|&column| table.get(row, column)));
         }
+        Ok(())
     }
-    Ok(sought)
 }
 
 /// Makes a mention one more of the new row `first`.

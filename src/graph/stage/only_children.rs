@@ -6,7 +6,7 @@ use super::draft::Draft;
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Output},
+        dialect::{Database, Lock, Output},
         model::{Key, Path, RowId, Tables},
         resolve::{by_relation, stored_children},
     },
@@ -43,14 +43,13 @@ pub(super) async fn refuse_second(
         let Path::Children(key) = tables.follow(table, relation)? else { continue };
         let key = tables.foreign_key(key).clone();
         let found =
-            stored_children(tables, &key, Some(relation), &owners, Output::Nothing, database)
-                .await?;
-        if let Some(&(owner, _)) = found.first() {
+            stored_children(tables, &key, &owners, (Output::Keys, Lock::None), database).await?;
+        if let Some(child) = found.first() {
             let name = tables.relations(table).seen[relation].name;
             let problem = format!(
                 "`{name}` has a stored row, which a new one would replace; use `merge` and `save`"
             );
-            return Err(tables[table].refuse(owner, problem));
+            return Err(tables[table].refuse(child.owner.row, problem));
         }
     }
     Ok(())

@@ -8,36 +8,72 @@ use crate::{
     graph::model::{Key, Operation, RowId},
 };
 
-/// All the pointers of the draft.
-///
-/// A column that is pointed at may itself be a foreign key, so a row should be complete before it is
-/// copied from: `belongs_to` targets from the leaves up, then children from the root down.
-pub(super) fn in_order(draft: &Draft<'_>) -> Vec<Pointer> {
-    draft.upward.iter().rev().chain(&draft.downward).copied().collect()
+/// The pointers that wait for their target to get a key, or a value from a pointer of its own.
+#[derive(Default)]
+pub(super) struct Pending {
+    /// Each pointer that has had to wait, until it is filled in; and the one before it with the same target.
+    pointers: Vec<(Option<Pointer>, Option<usize>)>,
+    /// By mention, the last of `pointers` that waits for it.
+    last: Vec<Option<usize>>,
 }
 
-/// Fills in those of `pending` whose targets are known, and leaves the others there.
-pub(super) fn fill_in_ready(
-    draft: &mut Draft<'_>,
-    pending: &mut Vec<Pointer>,
-) -> Result<(), Error> {
-    loop {
-        let (count, mut left) = (pending.len(), Vec::new());
-        for &pointer in pending.iter() {
-            if is_ready(draft, pointer) { apply(draft, pointer)? } else { left.push(pointer) }
+impl Pending {
+    /// Fills in the pointers of the draft whose targets are known, and keeps the others.
+    ///
+    /// A column that is pointed at may itself be a foreign key, so a row should be complete before it is
+    /// copied from: `belongs_to` targets from the leaves up, then children from the root down.
+    pub fn fill_in(draft: &mut Draft<'_>) -> Result<Self, Error> {
+        let (mut pending, mut holders) = (Self::default(), Vec::new());
+        for pointer in Vec::from_iter(draft.upward.iter().rev().chain(&draft.downward).copied()) {
+            if pending.offer(draft, pointer)? && !pending.pointers.is_empty() {
+                holders.push(pointer.holder);
+            }
         }
-        *pending = left;
-        if pending.is_empty() || pending.len() == count {
-            return Ok(());
-        }
+        pending.wake(draft, holders)?;
+        Ok(pending)
     }
-}
 
-/// Fails if a pointer is left in `pending`, or if two give a column different values.
-pub(super) fn finish(draft: &mut Draft<'_>, pending: &[Pointer]) -> Result<(), Error> {
-    pending.iter().try_for_each(|&pointer| apply(draft, pointer))?;
-    let mut pointers = draft.upward.iter().chain(&draft.downward);
-    pointers.try_for_each(|&pointer| verify(draft, pointer))
+    pub fn iter(&self) -> impl Iterator<Item = Pointer> {
+        self.pointers.iter().filter_map(|&(pointer, _)| pointer)
+    }
+
+    /// Fills in what has waited for the mentions that have `changed`, and gives those pointers.
+    pub fn wake(
+        &mut self,
+        draft: &mut Draft<'_>,
+        mut changed: Vec<usize>,
+    ) -> Result<Vec<Pointer>, Error> {
+        let mut filled = Vec::new();
+        while let Some(target) = changed.pop() {
+            let mut next = self.last.get_mut(target).and_then(Option::take);
+            while let Some(at) = next {
+                let pointer = self.pointers[at].0.take().expect("a pointer is in one list");
+                next = self.pointers[at].1;
+                if self.offer(draft, pointer)? {
+                    changed.push(pointer.holder);
+                    filled.push(pointer);
+                }
+            }
+        }
+        Ok(filled)
+    }
+
+    /// Fails if a pointer is left, or if two give a column different values.
+    pub fn finish(self, draft: &mut Draft<'_>) -> Result<(), Error> {
+        self.iter().try_for_each(|pointer| apply(draft, pointer))?;
+        let mut pointers = draft.upward.iter().chain(&draft.downward);
+        pointers.try_for_each(|&pointer| verify(draft, pointer))
+    }
+
+    /// Fills in `pointer`, or else keeps it. Tells which.
+    fn offer(&mut self, draft: &mut Draft<'_>, pointer: Pointer) -> Result<bool, Error> {
+        let Some(target) = pointer.target.filter(|_| !is_ready(draft, pointer)) else {
+            return apply(draft, pointer).map(|()| true);
+        };
+        self.last.resize(draft.mentions.len(), None);
+        self.pointers.push((Some(pointer), self.last[target].replace(self.pointers.len())));
+        Ok(false)
+    }
 }
 
 fn is_ready(draft: &Draft<'_>, pointer: Pointer) -> bool {
@@ -111,7 +147,7 @@ fn verify(draft: &Draft<'_>, pointer: Pointer) -> Result<(), Error> {
 
 /// One column of the foreign key, and the value that it is to have. A pointer at nothing leaves the
 /// columns alone that cannot be NULL.
-fn wanted(
+pub(super) fn wanted(
     draft: &Draft<'_>,
     pointer: Pointer,
     part: usize,

@@ -1,11 +1,13 @@
 //! Taking nested models apart, depth first and without recursion: a chain may be millions deep.
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 use super::draft::{Draft, Link, Mode, Pointer, SetField};
 use crate::{
     Error,
-    graph::model::{Content, FieldKind, ModelQueue, Operation, Origin, Path, Relations, RowId},
+    graph::model::{
+        Content, FieldKind, ModelQueue, Operation, Origin, Path, Relations, RowId, Tables,
+    },
 };
 
 const UNSEEN_RELATION: &str = "it has a nested relation that `#[key_table]` has not seen; put the \
@@ -67,6 +69,25 @@ pub(super) fn walk(
     walk.error.map_or(Ok(roots), Err)
 }
 
+/// Drops all that is nested in `model`, a model for `table`.
+pub(super) fn drop_nested(tables: &mut Tables<'_>, table: usize, model: &mut dyn Any) {
+    let mut take_fields = |table, model: &mut dyn Any| {
+        let relations = tables.relations(table);
+        let contents =
+            relations.seen.iter().filter_map(|it| Some((it.field.take(model)?, it.target)));
+        Vec::from_iter(
+            contents.map(|(content, target)| (content.models, tables.of_entity(target()))),
+        )
+    };
+    let mut stack = take_fields(table, model);
+    while let Some((mut models, table)) = stack.pop() {
+        while let Some(model) = models.peek() {
+            stack.extend(take_fields(table, model));
+            models.drop_next();
+        }
+    }
+}
+
 impl Walk<'_, '_> {
     /// Records the model that has just been appended to `table`, and how it hangs on its owner.
     fn visit(&mut self, table: usize, field: Option<usize>) -> usize {
@@ -83,6 +104,13 @@ impl Walk<'_, '_> {
                 Path::Links { own, other } => {
                     let junction = draft.tables.foreign_key(own).holder;
                     draft.tables[junction].models.push_new();
+                    let constants =
+                        [own, other].map(|key| draft.tables.foreign_key(key).constants());
+                    for (column, value) in constants.concat() {
+                        let table = &mut draft.tables[junction];
+                        // If the value does not fit, the save finds that the link misses its condition.
+                        table.models.set(table.rows.len(), column, value);
+                    }
                     let link = draft.mention(junction, Origin::Link, None);
                     draft
                         .downward
@@ -141,7 +169,14 @@ impl Walk<'_, '_> {
         }
 
         let field = Some(self.draft.fields.len());
-        self.draft.fields.push(SetField { owner, relation, kind, path, replaces });
+        self.draft.fields.push(SetField {
+            owner,
+            relation,
+            kind,
+            path,
+            replaces,
+            is_outdated: false,
+        });
         if !is_empty {
             let table = self.draft.tables.of_entity((described.target)());
             let relations = self.draft.tables.relations(table);

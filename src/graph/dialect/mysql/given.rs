@@ -17,11 +17,11 @@ use crate::graph::{
         is_variant,
         standard::{GIVEN, Given, given_column, given_name, qualified},
     },
-    model::Table,
+    model::{Table, integer},
 };
 
 /// See [`Dialect::given`](crate::graph::dialect::Dialect::given).
-pub(super) fn given(table: &Table, matched: &[usize], all: &[usize], cells: Cells) -> Given {
+pub(super) fn given(table: &Table, matched: &[usize], all: &[usize], mut cells: Cells) -> Given {
     let (width, rows) = (cells.width, cells.rows);
     let is_text = |at: &usize| {
         matches!(cells.values[*at], Value::String(_) | Value::Char(_) | Value::Enum(_))
@@ -38,19 +38,29 @@ pub(super) fn given(table: &Table, matched: &[usize], all: &[usize], cells: Cell
     let mut lists: Vec<_> = (0..width).map(list).collect();
     let is_numbered = lists.iter().any(Option::is_some);
 
-    // Bound text has the connection's collation, which may clash with the column's or defeat its
-    // index, and MySQL takes bound bytes for such text. In a union with the column itself, both take on
-    // the column's.
+    let compared: Vec<_> = (0..matched.len()).filter(|&at| lists[at].is_none()).collect();
+    let limit = pad_without_nulls(&mut cells, &compared);
+
+    // In a union with the column itself, bound values take on its character set and collation. MySQL needs
+    // that for bytes, which it would take for text. MariaDB needs it for text, whose collation may clash with
+    // the column's or defeat its index. But MySQL 8.0 would then turn each character that the column's set
+    // lacks into `?`, and so find another row. Only MariaDB reads what is in a `/*M!` comment.
     let mut union = Query::select();
     for at in (0..width).filter(|&at| lists[at].is_none()) {
-        let column = matched
-            .get(at)
-            .filter(|_| texts.contains(&at) || is_variant(&cells.values[at], &["Bytes", "Uuid"]));
-        let expr = column.map_or(Expr::null(), |&column| qualified(table, column));
+        let expr = match matched.get(at).map(|&column| qualified(table, column)) {
+            Some(column) if texts.contains(&at) => {
+                Func::coalesce([Expr::cust("NULL /*M!"), column, Expr::cust("NULL */")]).into()
+            }
+            Some(column) if is_variant(&cells.values[at], &["Bytes", "Uuid"]) => column,
+            _ => Expr::null(),
+        };
         union.expr_as(expr, given_name(at));
     }
     if is_numbered {
         union.expr_as(Expr::null(), given_name(width));
+    }
+    if let Some(rows) = limit {
+        union.limit(rows as u64);
     }
     union.from(table.schema.table.clone()).and_where(Expr::cust("FALSE"));
 
@@ -64,6 +74,7 @@ pub(super) fn given(table: &Table, matched: &[usize], all: &[usize], cells: Cell
             }
         }
         row.exprs(is_numbered.then(|| Expr::cust(number.to_string())));
+
         union.union(UnionType::All, row);
     }
 
@@ -73,6 +84,21 @@ pub(super) fn given(table: &Table, matched: &[usize], all: &[usize], cells: Cell
     };
     let columns = lists.into_iter().enumerate().map(column).collect();
     Given { table: TableRef::SubQuery(Box::new(union), GIVEN.into_iden()), columns }
+}
+
+/// Beside a bound NULL, MySQL's union cuts the fraction off every time in that column. So padding
+/// repeats the first row's times and numbers instead. Gives the rows to limit the union to, if so.
+fn pad_without_nulls(cells: &mut Cells, compared: &[usize]) -> Option<usize> {
+    let (width, real_rows, mut limit) = (cells.width, cells.rows - cells.padding, None);
+    for &at in compared {
+        let first = cells.values[at].clone();
+        if integer(&first).is_none() && !is_variant(&first, &["String", "Bytes", "Uuid"]) {
+            let padding = cells.values.iter_mut().skip(real_rows * width + at).step_by(width);
+            padding.for_each(|value| value.clone_from(&first));
+            limit = Some(real_rows);
+        }
+    }
+    limit
 }
 
 /// Whether the value may overflow a `VARCHAR`, which is what the server guesses for it.

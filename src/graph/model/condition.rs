@@ -1,0 +1,58 @@
+//! The `on_condition` of a relation. Without it, the rows of another kind of owner with the same id
+//! would count as related.
+
+use sea_orm::{
+    Value,
+    sea_query::{BinOper, ColumnName, ColumnRef, Expr, ExprTrait, Query},
+};
+
+use super::{foreign_key::Declaration, schema::Schema};
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Condition {
+    /// The condition, in a form that a query of the holder's table alone can use.
+    pub filter: Expr,
+    /// The holder's columns that it requires to equal a value, such as `kind = 'post'`.
+    pub constants: Vec<(usize, Value)>,
+}
+
+impl Condition {
+    pub fn of(declaration: &Declaration, holder: &Schema, target: &Schema) -> Option<Self> {
+        // A condition may name its tables itself, so they keep their names unless those are the same.
+        let alias = if holder.name == target.name { "graph_owner" } else { target.name };
+        let condition = declaration.condition.as_ref()?(holder.name.into(), alias.into());
+        let constants = constants(&condition, holder);
+        let mut targets = Query::select();
+        for (own, other) in &declaration.columns {
+            targets.and_where(Expr::col((alias, other.clone())).equals((holder.name, own.clone())));
+        }
+        targets.expr(Expr::cust("1")).from_as(target.table.clone(), alias).and_where(condition);
+        Some(Self { filter: Expr::exists(targets), constants })
+    }
+}
+
+fn constants(condition: &Expr, holder: &Schema) -> Vec<(usize, Value)> {
+    match condition {
+        Expr::Binary(left, BinOper::And, right) => {
+            [constants(left, holder), constants(right, holder)].concat()
+        }
+        Expr::Binary(left, BinOper::Equal, right) => {
+            Vec::from_iter(column_of(left, holder).zip(value_of(right)))
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn column_of(expr: &Expr, holder: &Schema) -> Option<usize> {
+    let Expr::Column(ColumnRef::Column(ColumnName(table, column))) = expr else { return None };
+    let is_own = table.as_ref().is_none_or(|table| table.1.inner() == holder.name);
+    holder.position(column).filter(|_| is_own)
+}
+
+fn value_of(expr: &Expr) -> Option<Value> {
+    match expr {
+        Expr::Value(value) | Expr::Constant(value) => Some(value.clone()),
+        Expr::AsEnum(_, inner) => value_of(inner),
+        _ => None,
+    }
+}

@@ -1,0 +1,102 @@
+//! Locking stored rows ahead of their use, in an order that all graphs agree on.
+
+use super::stored_values::read_rows;
+use crate::{
+    Error,
+    graph::{
+        dialect::{Database, Lock},
+        model::{Operation, Requests, RowId, Tables},
+    },
+};
+
+/// What a save needs of the stored rows of one table.
+#[derive(Clone)]
+struct Need {
+    rows: Vec<usize>,
+    lock: Lock,
+    /// Whether their values are read as well.
+    reads: bool,
+}
+
+impl Need {
+    const NOTHING: Self = Self { rows: Vec::new(), lock: Lock::None, reads: false };
+}
+
+/// Locks the rows whose children are about to be read. Else two graphs that replace one row's
+/// children at the same time would each miss the other's, and a cascade would miss a new child.
+pub(super) async fn lock_owners(
+    tables: &mut Tables<'_>,
+    requests: &Requests,
+    database: &mut Database<'_>,
+) -> Result<(), Error> {
+    let mut needs = vec![Need::NOTHING; tables.len()];
+    let replaced = requests.replacements.iter().map(|&(owner, _)| (owner, Lock::ForUpdate));
+    for (id, lock) in replaced.chain(requests.cascades.iter().map(|&id| (id, Lock::ForDelete))) {
+        let need = &mut needs[id.table];
+        need.rows.push(id.row);
+        need.lock = need.lock.max(lock);
+    }
+    lock_in_order(tables, needs, database).await
+}
+
+/// Locks the updated rows of `chosen` tables.
+pub(crate) async fn lock_updates(
+    tables: &mut Tables<'_>,
+    chosen: &[usize],
+    database: &mut Database<'_>,
+) -> Result<(), Error> {
+    let mut needs = vec![Need::NOTHING; tables.len()];
+    chosen.iter().for_each(|&table| needs[table].lock = Lock::ForUpdate);
+    lock_in_order(tables, needs, database).await
+}
+
+/// Reads the values that a plan depends on. Where rows are updated, that read locks them too.
+pub(crate) async fn read_for_plan(
+    tables: &mut Tables<'_>,
+    rows: &[RowId],
+    database: &mut Database<'_>,
+) -> Result<(), Error> {
+    let mut needs = vec![Need::NOTHING; tables.len()];
+    rows.iter().for_each(|id| needs[id.table].rows.push(id.row));
+    for (need, table) in
+        needs.iter_mut().zip(tables.iter()).filter(|(need, _)| !need.rows.is_empty())
+    {
+        need.reads = true;
+        if table.rows_to(Operation::Update).next().is_some() && database.has_other_writers() {
+            need.lock = Lock::ForUpdate;
+        }
+    }
+    lock_in_order(tables, needs, database).await
+}
+
+/// Meets the `needs` of each table with one statement, or a few. Up to the last table that needs a lock,
+/// the updated rows of all are locked too, as it would break the order to lock them later.
+async fn lock_in_order(
+    tables: &mut Tables<'_>,
+    mut needs: Vec<Need>,
+    database: &mut Database<'_>,
+) -> Result<(), Error> {
+    if needs.iter().all(|need| need.lock == Lock::None && !need.reads) {
+        return Ok(());
+    }
+    let order = tables.in_lock_order();
+    let last_locked = order.iter().rposition(|&table| needs[table].lock != Lock::None);
+    for (place, at) in order.into_iter().enumerate() {
+        let (table, Need { rows, lock, reads }) = (&tables[at], &mut needs[at]);
+        if Some(place) <= last_locked && database.dialect.locks_rows() {
+            rows.extend(table.rows_to(Operation::Update));
+            table.sort_by_key(rows);
+            *lock = Lock::ForUpdate.max(*lock);
+        }
+        if *reads {
+            if *lock != Lock::None {
+                database.start_locking(table);
+            }
+            read_rows(&mut tables[at], rows, *lock, database).await?;
+        } else if *lock != Lock::None && database.dialect.locks_rows() {
+            rows.dedup_by_key(|&mut row| table.key(row));
+            database.lock_once(table, rows, *lock).await?;
+        }
+    }
+    Ok(())
+}
