@@ -9,6 +9,7 @@ mod harness;
 mod entities;
 
 mod attribute;
+mod beside;
 mod edits;
 mod fitting;
 mod generator;

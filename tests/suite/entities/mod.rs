@@ -20,6 +20,7 @@ macro_rules! entity {
     };
 }
 
+pub mod blog;
 pub mod hooked;
 pub mod library;
 pub mod loops;

@@ -13,5 +13,5 @@ mod nested;
 mod nested_equivalence;
 mod resources;
 mod size;
-mod transactions;
+pub mod transactions;
 mod values;

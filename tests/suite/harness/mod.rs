@@ -243,11 +243,19 @@ impl Test {
 
     /// A proxy to the server, and a pool that has not yet connected through it.
     pub async fn proxied(&self) -> Result<(Proxy, DatabaseConnection)> {
-        let port = self.url.split([':', '/']).find(|part| part.parse::<u16>().is_ok()).unwrap();
-        let proxy = Proxy::start(port.parse()?)?;
-        let mut options = ConnectOptions::new(self.url.replacen(port, &proxy.port.to_string(), 1));
+        let proxy = Proxy::start(self.port())?;
+        let mut options = ConnectOptions::new(self.url_at(proxy.port));
         options.connect_lazy(true);
         Ok((proxy, Database::connect(options).await?))
+    }
+
+    /// The URL of the database through a proxy at `port`.
+    pub fn url_at(&self, port: u16) -> String {
+        self.url.replacen(&format!(":{}", self.port()), &format!(":{port}"), 1)
+    }
+
+    fn port(&self) -> u16 {
+        self.url.split([':', '/']).find_map(|part| part.parse().ok()).unwrap()
     }
 
     /// Creates a second schema, and returns its name.
