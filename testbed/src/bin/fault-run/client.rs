@@ -122,6 +122,10 @@ impl Client {
         }
         // Committing after a dropped save would store whatever part of it was left.
         let saved = self.maybe_drop(random, change.graph.save(&transaction)).await?;
+        if saved.is_none() {
+            // As `docs/cancellation.md` says: the commit might not notice a connection that has died.
+            transaction.execute_unprepared("SELECT 1").await.map_err(Error::from)?;
+        }
         transaction.commit().await.map_err(Error::from)?;
         if is_provisional {
             self.log.ids(ids)?;

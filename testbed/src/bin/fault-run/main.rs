@@ -10,7 +10,7 @@ mod setup;
 
 use std::{
     env, fs,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
     time::{Duration, Instant},
 };
@@ -65,8 +65,12 @@ async fn main() -> Result<()> {
     println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
     let mut violations = Vec::new();
     for &setup in setups {
-        let found =
-            until_signal(run(setup, &arguments)).await.with_context(|| format!("{setup:?}"))?;
+        let folder = tempfile::Builder::new().prefix("fault-run-").tempdir()?;
+        let found = until_signal(run(setup, &arguments, folder.path())).await;
+        if !found.as_ref().is_ok_and(Vec::is_empty) {
+            eprintln!("The clients' logs of {setup:?} are kept in {}", folder.keep().display());
+        }
+        let found = found.with_context(|| format!("{setup:?}"))?;
         violations.extend(found.iter().map(|violation| format!("{setup:?}: {violation}")));
     }
     ensure!(
@@ -80,12 +84,11 @@ async fn main() -> Result<()> {
 }
 
 /// Runs one set-up, prints its line of the table, and returns the violations.
-async fn run(setup: Setup, arguments: &Arguments) -> Result<Vec<String>> {
-    let folder = tempfile::tempdir()?;
+async fn run(setup: Setup, arguments: &Arguments, folder: &Path) -> Result<Vec<String>> {
     let mut random = Rng::with_seed(arguments.seed);
-    let mut deployment = Deployment::start(setup, BLOCK_SIZES.len(), folder.path()).await?;
+    let mut deployment = Deployment::start(setup, BLOCK_SIZES.len(), folder).await?;
     let logs: Vec<_> =
-        (0..BLOCK_SIZES.len()).map(|client| folder.path().join(format!("{client}.log"))).collect();
+        (0..BLOCK_SIZES.len()).map(|client| folder.join(format!("{client}.log"))).collect();
     let mut clients = Vec::new();
     for (client, block_size) in BLOCK_SIZES.iter().enumerate() {
         let mut command = Command::new(env::current_exe()?);
@@ -111,7 +114,7 @@ async fn run(setup: Setup, arguments: &Arguments) -> Result<Vec<String>> {
                 clients[victim].revive()?;
             }
             Fault::KillServer => deployment.kill_server().await?,
-            Fault::Cut(cut) => deployment.cut(victim, cut).await?,
+            Fault::Cut(marker, cut) => deployment.cut(victim, marker, cut).await?,
             Fault::Stall => deployment.stall().await?,
             Fault::LoseNode => deployment.lose_node().await?,
         }

@@ -19,6 +19,19 @@ use crate::{
 
 const DATABASE: &str = "faults";
 
+/// Text by which a proxy knows each kind of statement on a client's own connections. The driver sends
+/// the text of a prepared statement only once, so the clients keep none prepared.
+const STATEMENTS: [&str; 8] = [
+    "BEGIN",
+    "SAVEPOINT",
+    "RELEASE",
+    "COMMIT",
+    "graph_sought",
+    "INSERT INTO",
+    "line_count",
+    "DELETE",
+];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Setup {
     Sqlite,
@@ -38,7 +51,8 @@ pub enum Fault {
     KillClient,
     /// `kill -9`, and a restart.
     KillServer,
-    Cut(Cut),
+    /// The connection that carries the next request with this text.
+    Cut(&'static str, Cut),
     /// No answer for longer than the timeout.
     Stall,
     /// `kill -9` for good. Its clients move to another node, which is promoted if it must be.
@@ -50,7 +64,11 @@ impl Setup {
     pub fn faults(self) -> Vec<Fault> {
         let mut faults = vec![Fault::KillClient, Fault::KillClient, Fault::Stall];
         if self != Self::Sqlite {
-            faults.extend([Fault::Cut(Cut::BeforeRequest), Fault::Cut(Cut::BeforeReply)].repeat(2));
+            for marker in [COUNTER, COUNTER].into_iter().chain(STATEMENTS) {
+                faults.extend(
+                    [Cut::BeforeRequest, Cut::BeforeReply].map(|cut| Fault::Cut(marker, cut)),
+                );
+            }
         }
         if !matches!(self, Self::Sqlite | Self::Galera | Self::Standby) {
             faults.push(Fault::KillServer);
@@ -120,9 +138,8 @@ impl Deployment {
 
     pub fn url_for(&self, client: usize) -> String {
         let Some(proxy) = self.proxies.get(client) else { return self.sqlite_url.clone() };
-        let url = self.servers[0].url_at(proxy.port, DATABASE);
-        // PgBouncer before 1.21 cannot follow named statements.
-        if self.setup == Setup::Pgbouncer { url + "&statement-cache-capacity=0" } else { url }
+        // PgBouncer before 1.21 needs this too, as it cannot follow named statements.
+        self.servers[0].url_at(proxy.port, DATABASE) + "&statement-cache-capacity=0"
     }
 
     /// A connection that no fault of the network touches.
@@ -147,10 +164,10 @@ impl Deployment {
         Ok(())
     }
 
-    pub async fn cut(&self, client: usize, cut: Cut) -> Result<()> {
+    pub async fn cut(&self, client: usize, marker: &str, cut: Cut) -> Result<()> {
         let proxy = &self.proxies[client];
-        proxy.cut_next(COUNTER, cut);
-        eventually("a reservation to cut", async || {
+        proxy.cut_next(marker, cut);
+        eventually("a statement to cut", async || {
             proxy.has_cut().then_some(()).context("none came")
         })
         .await
