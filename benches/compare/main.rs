@@ -3,6 +3,7 @@
 mod chart;
 mod edits;
 mod feed;
+mod growth;
 mod ids;
 mod inserts;
 mod measure;
@@ -75,6 +76,8 @@ enum Part {
     Remote,
     /// Ten times the orders, and ten times the feed; on PostgreSQL, unless --engine is given
     Scale,
+    /// Ten times the refused merges, and ten times the depth; on SQLite
+    Growth,
     /// Single ids
     Ids,
 }
@@ -153,7 +156,8 @@ async fn run(part: Part, site: &Site, server: Option<&Server>, report: &mut Repo
             scale::compare(Job::Orders, site).await?;
             scale::compare(Job::Feed, site).await
         }
+        (Part::Growth, None) => growth::compare(site, report).await,
         (Part::Ids, Some(server)) if is_postgres => ids::compare(server, report).await,
-        (Part::Small | Part::Returning | Part::Remote | Part::Ids, _) => Ok(()),
+        (Part::Small | Part::Returning | Part::Remote | Part::Growth | Part::Ids, _) => Ok(()),
     }
 }
