@@ -49,6 +49,13 @@ pub trait KeyedEntity: EntityTrait {
     /// insert but not select.
     const SEED: bool = true;
 
+    /// Whether ids come from where a plain INSERT gets them, and not from a counter: the column's identity
+    /// or sequence on PostgreSQL, and its `AUTOINCREMENT` on SQLite. MySQL has no such source.
+    ///
+    /// That needs no `KeyTable`, and excludes the other constants. An id is yours only once a row with it
+    /// is committed.
+    const SEQUENCE: bool = false;
+
     /// An id, with no row written.
     fn next_id<C: ConnectionTrait>(db: &C) -> impl Future<Output = Result<Id<Self>, Error>> + Send {
         draw_one::<Self, C>(db)
@@ -92,6 +99,8 @@ pub trait KeyedEntity: EntityTrait {
     /// Moves the counter, and this `KeyTable`'s cache, past rows that were loaded with their own
     /// ids since its first id. Other processes keep the blocks that they hold. With
     /// [`SEED`](Self::SEED) off, it does nothing.
+    ///
+    /// A [sequence](Self::SEQUENCE) moves only if `MAX(id)` is ahead of it, and nobody may draw meanwhile.
     fn reseed<C: ConnectionTrait>(db: &C) -> impl Future<Output = Result<(), Error>> + Send {
         Box::pin(counter::<Self>().reseed(db))
     }
@@ -145,7 +154,7 @@ pub(crate) fn overrides_next_id<E: KeyedEntity>() -> bool {
 
 #[inline]
 pub(crate) fn counter<E: KeyedEntity>() -> EntityCounter {
-    EntityCounter { id: TypeId::of::<E>(), describe: describe::<E> }
+    EntityCounter { id: TypeId::of::<E>(), describe: describe::<E>, has_sequence: E::SEQUENCE }
 }
 
 /// A drawn id, as the value of its column.
@@ -166,6 +175,15 @@ fn describe<E: KeyedEntity>() -> Result<(&'static str, KeySpec), Error> {
         _ => return Err(not_an_integer::<E>()),
     };
     let entity = E::default();
+    if E::SEQUENCE
+        && (E::NAME, E::START, E::MAX, E::BLOCK_SIZE, E::SEED) != (None, 1, i64::MAX, None, true)
+    {
+        let problem = format!(
+            "{:?} has `SEQUENCE`, so no counter for its other constants to apply to",
+            entity.table_name()
+        );
+        return Err(Error::invalid_option(problem));
+    }
     let spec = KeySpec {
         start: E::START,
         max: E::MAX,
@@ -188,7 +206,7 @@ pub(crate) fn id_value<E: EntityTrait>(id: Id<E>) -> Result<Value, Error> {
     }
 }
 
-fn key_column<E: EntityTrait>() -> Result<E::Column, Error> {
+pub(crate) fn key_column<E: EntityTrait>() -> Result<E::Column, Error> {
     let mut keys = E::PrimaryKey::iter();
     match (keys.next(), keys.next()) {
         (Some(key), None) => Ok(key.into_column()),

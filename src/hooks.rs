@@ -5,7 +5,7 @@ use std::{any::TypeId, marker::PhantomData, sync::LazyLock};
 use foldhash::HashMap;
 use sea_orm::{ConnectionTrait, DbErr};
 
-use crate::KeyedActiveModel;
+use crate::{KeyedActiveModel, KeyedEntity};
 
 /// Which hooks of an entity hold code of the user's.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +18,8 @@ pub struct Hooks {
     pub before_delete: bool,
     /// Whether there is an `after_delete`.
     pub after_delete: bool,
+    /// Whether the entity's ids come from its sequence, to which the generated hook leaves an unset one.
+    pub has_sequence: bool,
 }
 
 /// Generic code cannot ask whether a trait's method was overridden, but the macro sees it. No bound
@@ -42,8 +44,13 @@ impl Hooks {
             let all = inventory::iter::<Registration>();
             all.map(|registration| ((registration.model)(), registration.hooks)).collect()
         });
-        let unknown =
-            Self { before_save: true, after_save: true, before_delete: true, after_delete: true };
+        let unknown = Self {
+            before_save: true,
+            after_save: true,
+            before_delete: true,
+            after_delete: true,
+            has_sequence: false,
+        };
         REGISTERED.get(&TypeId::of::<A>()).copied().unwrap_or(unknown)
     }
 }
@@ -52,13 +59,24 @@ impl Hooks {
 pub struct Hook<const ASSIGNED: bool>;
 
 impl Hook<true> {
-    /// Gives a new row its id.
-    pub async fn assign_id<A, C>(model: &mut A, db: &C, insert: bool) -> Result<(), DbErr>
+    /// See [`Hooks::has_sequence`].
+    pub const fn has_sequence<A: KeyedActiveModel>() -> bool {
+        <A::Entity as KeyedEntity>::SEQUENCE
+    }
+
+    /// Gives a new row its id. A sequence would take a statement for that, so unless the user's own hook
+    /// follows and `needs_id`, it is left to give the id in the insert.
+    pub async fn assign_id<A, C>(
+        model: &mut A,
+        db: &C,
+        insert: bool,
+        needs_id: bool,
+    ) -> Result<(), DbErr>
     where
         A: KeyedActiveModel,
         C: ConnectionTrait,
     {
-        if insert {
+        if insert && (needs_id || !Self::has_sequence::<A>()) {
             model.assign_id(db).await?;
         }
         Ok(())
@@ -66,8 +84,13 @@ impl Hook<true> {
 }
 
 impl Hook<false> {
+    /// It has none.
+    pub const fn has_sequence<A>() -> bool {
+        false
+    }
+
     /// Does nothing.
-    pub async fn assign_id<A, C>(_: &mut A, _: &C, _: bool) -> Result<(), DbErr> {
+    pub async fn assign_id<A, C>(_: &mut A, _: &C, _: bool, _: bool) -> Result<(), DbErr> {
         Ok(())
     }
 }

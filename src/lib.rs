@@ -41,6 +41,7 @@
 
 #![deny(missing_docs)]
 
+mod connection;
 mod entity;
 mod error;
 mod generator;
@@ -52,6 +53,7 @@ mod store;
 mod support;
 mod unique;
 
+pub use generator::Series;
 pub use graph::{Returned, Saved};
 pub use prelude::*;
 
@@ -88,7 +90,7 @@ pub mod __private {
         hooks::{HasHook, Hook, Hooks, KeyOf, OwnKey, Registration},
         layout::Names,
         reference::{KeyMarker, mark_unchanged},
-        store::integer_capacity,
+        store::{POSTGRES_SEQUENCE, integer_capacity},
         support::as_bigint,
     };
 

@@ -11,6 +11,7 @@ use crate::{
     orders::{
         LINES_PER_ORDER, State, check_and_clear, counted, keyed,
         keyed::{line, order},
+        sequenced,
     },
     site::{Site, insert_many},
 };
@@ -23,6 +24,9 @@ enum Way {
     Graph,
     GraphAtOnce,
     SaveGraph,
+    /// With ids from the tables' own sequences.
+    SequencedGraph,
+    SequencedSaveGraph,
     Nested,
     /// Like `SaveGraph`, it gives the stored rows back.
     NestedSave,
@@ -53,6 +57,10 @@ pub async fn large(site: &Site, report: &mut Report) -> Result<()> {
     if site.backend() == DbBackend::Postgres {
         let [graph, copy] = race(site, rounds, LARGE, [Way::Graph, Way::Copy]).await?;
         report.times(&work, "`COPY`, ids known", &graph, &copy, Target::AtMost(1.15));
+        let [sequenced, graph] =
+            race(site, rounds, LARGE, [Way::SequencedGraph, Way::Graph]).await?;
+        let work = format!("1,000 new orders with `sequence`, {}", site.engine);
+        report.times(&work, "a graph with the counter", &sequenced, &graph, Target::AtMost(1.2));
     }
     Ok(())
 }
@@ -67,6 +75,18 @@ pub async fn returning(site: &Site, report: &mut Report) -> Result<()> {
     let [graph, nested] = race(site, report.rounds, SMALL, ways).await?;
     let work = format!("200 × `save_graph` of a new order, {}", site.engine);
     report.times(&work, "nested `save`, auto-increment", &graph, &nested, Target::TimesFaster(3.0));
+    if site.backend() == DbBackend::Postgres {
+        let ways = [Way::SequencedSaveGraph, Way::NestedSave];
+        let [graph, nested] = race(site, report.rounds, SMALL, ways).await?;
+        let work = format!("200 × `save_graph` with `sequence`, {}", site.engine);
+        report.times(
+            &work,
+            "nested `save`, auto-increment",
+            &graph,
+            &nested,
+            Target::TimesFaster(2.5),
+        );
+    }
     Ok(())
 }
 
@@ -112,7 +132,12 @@ async fn race<const N: usize>(
             time +=
                 Box::pin(site.keys.scope(save(way, first..first + work.orders, &site.db))).await?;
         }
-        let tables = if matches!(way, Way::Nested | Way::NestedSave) { "counted" } else { "keyed" };
+        let tables = match way {
+            Way::Nested | Way::NestedSave | Way::SequencedGraph | Way::SequencedSaveGraph => {
+                "counted"
+            }
+            _ => "keyed",
+        };
         check_and_clear(tables, work.commits * work.orders, State::New, site).await?;
         Ok(time.as_secs_f64())
     })
@@ -141,6 +166,20 @@ async fn save(
         }
         Way::SaveGraph => {
             let order = keyed::nested(numbers.start);
+            started = Instant::now();
+            order.save_graph(db).await?;
+        }
+        Way::SequencedGraph => {
+            let orders: Vec<_> = numbers.map(sequenced::nested).collect();
+            started = Instant::now();
+            let mut graph = Graph::new();
+            for order in orders {
+                graph.add(order, db).await?;
+            }
+            graph.insert(db).await?;
+        }
+        Way::SequencedSaveGraph => {
+            let order = sequenced::nested(numbers.start);
             started = Instant::now();
             order.save_graph(db).await?;
         }

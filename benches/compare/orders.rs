@@ -83,6 +83,7 @@ macro_rules! orders {
 }
 
 orders!(keyed, "keyed_order", "keyed_line", #[sea_orm_key_table::key_table];);
+orders!(sequenced, "counted_order", "counted_line", #[sea_orm_key_table::key_table(sequence)];);
 orders!(counted, "counted_order", "counted_line", ; impl ActiveModelBehavior for ActiveModel {});
 
 pub async fn create_tables(db: &DatabaseConnection) -> Result<()> {

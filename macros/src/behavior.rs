@@ -77,6 +77,8 @@ pub fn complete(behavior: &mut ItemImpl, is_assigned: Option<&TokenStream>) -> R
     }
 
     let model = &behavior.self_ty;
+    let has_sequence = is_assigned
+        .map_or(quote!(false), |it| quote!(#Private::Hook::<#it>::has_sequence::<#model>()));
     let mergeable = relation::implement_mergeable(&quote!(#model));
     Ok(quote! {
         #mergeable
@@ -88,6 +90,7 @@ pub fn complete(behavior: &mut ItemImpl, is_assigned: Option<&TokenStream>) -> R
                     after_save: #after_save,
                     before_delete: #before_delete,
                     after_delete: #after_delete,
+                    has_sequence: #has_sequence,
                 },
             }
         }
@@ -104,7 +107,7 @@ fn assign_first(behavior: &mut ItemImpl, assign: &TokenStream) -> Result<()> {
         where
             C: #Private::sea_orm::ConnectionTrait,
         {
-            #assign(&mut self, db, insert).await?;
+            #assign(&mut self, db, insert, false).await?;
             ::core::result::Result::Ok(self)
         }
     });
@@ -139,7 +142,7 @@ fn prepend(method: &mut ImplItemFn, assign: &TokenStream) -> Result<()> {
     receiver.mutability.get_or_insert_default();
     let this = receiver.self_token;
     let (db, insert) = (bind(&mut db.pat, "db"), bind(&mut insert.pat, "insert"));
-    method.block.stmts.insert(0, parse_quote!(#assign(&mut #this, #db, #insert).await?;));
+    method.block.stmts.insert(0, parse_quote!(#assign(&mut #this, #db, #insert, true).await?;));
     Ok(())
 }
 

@@ -27,7 +27,8 @@ pub fn expand(options: &Options, model: &mut ItemStruct) -> Result<TokenStream> 
     let key = if options.has_own_key {
         quote!(impl #Private::OwnKey for Entity {})
     } else {
-        let (key_check, constants) = (claim_key(model)?, options.constants());
+        let (key_check, constants) =
+            (claim_key(model, options.find("sequence").is_some())?, options.constants());
         quote! {
             #[automatically_derived]
             impl ::sea_orm_key_table::KeyedEntity for Entity {
@@ -103,8 +104,8 @@ fn nested(model: &ItemStruct) -> Result<TokenStream> {
     Ok(relation::implement_nested(&quote!(ActiveModelEx), &relations, true))
 }
 
-/// Turns auto-increment off for the primary key, and returns a check of its type.
-fn claim_key(model: &mut ItemStruct) -> Result<TokenStream> {
+/// Turns auto-increment off for the primary key, unless it `has_sequence`. Returns a check of its type.
+fn claim_key(model: &mut ItemStruct, has_sequence: bool) -> Result<TokenStream> {
     let derive_follows = model.attrs.iter().any(|attribute| {
         !attribute.path().is_ident("doc")
             && attribute.to_token_stream().to_string().contains("DeriveEntityModel")
@@ -135,6 +136,7 @@ fn claim_key(model: &mut ItemStruct) -> Result<TokenStream> {
         return Err(Error::new_spanned(&field.ty, NOT_AN_INTEGER));
     }
     match attributes.value("auto_increment") {
+        _ if has_sequence => {}
         Some(Lit::Bool(on)) if on.value => {
             return Err(Error::new(
                 on.span,

@@ -8,8 +8,8 @@ use syn::{Error, Ident, LitBool, LitInt, LitStr, Result, meta::ParseNestedMeta, 
 
 use crate::relation::Relation;
 
-const VALID: &str = "expected `name`, `start`, `max`, `block_size`, `seed` or `custom_hooks` on a \
-                     `Model`, `nested` on an `impl`, or `assign` on either";
+const VALID: &str = "expected `name`, `start`, `max`, `block_size`, `seed`, `sequence` or \
+                     `custom_hooks` on a `Model`, `nested` on an `impl`, or `assign` on either";
 
 #[derive(Default)]
 pub struct Options {
@@ -34,13 +34,22 @@ impl Options {
         {
             return Err(Error::new(span, "`max` must be at least `start`"));
         }
-        let mut of_the_counter = ["name", "start", "max", "block_size", "seed"]
-            .into_iter()
-            .filter_map(|key| options.find(key));
-        if let Some(key) = of_the_counter.next().filter(|_| options.has_own_key) {
+        let sequence = options.find("sequence");
+        if let Some(key) = sequence.filter(|_| options.has_own_key) {
             return Err(Error::new(
                 key.span(),
-                format!("with `assign = false` there is no counter for `{key}` to apply to"),
+                "`sequence` assigns ids; remove it, or `assign = false`",
+            ));
+        }
+        let no_counter =
+            sequence.map(|_| "sequence").or(options.has_own_key.then_some("assign = false"));
+        let of_the_counter = ["name", "start", "max", "block_size", "seed"]
+            .into_iter()
+            .find_map(|key| options.find(key));
+        if let Some((key, cause)) = of_the_counter.zip(no_counter) {
+            return Err(Error::new(
+                key.span(),
+                format!("with `{cause}` there is no counter for `{key}` to apply to"),
             ));
         }
         Ok(options)
@@ -63,6 +72,11 @@ impl Options {
             max.map(|max| quote!(const MAX: i64 = #max;)),
             block_size.map(|size| quote!(const BLOCK_SIZE: #option<u32> = #option::Some(#size);)),
             seed.map(|seed| quote!(const SEED: bool = #seed;)),
+            self.find("sequence").map(|_| {
+                quote!(
+                    const SEQUENCE: bool = true;
+                )
+            }),
         ]
         .into_iter()
         .flatten()
@@ -82,7 +96,7 @@ impl Options {
             "block_size" => self.block_size = Some(number(meta, key, 1..=u32::MAX)?.0),
             "seed" => self.seed = Some(meta.value()?.parse::<LitBool>()?.value),
             "assign" => self.has_own_key = !meta.value()?.parse::<LitBool>()?.value,
-            "custom_hooks" => {}
+            "custom_hooks" | "sequence" => {}
             "nested" => self.nested = Some(Relation::parse_list(meta)?),
             _ => return Err(meta.error(format!("unknown option `{key}`; {VALID}"))),
         }

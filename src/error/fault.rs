@@ -28,6 +28,11 @@ pub(crate) enum Fault {
     ReadOnly,
     /// MySQL's "subquery returns more than 1 row".
     TooManyRows,
+    /// A sequence has given its last value.
+    SequenceEnded,
+    /// An insert has set a `GENERATED ALWAYS` identity.
+    #[cfg_attr(not(feature = "sqlx-postgres"), allow(dead_code))]
+    Identity,
     Other,
 }
 
@@ -61,7 +66,9 @@ impl Fault {
             | Self::NoUniqueIndex
             | Self::Login
             | Self::Denied
+            | Self::Identity
             | Self::ReadOnly => ErrorKind::Misconfigured,
+            Self::SequenceEnded => ErrorKind::Exhausted,
             Self::Policy | Self::TooManyRows | Self::Other => ErrorKind::Database,
         }
     }
@@ -80,6 +87,14 @@ impl Fault {
             && (error.code(), error.routine()) == ("42501", Some("ExecWithCheckOptions"))
         {
             return Self::Policy;
+        }
+        // A computed column has the same code, but not this way out.
+        #[cfg(feature = "sqlx-postgres")]
+        if let Some(error) = error.try_downcast_ref::<sqlx::postgres::PgDatabaseError>()
+            && error.code() == "428C9"
+            && error.hint().is_some_and(|hint| hint.contains("OVERRIDING SYSTEM VALUE"))
+        {
+            return Self::Identity;
         }
         match error.code() {
             // SQLite's codes have four digits at most.
@@ -118,6 +133,7 @@ impl Fault {
             "42P10" => Self::NoUniqueIndex,
             "28000" | "28P01" => Self::Login,
             "42501" => Self::Denied,
+            "2200H" => Self::SequenceEnded,
             "25006" => Self::ReadOnly,
             _ if state.starts_with("08") => Self::Connection,
             _ => Self::Other,

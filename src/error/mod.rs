@@ -102,7 +102,7 @@ pub enum Error {
         transaction_is_lost: bool,
     },
 
-    /// A block size, timeout, `start` or `max` that cannot work.
+    /// A block size, timeout, `start` or `max` that cannot work, or a `sequence` that the column lacks.
     #[error("invalid key table option: {problem}")]
     #[non_exhaustive]
     InvalidOption {
@@ -132,6 +132,14 @@ pub enum Error {
         limit: usize,
     },
 
+    /// The call cannot keep its promise in this way, and has done nothing.
+    #[error("{problem}")]
+    #[non_exhaustive]
+    WrongCall {
+        /// Why not, and what to call instead.
+        problem: String,
+    },
+
     /// A counter holds NULL, text or a fraction, so nobody knows which ids are free.
     #[error(
         "the counter {name:?} is NULL or not an integer: set it to an integer above every id that \
@@ -146,7 +154,7 @@ pub enum Error {
     /// Fewer ids are left than were asked for. Those that are left can still be drawn.
     #[error(
         "the counter {name:?} is exhausted: too few ids are left up to {max}; widen the key type \
-         or the counter's column, or raise `max`"
+         or the counter's column, or raise `max` or the sequence's limit"
     )]
     #[non_exhaustive]
     Exhausted {
@@ -248,9 +256,12 @@ pub enum Error {
     },
 
     /// The database, or a hook, refused rows of a graph, so the graph was rolled back.
-    #[error("could not insert into {table:?}{}: {}", At(*position), graph::explain(source))]
+    #[error("could not insert into {table:?}{}: {}{advice}", At(*position), graph::explain(source))]
     #[non_exhaustive]
     Insert {
+        /// The end of the message, if the entity's source of ids is a likely cause.
+        #[doc(hidden)]
+        advice: String,
         /// The table; for a commit or a statement that spans tables, each of them.
         table: String,
         /// The database's or the hook's error.
@@ -329,6 +340,7 @@ impl Error {
             | Self::RowsLost { .. } => ErrorKind::Misconfigured,
             Self::InvalidName { .. }
             | Self::TooMany { .. }
+            | Self::WrongCall { .. }
             | Self::WouldMoveDown { .. }
             | Self::Cycle { .. }
             | Self::DuplicateKey { .. }

@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// The highest id of all: the counter must be able to hold the one after it.
-const HIGHEST_ID: i64 = i64::MAX - 1;
+pub(super) const HIGHEST_ID: i64 = i64::MAX - 1;
 
 /// The most ids that one call may ask for.
 const REQUEST_LIMIT: i64 = 100_000_000;
@@ -78,14 +78,15 @@ impl Consumer {
         if let Some(size) = self.block_size {
             check_block_size(size, type_max)?;
         }
-        let limit = REQUEST_LIMIT.min(type_max);
-        match i64::try_from(count) {
-            Ok(count) if count <= limit => Ok(Demand { count, contiguous }),
-            _ => {
-                Err(Error::TooMany { name: name.clone(), requested: count, limit: limit as usize })
-            }
-        }
+        Ok(Demand { count: admit_count(name, count, type_max)?, contiguous })
     }
+}
+
+/// Refuses to draw an absurd number of ids from the counter `name`.
+pub(super) fn admit_count(name: &str, count: usize, type_max: i64) -> Result<i64, Error> {
+    let limit = REQUEST_LIMIT.min(type_max);
+    let too_many = || Error::TooMany { name: name.into(), requested: count, limit: limit as usize };
+    i64::try_from(count).ok().filter(|&count| count <= limit).ok_or_else(too_many)
 }
 
 pub(super) fn check_block_size(size: u32, type_max: i64) -> Result<(), Error> {

@@ -1,10 +1,17 @@
 //! The slow path: deciding on which connection ids are reserved, and waiting for them.
 
-use std::{ops::Range, sync::Arc, time::Instant};
+use std::{
+    ops::{Range, RangeInclusive},
+    sync::Arc,
+    time::Instant,
+};
 
 use sea_orm::{ConnectionTrait, DbBackend};
 
-use super::{Mode, Shared, cache::Demand, consumer::Consumer, lease::Lease, refill::Refiller};
+use super::{
+    Mode, Shared, cache::Demand, consumer::Consumer, counter::CachedCounter, lease::Lease,
+    refill::Refiller,
+};
 use crate::{
     Error,
     store::{Claim, Counters},
@@ -35,7 +42,11 @@ impl Shared {
             Mode::Transactional => {
                 Ok(vec![self.within_timeout(self.draw_exactly(consumer, demand, db)).await?])
             }
-            Mode::InMemory => Ok(vec![self.draw_from_memory(consumer, demand)?]),
+            Mode::InMemory => Ok(vec![self.draw_from_memory(
+                &consumer.counter,
+                consumer.spec.start..=consumer.max,
+                demand.count,
+            )?]),
         }
     }
 
@@ -123,15 +134,19 @@ impl Shared {
         self.reserve_on_caller(consumer, claim, db).await
     }
 
-    fn draw_from_memory(&self, consumer: &Consumer, demand: Demand) -> Result<Range<i64>, Error> {
-        let (counter, max) = (&consumer.counter, consumer.max);
+    pub(super) fn draw_from_memory(
+        &self,
+        counter: &CachedCounter,
+        bounds: RangeInclusive<i64>,
+        count: i64,
+    ) -> Result<Range<i64>, Error> {
         let _one_at_a_time = lock(&self.counters);
-        let start = counter.cache.position().0.max(consumer.spec.start);
-        if demand.count > max - start + 1 {
+        let (start, max) = (counter.cache.position().0.max(*bounds.start()), *bounds.end());
+        if count > max - start + 1 {
             return Err(Error::Exhausted { name: counter.name.clone(), max });
         }
-        counter.cache.raise_floor(start + demand.count);
-        Ok(start..start + demand.count)
+        counter.cache.raise_floor(start + count);
+        Ok(start..start + count)
     }
 
     /// The lowest id that `consumer` may be given.
@@ -176,7 +191,10 @@ impl Shared {
         }
     }
 
-    async fn callers_counters<C: ConnectionTrait>(&self, db: &C) -> Result<Counters, Error> {
+    pub(super) async fn callers_counters<C: ConnectionTrait>(
+        &self,
+        db: &C,
+    ) -> Result<Counters, Error> {
         let exists = matches!(&self.mode, Mode::Blocks(refiller) if refiller.store.is_checked());
         Counters::borrowed(&self.options.layout, self.options.create_if_missing && !exists, db)
             .await

@@ -12,11 +12,11 @@ use foldhash::fast::FixedState;
 use sea_orm::{ConnectionTrait, DbBackend};
 
 use super::{
-    KeyTable, Shared,
-    consumer::{Consumer, KeySpec},
+    KeyTable, Mode, Shared,
+    consumer::{Consumer, HIGHEST_ID, KeySpec, admit_count},
     current,
 };
-use crate::{Error, support::lock};
+use crate::{Error, store::Sequence, support::lock};
 
 thread_local! {
     /// Each thread remembers where it last found each entity. So a cached id takes no lock and no
@@ -40,6 +40,8 @@ pub(crate) struct EntityCounter {
     pub id: TypeId,
     /// The name of its counter, and what it asks of that.
     pub describe: fn() -> Result<(&'static str, KeySpec), Error>,
+    /// Whether the key column's own sequence stands in for the counter.
+    pub has_sequence: bool,
 }
 
 impl EntityCounter {
@@ -48,6 +50,9 @@ impl EntityCounter {
     /// Inlined, the entity's type is a constant, and so is the key that is looked up.
     #[inline(always)]
     pub(crate) fn cached_id(self, backend: DbBackend) -> Option<i64> {
+        if self.has_sequence {
+            return None;
+        }
         let generator = current::address();
         let by_shortcut = SHORTCUTS.try_with(|shortcuts| {
             let shortcuts = shortcuts.try_borrow().ok()?;
@@ -63,13 +68,36 @@ impl EntityCounter {
         count: usize,
         db: &C,
     ) -> Result<Vec<Range<i64>>, Error> {
+        if let Some(sequence) = self.sequence(count)? {
+            let drawn = if count == 0 {
+                Vec::new()
+            } else {
+                Sequence::draw(&[(sequence, count)], db).await?
+            };
+            return Ok(drawn.into_iter().flatten().map(|id| id..id + 1).collect());
+        }
         let keys = KeyTable::current()?;
         keys.shared.draw(&self.consumer(&keys.shared)?, count, false, db).await
     }
 
     pub(crate) async fn reseed<C: ConnectionTrait>(self, db: &C) -> Result<(), Error> {
+        if let Some(sequence) = self.sequence(0)? {
+            return sequence.reseed(db).await;
+        }
         let keys = KeyTable::current()?;
         keys.shared.reseed(&*self.consumer(&keys.shared)?, db).await
+    }
+
+    /// The sequence to draw `count` ids from, if they are to come from one. For mocks they do not.
+    pub(crate) fn sequence(self, count: usize) -> Result<Option<Sequence>, Error> {
+        if !self.has_sequence
+            || KeyTable::current().is_ok_and(|keys| matches!(keys.shared.mode, Mode::InMemory))
+        {
+            return Ok(None);
+        }
+        let (name, KeySpec { type_max, seed, .. }) = (self.describe)()?;
+        admit_count(name, count, type_max)?;
+        Ok(seed.map(|key| Sequence { key, max: type_max.min(HIGHEST_ID) }))
     }
 
     #[cold]

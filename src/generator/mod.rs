@@ -12,6 +12,7 @@ mod key_generator;
 mod lease;
 mod refill;
 mod runtime;
+mod series;
 mod tasks;
 
 use std::{
@@ -27,6 +28,7 @@ pub use builder::KeyTableBuilder;
 pub(crate) use consumer::KeySpec;
 pub(crate) use entity_counter::EntityCounter;
 pub use key_generator::KeyGenerator;
+pub use series::Series;
 
 use self::{consumer::Consumer, counter::CachedCounter, refill::Refiller};
 use crate::{
@@ -105,8 +107,8 @@ impl KeyTable {
     }
 
     /// A `KeyTable` with no cache and no connection. Each call reads `MAX(id)`, and reserves exactly
-    /// what it needs on the caller's connection. For migrations, for tests with a database each,
-    /// and for ids without gaps.
+    /// what it needs on the caller's connection. For migrations, and for tests with a database each.
+    /// For numbers without gaps, use a [`Series`].
     ///
     /// A transaction **holds the counter's lock until it ends**, so writers take turns, and its
     /// ids go back with a rollback. Nothing is retried, the start-up checks are not run, and a

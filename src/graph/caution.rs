@@ -19,7 +19,8 @@ const BLIND_COLLISIONS: usize = 2;
 pub(super) struct Caution {
     /// The order of arrival, once batches have failed on a constraint that no entity declares.
     pub order: Order,
-    /// Whether a cascade has missed a child that is younger than the transaction's snapshot.
+    /// Whether a cascade has missed a child: one that is younger than the transaction's snapshot, or
+    /// whose owner was stored anew while the lock waited for it.
     has_missed_a_child: bool,
     /// How often the insert of links between stored rows has violated a unique key.
     collisions: usize,
@@ -40,7 +41,7 @@ impl Caution {
         requests: &Requests,
         (plan, step): (&Plan, usize),
         error: &Error,
-        reads_a_snapshot: bool,
+        has_other_writers: bool,
     ) {
         let Some(failed) = plan.steps[step].group() else { return };
         let links =
@@ -57,7 +58,7 @@ impl Caution {
             && matches!(error, Error::Statement { source, .. } if is_foreign_key_violation(source))
             && failed.operation == Operation::Delete
             && requests.needs_reads()
-            && reads_a_snapshot
+            && has_other_writers
         {
             self.has_missed_a_child = true;
         } else if is_out_of_turn(

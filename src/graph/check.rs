@@ -78,7 +78,7 @@ where
                 let (mut tables, mut database) =
                     (tables.borrowed(), Database::new(ours.connection()));
                 let how = (&stage.requests, Wanted::ForHooks, &mut caution);
-                save::write(&mut tables, how, &mut database, (&ours, for_hooks.connection()))
+                save::write(&mut tables, how, &mut database, (&ours, for_hooks.for_hooks()))
                     .await?;
                 for_hooks.check_usable().await.map_err(failure)?;
                 database.dialect.check_deferred(database.db).await.map_err(failure)

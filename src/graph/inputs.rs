@@ -19,7 +19,7 @@ use super::{
         field::{Convertible, NestedQueue},
     },
 };
-use crate::{Error, Id, KeyedActiveModel, KeyedEntity};
+use crate::{Error, Id, KeyedEntity};
 
 type NestedModelOf<M> = <<M as ActiveModelTrait>::Entity as EntityTrait>::ActiveModelEx;
 
@@ -48,16 +48,14 @@ pub trait GraphModel<Shape>:
 #[diagnostic::do_not_recommend]
 impl<A: FlatModel<Entity: KeyedEntity>> GraphModel<sealed::Flat> for A {
     async fn add_to<C: ConnectionTrait>(
-        mut self,
+        self,
         stage: &mut Stage,
         db: &C,
     ) -> Result<Id<A::Entity>, Error> {
-        let id = self
-            .assign_id(db)
+        stage
+            .add(self, db)
             .await
-            .map_err(|error| error.drawing_for(A::Entity::default().table_name()))?;
-        stage.push(self);
-        Ok(id)
+            .map_err(|error| error.drawing_for(A::Entity::default().table_name()))
     }
 }
 

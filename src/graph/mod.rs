@@ -3,7 +3,6 @@
 mod batch;
 mod caution;
 mod check;
-mod connection;
 mod dialect;
 mod execute;
 #[cfg(test)]
@@ -35,7 +34,7 @@ pub use self::{
     inputs::{GraphModel, SaveGraph},
     outcomes::{Inserted, Returned, Saved},
 };
-use crate::{Error, Id};
+use crate::{Error, Id, connection};
 
 /// Changes to rows of any number of tables, which are written together: in an order that their
 /// foreign keys allow, in a few statements, all or nothing.
@@ -64,7 +63,8 @@ impl Graph {
     /// A flat `ActiveModel` is always inserted. In a nested model the foreign keys are filled in,
     /// and a row whose key is `Unchanged` exists already: it is linked to, not written.
     ///
-    /// If this fails or is dropped, the graph is as it was.
+    /// If this fails or is dropped, the graph is as it was. Inside a transaction on SQLite, each call takes
+    /// a statement to draw from a counter; [`merge_all`](Self::merge_all) draws for many models at once.
     ///
     /// # Errors
     ///
@@ -161,7 +161,7 @@ impl Graph {
         self.match_by::<E>(columns, true);
     }
 
-    /// Forgets the rows, and counts [positions](Error::position) from 0 again. Natural keys and
+    /// Forgets the rows and any ids drawn ahead, and counts [positions](Error::position) from 0 again. Natural keys and
     /// declared relations stay.
     pub fn clear(&mut self) {
         self.stage.clear();

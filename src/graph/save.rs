@@ -5,7 +5,7 @@ use sea_orm::{DatabaseConnection, DbErr, TransactionTrait};
 use super::{
     Saved,
     caution::Caution,
-    connection::{Connection, Driver},
+    connection::{Connection, Driver, InGraph},
     dialect::{Database, Knots},
     execute::{self, Failure, Session, StoredRows, Transaction, Wanted, hooks},
     model::{Operation, Requests, StoredTable, Tables},
@@ -41,7 +41,7 @@ pub(super) async fn save<T: TransactionTrait>(
                     .await?;
                 let how = (&stage.requests, wanted, &mut caution);
                 let outcome =
-                    write(&mut tables, how, &mut database, (&ours, for_hooks.connection())).await?;
+                    write(&mut tables, how, &mut database, (&ours, for_hooks.for_hooks())).await?;
                 for_hooks.check_usable().await.map_err(|error| failure(stage, error))?;
                 Ok(outcome)
             });
@@ -110,7 +110,7 @@ pub(super) async fn write(
     tables: &mut Tables<'_>,
     (requests, wanted, caution): (&Requests, Wanted, &mut Caution),
     database: &mut Database<'_>,
-    (session, for_hooks): (&Session<'_>, Connection<'_>),
+    (session, for_hooks): (&Session<'_>, InGraph<'_>),
 ) -> Result<Outcome, Error> {
     let knots = database.dialect.knots(session.is_in_callers_transaction());
     let mut plan = plan(tables, knots, caution.order, database).await?;
@@ -133,13 +133,7 @@ pub(super) async fn write(
     let written = execute::write(tables, &plan, knots, &mut stored, database).await;
     let saved = written.map_err(|Failure { error, step }| {
         step.inspect(|&step| {
-            caution.learn(
-                tables,
-                requests,
-                (&plan, step),
-                &error,
-                database.dialect.reads_a_snapshot(),
-            )
+            caution.learn(tables, requests, (&plan, step), &error, database.has_other_writers())
         });
         error
     })?;

@@ -210,6 +210,20 @@ impl Counters {
         Ok(())
     }
 
+    /// Like [`create`](Self::create), but it does not wait for the lock of a counter that exists.
+    pub(crate) async fn create_unless_found(
+        &self,
+        name: &str,
+        next_id: i64,
+        db: &impl ConnectionTrait,
+    ) -> Result<(), Error> {
+        self.check_name(name)?;
+        match self.read(name, db).await? {
+            Some(_) => Ok(()),
+            None => self.create(name, next_id, db).await,
+        }
+    }
+
     pub(crate) async fn list(&self, db: &impl ConnectionTrait) -> Result<Vec<Counter>, Error> {
         let rows = db.query_all(&self.sql.list()).await.map_err(|error| self.explain(error))?;
         let mut counters =

@@ -6,6 +6,7 @@ mod connections;
 mod counters;
 mod own_pool;
 mod seed;
+mod sequence;
 mod statements;
 
 use std::{ops::Range, sync::Mutex, time::Duration};
@@ -17,6 +18,8 @@ pub use catalog::integer_capacity;
 pub use counters::Counter;
 pub(crate) use counters::{Claim, Counters, check_name};
 pub(crate) use seed::KeyColumn;
+pub use sequence::POSTGRES_SEQUENCE;
+pub(crate) use sequence::Sequence;
 
 use self::{abandoned::Abandoned, connections::Connections, own_pool::OwnConnection};
 use crate::{
@@ -84,6 +87,14 @@ impl Store {
     pub(crate) async fn advance(&self, name: &str, next_id: i64) -> Result<i64, Error> {
         self.run(name, |counters, db| async move { counters.advance(name, next_id, &db).await })
             .await
+    }
+
+    /// See [`Counters::create_unless_found`].
+    pub(crate) async fn create_unless_found(&self, name: &str, next_id: i64) -> Result<(), Error> {
+        self.run(name, |counters, db| async move {
+            counters.create_unless_found(name, next_id, &db).await
+        })
+        .await
     }
 
     /// Closes the `KeyTable`'s own connections. The next statement opens new ones.

@@ -105,4 +105,17 @@ mod no_counter {
     }
 }
 
+mod sequence_and_start {
+    use super::*;
+
+    #[key_table(sequence, start = 5)]
+    #[sea_orm::model]
+    #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+    #[sea_orm(table_name = "sequence_and_start")]
+    pub struct Model {
+        #[sea_orm(primary_key)]
+        pub id: i32,
+    }
+}
+
 fn main() {}

@@ -3,6 +3,8 @@
 #[cfg(feature = "sqlx-postgres")]
 mod arrays;
 
+use std::collections::BTreeSet;
+
 use sea_orm::{
     DbBackend, DbErr,
     sea_query::{
@@ -35,6 +37,18 @@ impl Postgres {
             #[cfg(feature = "sqlx-postgres")]
             is_mock: db.0.is_mock(),
         }
+    }
+
+    /// The text up to the rows, if `insert` may have to override a `GENERATED ALWAYS` identity.
+    fn head_to_override(&self, insert: &Insert<'_>) -> Option<String> {
+        let (table, mut head) = (insert.table, Query::insert());
+        (self.takes_text && table.has_sequence() && insert.columns.contains(&table.schema.key[0]))
+            .then(|| {
+                let names = insert.columns.iter().map(|&column| table.schema.columns[column].name);
+                DbBackend::Postgres
+                    .build(head.into_table(table.schema.table.clone()).columns(names))
+                    .sql
+            })
     }
 
     fn insert_statement(&self, insert: Insert<'_>) -> InsertStatement {
@@ -143,13 +157,19 @@ impl Dialect for Postgres {
     }
 
     fn insert(&self, insert: Insert<'_>) -> Sql {
-        as_sql(self.insert_statement(insert), DbBackend::Postgres, self.takes_text)
+        let heads = Vec::from_iter(self.head_to_override(&insert));
+        overriding(
+            as_sql(self.insert_statement(insert), DbBackend::Postgres, self.takes_text),
+            &heads,
+        )
     }
 
     /// `WITH a AS (INSERT … RETURNING 1), b AS (…) SELECT (SELECT count(*) FROM a), (…)`.
     fn insert_at_once(&self, inserts: Vec<Insert<'_>>, in_transaction: bool) -> Option<Sql> {
         let (mut with, mut counts) = (WithClause::new(), Query::select());
         let (mut binds, mut bytes, mut number) = (0, 0, 0);
+        let heads: BTreeSet<_> =
+            inserts.iter().filter_map(|insert| self.head_to_override(insert)).collect();
         for insert in inserts {
             let sent = insert.cells.rows as i64;
             bytes += insert.cells.bytes;
@@ -168,7 +188,10 @@ impl Dialect for Postgres {
             binds += 1;
         }
         let limits = self.limits();
-        (binds <= limits.binds && bytes <= limits.bytes).then(|| Sql::With(counts.with(with)))
+        (binds <= limits.binds && bytes <= limits.bytes).then(|| match heads.is_empty() {
+            true => Sql::With(counts.with(with)),
+            false => overriding(Sql::Text(DbBackend::Postgres.build(&counts.with(with))), &heads),
+        })
     }
 
     fn delete_at_once(&self, deletes: Vec<(&Table, Cells)>) -> Option<Sql> {
@@ -218,4 +241,14 @@ fn add_counted(with: &mut WithClause, number: &mut usize, statement: SubQuerySta
     let name = format!("written_{number}");
     with.cte(CommonTableExpression::new().table_name(name.clone()).query(statement).to_owned());
     Query::select().expr(Expr::col(Asterisk).count()).from(name).take().into()
+}
+
+/// sea-query cannot write this clause, so it goes into the text after each of `heads`.
+fn overriding<'a>(mut sql: Sql, heads: impl IntoIterator<Item = &'a String>) -> Sql {
+    if let Sql::Text(statement) = &mut sql {
+        for head in heads.into_iter().map(|head| head.trim_end()) {
+            statement.sql = statement.sql.replace(head, &format!("{head} OVERRIDING SYSTEM VALUE"));
+        }
+    }
+    sql
 }

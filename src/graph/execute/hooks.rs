@@ -5,7 +5,7 @@ use super::{StoredRows, refused};
 use crate::{
     Error,
     graph::{
-        connection::Connection,
+        connection::InGraph,
         model::{Hook, Operation, Origin, Row, Table, Tables},
         plan::Plan,
     },
@@ -15,7 +15,7 @@ use crate::{
 pub(crate) async fn run_before(
     tables: &mut Tables<'_>,
     plan: &Plan,
-    db: Connection<'_>,
+    db: InGraph<'_>,
 ) -> Result<bool, Error> {
     let is_hooked = |table: &Table| (0..table.rows.len()).any(|row| before(table, row).is_some());
     if !tables.iter().any(is_hooked) {
@@ -35,7 +35,7 @@ pub(crate) async fn run_after(
     tables: &mut Tables<'_>,
     plan: &Plan,
     stored: &mut StoredRows,
-    db: Connection<'_>,
+    db: InGraph<'_>,
 ) -> Result<(), Error> {
     if !tables.iter().any(|table| table.schema.hooks.after_save || table.schema.hooks.after_delete)
     {

@@ -94,7 +94,12 @@ pub(super) fn check_knots(tables: &Tables<'_>, plan: &Plan, knots: Knots) -> Res
 
 /// The error for a write of `rows` that the database or a hook refused.
 fn refused(table: &Table, rows: &[usize], error: DbErr) -> Error {
-    refused_in(table.schema.name, table.rows[rows[0]].operation, error).at(table.position_of(rows))
+    let error = refused_in(table.schema.name, table.rows[rows[0]].operation, error)
+        .at(table.position_of(rows));
+    match table.has_drawn_ids && !table.has_sequence() {
+        true => error.with_advice_on_ids(table.schema.columns[table.schema.key[0]].name),
+        false => error,
+    }
 }
 
 fn refused_in(table: &str, operation: Operation, error: DbErr) -> Error {

@@ -16,7 +16,7 @@ use crate::{
     Error,
     error::{Fault, is_refusal},
     graph::{
-        connection::{Connection, Driver, Erased, Sql},
+        connection::{Connection, Driver, Erased, InGraph, Sql},
         dialect::{DropHazards, READ_THEN_WRITE, dialect},
     },
     support::{BoxFuture, is_pool},
@@ -152,6 +152,10 @@ pub(crate) struct Session<'a> {
 impl Session<'_> {
     pub fn connection(&self) -> Connection<'_> {
         Connection(self)
+    }
+
+    pub fn for_hooks(&self) -> InGraph<'_> {
+        InGraph(self)
     }
 
     pub fn statements(&self) -> usize {

@@ -9,7 +9,7 @@ use sea_orm::{
 };
 
 use super::key::{Key, in_every_type, integer};
-use crate::{Id, graph::connection::Connection, support::BoxFuture};
+use crate::{Id, connection::InGraph, support::BoxFuture};
 
 type ColumnOf<A> = <<A as ActiveModelTrait>::Entity as EntityTrait>::Column;
 type ModelOf<A> = <<A as ActiveModelTrait>::Entity as EntityTrait>::Model;
@@ -83,7 +83,7 @@ pub(crate) trait Models: Any + Send + Sync {
         &'a mut self,
         row: usize,
         hook: Hook,
-        db: Connection<'a>,
+        db: InGraph<'a>,
     ) -> BoxFuture<'a, Result<(), DbErr>>;
 }
 
@@ -99,7 +99,7 @@ pub(crate) trait StoredRow: Send {
     fn after_save<'a>(
         self: Box<Self>,
         insert: bool,
-        db: Connection<'a>,
+        db: InGraph<'a>,
     ) -> BoxFuture<'a, Result<Box<dyn StoredRow>, DbErr>>;
 }
 
@@ -209,7 +209,7 @@ impl<A: FlatModel> Models for ModelsOf<A> {
         &'a mut self,
         row: usize,
         hook: Hook,
-        db: Connection<'a>,
+        db: InGraph<'a>,
     ) -> BoxFuture<'a, Result<(), DbErr>> {
         Box::pin(async move {
             // A hook that fails keeps its argument, and `check` needs the row for another attempt.
@@ -242,7 +242,7 @@ impl<A: FlatModel> StoredRow for StoredModel<A> {
     fn after_save<'a>(
         self: Box<Self>,
         insert: bool,
-        db: Connection<'a>,
+        db: InGraph<'a>,
     ) -> BoxFuture<'a, Result<Box<dyn StoredRow>, DbErr>> {
         Box::pin(async move {
             Ok(Box::new(Self(A::after_save(self.0, &db, insert).await?)) as Box<dyn StoredRow>)

@@ -40,6 +40,12 @@ pub struct IdSource {
     pub(crate) next_id: Option<NextId>,
 }
 
+impl IdSource {
+    pub(crate) fn draws_from_a_sequence(&self) -> bool {
+        self.counter.has_sequence && self.next_id.is_none()
+    }
+}
+
 pub(crate) type NextId = for<'a> fn(Connection<'a>) -> BoxFuture<'a, Result<Value, Error>>;
 
 /// The relation fields of an entity's nested model, as far as the attribute has seen them.

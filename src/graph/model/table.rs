@@ -69,6 +69,8 @@ pub(crate) struct Table {
     pub stored: HashMap<(usize, usize), Value>,
     /// Whether that includes the keys of all the caller's rows.
     pub has_stored_keys: bool,
+    /// Whether the graph has drawn the id of any row.
+    pub has_drawn_ids: bool,
     /// `None` while the rows came only by calls that know nothing of the attribute, such as `push`.
     pub entity: Option<(EntityType, Arc<Relations>)>,
 }
@@ -92,6 +94,7 @@ impl Table {
             rows: Vec::new(),
             stored: HashMap::default(),
             has_stored_keys: false,
+            has_drawn_ids: false,
             entity: None,
         }
     }
@@ -137,6 +140,12 @@ impl Table {
     pub fn has_issued_ids(&self) -> bool {
         let is_keyed = self.entity.as_ref().is_some_and(|(entity, _)| entity.ids.is_some());
         (is_keyed || self.schema.is_auto_increment) && !self.schema.has_foreign_primary_key()
+    }
+
+    /// Whether its ids come from its key column's own sequence.
+    pub fn has_sequence(&self) -> bool {
+        let ids = self.entity.as_ref().and_then(|(entity, _)| entity.ids);
+        self.schema.hooks.has_sequence || ids.is_some_and(|ids| ids.counter.has_sequence)
     }
 
     /// Whether an update of the row writes the column. It never writes the key.
@@ -240,6 +249,7 @@ impl Clone for Table {
             rows: self.rows.clone(),
             stored: self.stored.clone(),
             has_stored_keys: self.has_stored_keys,
+            has_drawn_ids: self.has_drawn_ids,
             entity: self.entity.clone(),
         }
     }

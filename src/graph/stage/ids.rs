@@ -1,14 +1,84 @@
 //! Giving ids to the new rows of a draft.
 
+use std::{any::TypeId, collections::VecDeque};
+
+use foldhash::HashMap;
 use sea_orm::{ConnectionTrait, Value};
 
 use super::draft::Draft;
 use crate::{
     Error,
-    graph::{connection::Connection, model::RowId},
+    generator::EntityCounter,
+    graph::{
+        connection::Connection,
+        model::{IdSource, RowId},
+    },
+    store::Sequence,
 };
 
-/// Leaves `needs_id` on only where the key table is to give the key.
+/// The most ids that a graph draws ahead for one table.
+const MOST_SPARE: usize = 1000;
+
+/// Ids that a graph has drawn ahead from sequences, so that a call does not take a statement each.
+///
+/// A call takes this out of the graph, and puts it back only if it succeeds. On SQLite the ids go back
+/// with the rollback that follows a failure.
+#[derive(Default)]
+pub(super) struct SpareIds(HashMap<TypeId, Spare>);
+
+#[derive(Default)]
+struct Spare {
+    ids: VecDeque<i64>,
+    /// How many the graph's earlier calls have used. It draws no more ahead, which bounds the gaps.
+    used_before: usize,
+    used: usize,
+}
+
+impl SpareIds {
+    /// Ends a call.
+    pub fn settled(mut self) -> Self {
+        self.0.values_mut().for_each(|spare| spare.used_before = spare.used);
+        self
+    }
+
+    /// Makes sure that so many ids are at hand for each entity.
+    pub async fn stock(
+        &mut self,
+        wanted: &[(EntityCounter, usize)],
+        db: &impl ConnectionTrait,
+    ) -> Result<(), Error> {
+        let (mut entities, mut draws) = (Vec::new(), Vec::new());
+        for &(counter, count) in wanted {
+            let spare = self.0.entry(counter.id).or_default();
+            let Some(missing) = count.checked_sub(spare.ids.len()).filter(|&it| it > 0) else {
+                continue;
+            };
+            match counter.sequence(missing)? {
+                Some(sequence) => {
+                    // Ids that a narrow key lacks must not fail a call that does not need them.
+                    let ahead =
+                        spare.used_before.min(MOST_SPARE).min(sequence.max as usize / MOST_SPARE);
+                    entities.push(counter.id);
+                    draws.push((sequence, missing + ahead));
+                }
+                None => spare.ids.extend(counter.draw(missing, db).await?.into_iter().flatten()),
+            }
+        }
+        if !draws.is_empty() {
+            for (entity, ids) in entities.into_iter().zip(Sequence::draw(&draws, db).await?) {
+                self.0.entry(entity).or_default().ids.extend(ids);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn take(&mut self, counter: EntityCounter) -> Option<i64> {
+        let spare = self.0.get_mut(&counter.id)?;
+        spare.ids.pop_front().inspect(|_| spare.used += 1)
+    }
+}
+
+/// Leaves `needs_id` on only where the entity's source of ids is to give the key.
 pub(super) fn sort_out(draft: &mut Draft<'_>) {
     for pointer in draft.upward.iter().chain(&draft.downward) {
         // A key that is also a foreign key is the parent's, not the counter's.
@@ -20,40 +90,47 @@ pub(super) fn sort_out(draft: &mut Draft<'_>) {
     }
 }
 
-/// Gives an id to each of `mentions` that needs one, with at most one reservation per entity.
+/// Gives an id to each of `mentions` that needs one, with at most one reservation per counter, and one
+/// statement for all sequences.
 pub(super) async fn assign<C: ConnectionTrait>(
     draft: &mut Draft<'_>,
     mentions: &[usize],
+    spare: &mut SpareIds,
     db: &C,
 ) -> Result<(), Error> {
     for (done, &at) in mentions.iter().enumerate() {
-        let table = draft.mentions[at].id.table;
-        let source = draft.tables[table].entity.as_ref().and_then(|(entity, _)| entity.ids);
-        let Some(source) = source.filter(|_| draft.mentions[at].is_ready_for_id()) else {
-            continue;
-        };
-        let name = draft.tables[table].schema.name;
+        let Some(source) = awaited_source(draft, at) else { continue };
+        let (name, counter) =
+            (draft.tables[draft.mentions[at].id.table].schema.name, source.counter);
+        let failed = |error: Error| error.drawing_for(name);
         if let Some(next_id) = source.next_id {
-            let id = next_id(Connection(db)).await.map_err(|error| error.drawing_for(name))?;
-            set_id(draft, at, id)?;
+            set_id(draft, at, next_id(Connection(db)).await.map_err(failed)?)?;
             continue;
         }
-        if let Some(id) = source.counter.cached_id(db.get_database_backend()) {
-            set_id(draft, at, (source.value)(id)?)?;
-            continue;
+        let mut id = spare.take(counter).or_else(|| counter.cached_id(db.get_database_backend()));
+        if id.is_none() {
+            let mut wanted = vec![(counter, 0)];
+            for other in mentions[done..].iter().filter_map(|&other| awaited_source(draft, other)) {
+                match wanted.iter_mut().find(|(known, _)| known.id == other.counter.id) {
+                    Some((_, count)) => *count += 1,
+                    None if counter.has_sequence && other.draws_from_a_sequence() => {
+                        wanted.push((other.counter, 1))
+                    }
+                    None => {}
+                }
+            }
+            Box::pin(spare.stock(&wanted, db)).await.map_err(failed)?;
+            id = spare.take(counter);
         }
-        let is_alike = |&other: &usize| {
-            draft.mentions[other].is_ready_for_id() && draft.mentions[other].id.table == table
-        };
-        let waiting: Vec<_> = mentions[done..].iter().copied().filter(is_alike).collect();
-        let runs = Box::pin(source.counter.draw(waiting.len(), db))
-            .await
-            .map_err(|error| error.drawing_for(name))?;
-        for (mention, id) in waiting.into_iter().zip(runs.into_iter().flatten()) {
-            set_id(draft, mention, (source.value)(id)?)?;
-        }
+        set_id(draft, at, (source.value)(id.expect("the stock has an id for each row"))?)?;
     }
     Ok(())
+}
+
+/// Where the id of a mention comes from, if it is to get one now.
+fn awaited_source(draft: &Draft<'_>, mention: usize) -> Option<IdSource> {
+    let mention = Some(&draft.mentions[mention]).filter(|mention| mention.is_ready_for_id())?;
+    draft.tables[mention.id.table].entity.as_ref()?.0.ids
 }
 
 fn set_id(draft: &mut Draft<'_>, mention: usize, id: Value) -> Result<(), Error> {
@@ -61,5 +138,6 @@ fn set_id(draft: &mut Draft<'_>, mention: usize, id: Value) -> Result<(), Error>
     (mention.needs_id, mention.has_fresh_id) = (false, true);
     let RowId { table, row } = mention.id;
     let table = &mut draft.tables[table];
+    table.has_drawn_ids = true;
     table.set(row, table.schema.key[0], id)
 }

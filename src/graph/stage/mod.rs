@@ -19,6 +19,7 @@ use sea_orm::ConnectionTrait;
 
 use self::{
     draft::{Draft, Mention},
+    ids::SpareIds,
     index::Indexes,
     natural::{Matcher, NaturalKeys},
     only_children::OnlyChild,
@@ -31,10 +32,13 @@ pub(crate) use self::{
 use super::{
     connection::Connection,
     dialect::{Database, Lock},
-    model::{EntityType, FlatModel, ModelQueue, Operation, Origin, Requests, Row, RowId, Tables},
+    model::{
+        EntityType, FlatModel, IdSource, ModelQueue, Operation, Origin, Requests, Row, RowId,
+        Tables,
+    },
     resolve,
 };
-use crate::Error;
+use crate::{Error, Id, KeyedActiveModel, KeyedEntity, entity::key_column};
 
 /// Nested models of one entity, on their way into a graph.
 pub struct Roots {
@@ -54,6 +58,7 @@ pub struct Stage {
     /// The rows of each junction, by the link that they make.
     links: Indexes,
     only_children: Vec<OnlyChild>,
+    spare_ids: SpareIds,
     /// The first error of the calls that return none. The save reports it.
     refusal: Option<Error>,
     /// The rows to write.
@@ -108,6 +113,29 @@ impl Stage {
         self.len = self.len + 1 - links::drop_repeated(&mut self.tables, &mut self.links);
     }
 
+    /// Takes in a row to insert, with an id unless it has one.
+    pub(crate) async fn add<A, C>(&mut self, mut model: A, db: &C) -> Result<Id<A::Entity>, Error>
+    where
+        A: FlatModel<Entity: KeyedEntity>,
+        C: ConnectionTrait,
+    {
+        let (source, column) = (IdSource::of::<A::Entity>(), key_column::<A::Entity>()?);
+        let needs_id = model.is_not_set(column);
+        if needs_id && source.draws_from_a_sequence() {
+            let mut spare = std::mem::take(&mut self.spare_ids);
+            Box::pin(spare.stock(&[(source.counter, 1)], db)).await?;
+            if let Some(id) = spare.take(source.counter) {
+                model.try_set(column, (source.value)(id)?)?;
+            }
+            self.spare_ids = spare.settled();
+        }
+        let id = model.assign_id(db).await?;
+        self.push(model);
+        let table = self.tables.of_model::<A>();
+        self.tables[table].has_drawn_ids |= needs_id;
+        Ok(id)
+    }
+
     pub(crate) fn update<A: FlatModel>(&mut self, model: A) {
         let table = self.append(model);
         self.take_by_key(table, Operation::Update);
@@ -154,9 +182,10 @@ impl Stage {
             true => Matcher::new(&mut draft, &mut self.natural_keys)?,
             false => None,
         };
+        let mut spare_ids = std::mem::take(&mut self.spare_ids);
         ids::sort_out(&mut draft);
         let all = Vec::from_iter(0..draft.mentions.len());
-        ids::assign(&mut draft, &all, db).await?;
+        ids::assign(&mut draft, &all, &mut spare_ids, db).await?;
         let mut pending = Pending::fill_in(&mut draft)?;
         if let Some(mut matcher) = matcher {
             let mut database = Database::new(Connection(db));
@@ -166,7 +195,7 @@ impl Stage {
                 if decided.is_empty() {
                     break;
                 }
-                ids::assign(&mut draft, &decided, db).await?;
+                ids::assign(&mut draft, &decided, &mut spare_ids, db).await?;
                 let filled = pending.wake(&mut draft, decided)?;
                 matcher.advance(&draft, filled);
             }
@@ -181,6 +210,7 @@ impl Stage {
         fold::fold(&mut draft, &mut self.saved)?;
 
         // Nothing can fail from here on.
+        self.spare_ids = spare_ids.settled();
         self.requests.extend(requests);
         self.only_children.extend(OnlyChild::all_of(&draft));
         links::watch_junctions(&draft, &mut self.links);

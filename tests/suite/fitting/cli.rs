@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::harness::*;
 
 run_on!(shared: up_creates_the_table, status_tells_well_from_unwell, status_of_a_shared_counter, advance_moves_up_only, the_layout_is_given_as_flags, what_cannot_be_read_exits_2);
+run_on!(shared: status_warns_of_a_columns_own_ids);
 run_on!(sqlite: status_reads_a_key_of_type_long);
 run_on!(postgres: status_ignores_a_keys_included_columns, status_sees_through_a_domain);
 run_on!(servers: a_reader_can_look_and_cannot_advance);
@@ -194,5 +195,26 @@ async fn status_sees_through_a_domain(t: &Test) -> Result<()> {
     t.replace_key_table("(name TEXT PRIMARY KEY, next_id small)").await?;
     t.set_counter("x", 990).await?;
     at(&t.url, &["status"]).fails(1, "exhausted");
+    Ok(())
+}
+
+async fn status_warns_of_a_columns_own_ids(t: &Test) -> Result<()> {
+    let (key, apart) = match t.backend {
+        DbBackend::Postgres => ("BIGSERIAL PRIMARY KEY", "UPDATE keys SET next_id = 800000"),
+        DbBackend::MySql => {
+            ("BIGINT AUTO_INCREMENT PRIMARY KEY", "ALTER TABLE own AUTO_INCREMENT = 1000000")
+        }
+        _ => ("INTEGER PRIMARY KEY AUTOINCREMENT", "UPDATE sqlite_sequence SET seq = 1000000"),
+    };
+    t.sql(&format!("CREATE TABLE own (id {key}, n INT); INSERT INTO own (n) VALUES (1)")).await?;
+    let status = || at(&t.url, &["status", "--max", "own=999999"]).succeeds();
+    for (next_id, words) in [(2, "lies in the counter's range"), (40, "within 38 ids")] {
+        t.set_counter("own", next_id).await?;
+        assert!(status().contains(words), "{}", status());
+    }
+    let lines: Json = serde_json::from_str(&at(&t.url, &["status", "--json"]).succeeds())?;
+    assert!(lines[0]["state"] == "ok" && lines[0]["warnings"][0].is_string(), "{lines}");
+    t.sql(apart).await?;
+    assert!(!status().contains("warning"), "{}", status());
     Ok(())
 }

@@ -7,5 +7,7 @@ mod finding;
 mod keys;
 mod operating;
 mod runtimes;
+mod sequences;
+mod series;
 mod start_up;
 mod traps;

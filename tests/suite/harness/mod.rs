@@ -33,6 +33,7 @@ macro_rules! run_on {
     (all: $($test:ident),+ $(,)?) => { $(run_on!(@ $test [on_sqlite Sqlite on_sqlite_memory Memory] [on_postgres Postgres on_mariadb Mariadb on_mysql Mysql]);)+ };
     (shared: $($test:ident),+ $(,)?) => { $(run_on!(@ $test [on_sqlite Sqlite] [on_postgres Postgres on_mariadb Mariadb on_mysql Mysql]);)+ };
     (servers: $($test:ident),+ $(,)?) => { $(run_on!(@ $test [] [on_postgres Postgres on_mariadb Mariadb on_mysql Mysql]);)+ };
+    (sequences: $($test:ident),+ $(,)?) => { $(run_on!(@ $test [on_sqlite Sqlite] [on_postgres Postgres]);)+ };
     (sqlite: $($test:ident),+ $(,)?) => { $(run_on!(@ $test [on_sqlite Sqlite] []);)+ };
     (postgres: $($test:ident),+ $(,)?) => { $(run_on!(@ $test [] [on_postgres Postgres]);)+ };
     (mysql: $($test:ident),+ $(,)?) => { $(run_on!(@ $test [] [on_mariadb Mariadb on_mysql Mysql]);)+ };

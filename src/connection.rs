@@ -36,6 +36,15 @@ impl Driver {
 #[derive(Clone, Copy)]
 pub(crate) struct Connection<'a>(pub &'a dyn Erased);
 
+/// What a graph gives to hooks. Unlike a [`Connection`], it is known to be in a transaction.
+#[derive(Clone, Copy)]
+pub(crate) struct InGraph<'a>(pub &'a dyn Erased);
+
+/// Whether a connection of the type `C` is certainly in a transaction.
+pub(crate) fn is_transaction<C>() -> bool {
+    [typeid::of::<DatabaseTransaction>(), typeid::of::<InGraph<'_>>()].contains(&typeid::of::<C>())
+}
+
 pub(crate) trait Erased: Sync {
     fn backend(&self) -> DbBackend;
     /// Whether [`Sql::Text`] is known to be accepted.
@@ -99,33 +108,43 @@ impl<C: ConnectionTrait> Erased for C {
     }
 }
 
-#[async_trait::async_trait]
-impl ConnectionTrait for Connection<'_> {
-    fn get_database_backend(&self) -> DbBackend {
-        self.0.backend()
-    }
+macro_rules! implement_connection {
+    ($type:ident) => {
+        #[async_trait::async_trait]
+        impl ConnectionTrait for $type<'_> {
+            fn get_database_backend(&self) -> DbBackend {
+                self.0.backend()
+            }
 
-    async fn execute_raw(&self, statement: Statement) -> Result<ExecResult, DbErr> {
-        self.0.run(Sql::Text(statement)).await
-    }
+            async fn execute_raw(&self, statement: Statement) -> Result<ExecResult, DbErr> {
+                self.0.run(Sql::Text(statement)).await
+            }
 
-    async fn execute_unprepared(&self, sql: &str) -> Result<ExecResult, DbErr> {
-        self.0.run_unprepared(sql).await
-    }
+            async fn execute_unprepared(&self, sql: &str) -> Result<ExecResult, DbErr> {
+                self.0.run_unprepared(sql).await
+            }
 
-    async fn query_one_raw(&self, statement: Statement) -> Result<Option<QueryResult>, DbErr> {
-        self.0.fetch_one(statement).await
-    }
+            async fn query_one_raw(
+                &self,
+                statement: Statement,
+            ) -> Result<Option<QueryResult>, DbErr> {
+                self.0.fetch_one(statement).await
+            }
 
-    async fn query_all_raw(&self, statement: Statement) -> Result<Vec<QueryResult>, DbErr> {
-        self.0.fetch(Sql::Text(statement)).await
-    }
+            async fn query_all_raw(&self, statement: Statement) -> Result<Vec<QueryResult>, DbErr> {
+                self.0.fetch(Sql::Text(statement)).await
+            }
 
-    fn support_returning(&self) -> bool {
-        self.0.has_returning()
-    }
+            fn support_returning(&self) -> bool {
+                self.0.has_returning()
+            }
 
-    fn is_mock_connection(&self) -> bool {
-        self.0.is_mock()
-    }
+            fn is_mock_connection(&self) -> bool {
+                self.0.is_mock()
+            }
+        }
+    };
 }
+
+implement_connection!(Connection);
+implement_connection!(InGraph);
