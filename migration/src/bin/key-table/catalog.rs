@@ -6,7 +6,7 @@ use sea_orm_migration::{
     sea_orm::{DatabaseConnection, DbBackend, Statement},
 };
 
-use crate::Failure;
+use crate::{Failure, own_ids::OwnIds};
 
 // Each takes a schema or NULL, and a table, and gives the name and type of each key column.
 // PostgreSQL's `indkey` lists an index's INCLUDE columns too, after those of its key.
@@ -29,6 +29,8 @@ const SQLITE: &str = "
 pub struct Extent {
     pub max_id: Option<i64>,
     pub capacity: i64,
+    /// The ids that the key column gives by itself, and the lowest of them that a row has already.
+    pub own_ids: Option<(OwnIds, Option<i64>)>,
 }
 
 /// The extent of `table`, counting rows up to `max`. `None` if there is no such table with one
@@ -55,17 +57,26 @@ pub async fn extent(
         Some(schema) => (schema.to_owned(), table.to_owned()).into_table_ref(),
         None => table.to_owned().into_table_ref(),
     };
+    let own_ids = OwnIds::of(schema, table, &column, db).await?;
     let id = Expr::col(column);
-    let select = Query::select()
-        .expr(as_bigint(Func::max(id.clone()), backend))
-        .from(from)
-        .and_where(id.lte(max))
-        .to_owned();
-    let unreadable =
-        |error| Failure::CouldNotLook(format!("could not read the table {table:?}: {error}"));
-    let row = db.query_one(&select).await.map_err(unreadable)?;
-    let max_id = row.map(|row| row.try_get_by_index::<Option<i64>>(0)).transpose()?.flatten();
-    Ok(Some(Extent { max_id, capacity }))
+    let read = async |id: FunctionCall, among: Expr| {
+        let select =
+            Query::select().expr(as_bigint(id, backend)).from(from.clone()).and_where(among).take();
+        let unreadable =
+            |error| Failure::CouldNotLook(format!("could not read the table {table:?}: {error}"));
+        let row = db.query_one(&select).await.map_err(unreadable)?;
+        Ok::<_, Failure>(
+            row.map(|row| row.try_get_by_index::<Option<i64>>(0)).transpose()?.flatten(),
+        )
+    };
+    let max_id = read(Func::max(id.clone()), id.clone().lte(max)).await?;
+    let own_ids = match own_ids {
+        Some(own) => {
+            Some(read(Func::min(id.clone()), id.gte(own.next)).await.map(|taken| (own, taken))?)
+        }
+        None => None,
+    };
+    Ok(Some(Extent { max_id, capacity, own_ids }))
 }
 
 /// The highest value that the key table's value column holds.

@@ -4,6 +4,7 @@ mod arguments;
 mod catalog;
 mod connect;
 mod output;
+mod own_ids;
 mod status;
 
 use std::{process::ExitCode, time::Duration};

@@ -23,6 +23,9 @@ struct Line {
     limit: i64,
     percent_used: f64,
     state: &'static str,
+    /// One for each table whose key column gives ids of its own that meet the counter's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<String>,
 }
 
 pub async fn status(
@@ -52,6 +55,7 @@ pub async fn status(
             limit: highest_id.min(max).max(1),
             percent_used: 0.0,
             state: "ok",
+            warnings: Vec::new(),
         };
         let tables: Vec<_> =
             given(&flags.tables, &line.name).flat_map(|list| list.split(',')).collect();
@@ -102,6 +106,13 @@ impl Line {
         self.tables.push(table.into());
         self.max_id = self.max_id.max(extent.max_id);
         self.limit = self.limit.min(extent.capacity);
+        if let Some((own, taken)) = extent.own_ids
+            && let Some(warning) =
+                own.warning(self.next_id.min(taken.unwrap_or(i64::MAX)), self.limit)
+        {
+            self.warnings
+                .push(format!("the key column of {table:?} {warning}; see docs/adopting.md"));
+        }
         Ok(true)
     }
 
@@ -143,5 +154,8 @@ fn text(lines: &[Line]) -> String {
             line.state.replace('_', " "),
         ]
     }));
-    output::columns(&rows)
+    let warnings = lines.iter().flat_map(|line| &line.warnings);
+    warnings.fold(output::columns(&rows), |text, warning| {
+        format!("{text}\nwarning: {}", output::escape(warning))
+    })
 }
