@@ -17,6 +17,7 @@ use crate::{
     change::{Change, Order},
     log::Writer,
     orders::{COUNTER, order},
+    tickets::{store_receipt, store_tickets},
 };
 
 /// The generator's timeout. A stall lasts longer.
@@ -34,6 +35,15 @@ pub struct Arguments {
     pooled: bool,
 }
 
+/// What one task of a client does.
+#[derive(Clone, Copy, PartialEq)]
+enum Job {
+    Draw,
+    Save,
+    /// Tickets and receipts.
+    Others,
+}
+
 struct Client {
     db: DatabaseConnection,
     keys: KeyTable,
@@ -43,7 +53,7 @@ struct Client {
 
 pub async fn run(arguments: Arguments) -> Result<()> {
     let mut options = ConnectOptions::new(&arguments.url);
-    options.max_connections(3).acquire_timeout(TIMEOUT).connect_lazy(true).sqlx_logging(false);
+    options.max_connections(4).acquire_timeout(TIMEOUT).connect_lazy(true).sqlx_logging(false);
     let db = Database::connect(options).await?;
     let builder = KeyTable::builder().timeout(TIMEOUT);
     let builder =
@@ -60,15 +70,19 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     // A client that is started again does not repeat itself.
     let mut random = Rng::with_seed(arguments.seed + std::fs::metadata(&arguments.log)?.len());
     let mut tasks = JoinSet::<Result<()>>::new();
-    for saves_graphs in [false, false, true] {
+    for job in [Job::Draw, Job::Draw, Job::Save, Job::Others] {
         let (client, mut random) = (client.clone(), random.fork());
         tasks.spawn(async move {
             let mut orders = Vec::new();
             loop {
-                let result = if saves_graphs {
-                    client.save(&mut orders, &mut random).await
-                } else {
-                    client.draw(&mut random).await
+                let Client { log, db, .. } = &*client;
+                let result = match job {
+                    Job::Draw => client.draw(&mut random).await,
+                    Job::Save => client.save(&mut orders, &mut random).await,
+                    Job::Others if random.bool() => {
+                        store_tickets(random.usize(1..9), log, db).await
+                    }
+                    Job::Others => store_receipt(random.u8(..3) == 0, log, db).await,
                 };
                 match result.map_err(|error| error.downcast::<Error>()) {
                     Ok(()) => {}
@@ -78,11 +92,12 @@ pub async fn run(arguments: Arguments) -> Result<()> {
                     Err(Ok(error)) => client.log.unexpected(&error.to_string())?,
                     Err(Err(error)) => return Err(error),
                 }
-                sleep(Duration::from_millis(random.u64(1..8))).await;
+                let longest_pause = if job == Job::Others { 60 } else { 8 };
+                sleep(Duration::from_millis(random.u64(1..longest_pause))).await;
             }
         });
     }
-    tasks.join_next().await.expect("three tasks")?
+    tasks.join_next().await.expect("four tasks")?
 }
 
 impl Client {

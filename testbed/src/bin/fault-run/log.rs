@@ -39,6 +39,16 @@ impl Writer {
         self.line("deleted", &order.to_string())
     }
 
+    /// An id from a sequence, whose row's commit was acknowledged.
+    pub fn ticket(&self, id: i64) -> Result<()> {
+        self.line("ticket", &id.to_string())
+    }
+
+    /// The same for a number from a series.
+    pub fn receipt(&self, number: i64) -> Result<()> {
+        self.line("receipt", &number.to_string())
+    }
+
     pub fn dropped_future(&self) -> Result<()> {
         self.line("dropped", "")
     }
@@ -65,6 +75,8 @@ pub struct Log {
     pub stored: HashMap<i64, i64>,
     pub deleting: HashSet<i64>,
     pub deleted: Vec<i64>,
+    pub tickets: Vec<i64>,
+    pub receipts: Vec<i64>,
     pub dropped_futures: usize,
     pub unavailable: usize,
     pub unexpected: Vec<String>,
@@ -88,6 +100,8 @@ impl Log {
                 }
                 ("deleting", order) => _ = self.deleting.insert(order.parse()?),
                 ("deleted", order) => self.deleted.push(order.parse()?),
+                ("ticket", id) => self.tickets.push(id.parse()?),
+                ("receipt", number) => self.receipts.push(number.parse()?),
                 ("dropped", _) => self.dropped_futures += 1,
                 ("unavailable", _) => self.unavailable += 1,
                 ("unexpected", error) => self.unexpected.push(error.into()),

@@ -7,6 +7,7 @@ mod client;
 mod log;
 mod orders;
 mod setup;
+mod tickets;
 
 use std::{
     env, fs,
@@ -60,9 +61,9 @@ async fn main() -> Result<()> {
     let setups =
         if arguments.setups.is_empty() { Setup::value_variants() } else { &arguments.setups };
     println!(
-        "| Set-up | Faults | Dropped futures | Calls told to retry | Ids checked | Orders checked | Edits and deletes | Slowest recovery | Violations |"
+        "| Set-up | Faults | Dropped futures | Calls told to retry | Ids checked | Orders checked | Edits and deletes | Ids from a sequence | Numbers from a series | Slowest recovery | Violations |"
     );
-    println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|");
+    println!("|---|--:|--:|--:|--:|--:|--:|--:|--:|--:|--:|");
     let mut violations = Vec::new();
     for &setup in setups {
         let folder = tempfile::Builder::new().prefix("fault-run-").tempdir()?;
@@ -136,6 +137,8 @@ async fn run(setup: Setup, arguments: &Arguments, folder: &Path) -> Result<Vec<S
         log.ids.len(),
         log.stored.len(),
         edits,
+        log.tickets.len(),
+        log.receipts.len(),
     ];
     let counts = counts.map(|count| count.to_string()).join(" | ");
     println!("| {setup:?} | {counts} | {:.1} s | {} |", slowest.as_secs_f64(), violations.len());

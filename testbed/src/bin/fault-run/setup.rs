@@ -15,6 +15,7 @@ use tokio::time::sleep;
 use crate::{
     client::TIMEOUT,
     orders::{COUNTER, line, order},
+    tickets::{CREATE_RECEIPTS, ticket},
 };
 
 const DATABASE: &str = "faults";
@@ -106,7 +107,7 @@ impl Deployment {
         match setup {
             Setup::Standby => servers.push(servers[0].synchronous_standby().await?),
             // Fewer connections than the clients have, but more than their open transactions.
-            Setup::Pgbouncer => servers.push(servers[0].pgbouncer(clients as u32 + 2).await?),
+            Setup::Pgbouncer => servers.push(servers[0].pgbouncer(2 * clients as u32 + 2).await?),
             _ => {}
         }
         let entry = |client: usize| match setup {
@@ -126,6 +127,8 @@ impl Deployment {
             db.execute_unprepared("PRAGMA journal_mode = WAL").await?;
         }
         db.execute(&Layout::default().create_statement(db.get_database_backend())).await?;
+        create_table(ticket::Entity, &db).await?;
+        db.execute_unprepared(CREATE_RECEIPTS).await?;
         create_table(order::Entity, &db).await?;
         create_table(line::Entity, &db).await?;
         if setup == Setup::Galera {
