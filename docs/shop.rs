@@ -4,7 +4,7 @@ use sea_orm::{
     ActiveValue::Set, Database, EntityLoaderTrait, Schema, SqlErr, TransactionTrait,
     entity::prelude::*,
 };
-use sea_orm_key_table::prelude::*;
+use sea_orm_key_table::{Series, prelude::*};
 
 mod customer {
     use super::*;
