@@ -3,7 +3,7 @@
 use sea_orm::{ConnectionTrait, DbBackend, DbErr, Statement, Value};
 
 use super::Sequence;
-use crate::{Error, error::Fault};
+use crate::{Error, error::Fault, support::is_pool};
 
 /// Gives the `regclass` of the sequence behind the column `$column` of `$schema`.`$table`, or NULL.
 ///
@@ -21,44 +21,52 @@ pub const POSTGRES_SEQUENCE: &str = "(
 
 const NO_SEQUENCE: &str = "make it an identity column, or make `nextval(..)` its whole default";
 
-pub(super) async fn draw(
+pub(super) async fn draw<C: ConnectionTrait>(
     wanted: &[(Sequence, usize)],
-    db: &impl ConnectionTrait,
+    db: &C,
 ) -> Result<Vec<Vec<i64>>, Error> {
-    let (mut parts, mut values) = (Vec::new(), Vec::new());
-    for (at, (sequence, count)) in wanted.iter().enumerate() {
+    let (mut lists, mut values) = (Vec::new(), Vec::new());
+    for (sequence, count) in wanted {
         let source = source(sequence, &mut values);
         values.push((*count as i64).into());
         // If the planner could see the count, it would plan the look at the catalog anew for each call.
         let count = format!("(SELECT ${})", values.len());
-        parts.push(format!("SELECT {at}, nextval({source}) FROM generate_series(1, {count})"));
+        lists.push(format!(
+            "(SELECT string_agg(nextval({source})::text, ' ') FROM generate_series(1, {count}))"
+        ));
     }
-    let query =
-        Statement::from_sql_and_values(DbBackend::Postgres, parts.join(" UNION ALL "), values);
+    if is_pool::<C>() {
+        // This statement need not wait for the disk: the commit of a row with one of its ids will.
+        lists.push("set_config('synchronous_commit', 'off', true)".into());
+    }
+    let query = Statement::from_sql_and_values(
+        DbBackend::Postgres,
+        format!("SELECT {}", lists.join(", ")),
+        values,
+    );
     let all = Vec::from_iter(wanted.iter().map(|(sequence, _)| sequence));
     let rows = db
         .query_all_raw(query)
         .await
         .map_err(|error| explain(error, &all, "grant this user USAGE on its sequence"))?;
 
-    let mut drawn = Vec::from_iter(wanted.iter().map(|(_, count)| Vec::with_capacity(*count)));
-    for row in rows {
-        let (at, id) =
-            (row.try_get_by_index::<i32>(0)? as usize, row.try_get_by_index::<Option<i64>>(1)?);
-        let Some((sequence, ids)) = all.get(at).zip(drawn.get_mut(at)) else { continue };
-        match id {
-            None => return Err(sequence.missing(NO_SEQUENCE)),
-            Some(..0) => return Err(sequence.missing("its sequence gives negative numbers")),
-            Some(id) if id > sequence.max => return Err(sequence.exhausted()),
-            Some(id) => ids.push(id),
-        }
-    }
-    if drawn.iter().zip(wanted).any(|(ids, (_, count))| ids.len() != *count) {
-        return Err(
-            DbErr::Type("a sequence gave another number of ids than was asked for".into()).into()
+    let ids = |(at, (sequence, count)): (usize, &(Sequence, usize))| {
+        let list = rows
+            .first()
+            .map(|row| row.try_get_by_index::<Option<String>>(at))
+            .transpose()?
+            .flatten();
+        let ids = Vec::from_iter(
+            list.iter().flat_map(|list| list.split(' ')).filter_map(|id| id.parse::<i64>().ok()),
         );
-    }
-    Ok(drawn)
+        match (ids.iter().min(), ids.iter().max()) {
+            _ if ids.len() != *count => Err(sequence.missing(NO_SEQUENCE)),
+            (Some(..0), _) => Err(sequence.missing("its sequence gives negative numbers")),
+            (_, Some(&id)) if id > sequence.max => Err(sequence.exhausted()),
+            _ => Ok(ids),
+        }
+    };
+    wanted.iter().enumerate().map(ids).collect()
 }
 
 pub(super) async fn reseed(sequence: &Sequence, db: &impl ConnectionTrait) -> Result<(), Error> {

@@ -50,12 +50,10 @@ async fn racing_writers_commit_one_to_n(t: &Test) -> Result<()> {
         }
     };
     let db = t.pool(8).await?;
-    // With a `KeyTable`, and with none.
-    let with: JoinSet<_> =
-        (0..8).map(|writer| t.keys.scope(write("with", writer, db.clone()))).collect();
-    with.join_all().await;
-    JoinSet::from_iter((0..8).map(|writer| write("without", writer, db.clone()))).join_all().await;
-    for name in ["with", "without"] {
+    // With no `KeyTable` at all, a series does as under `transactional()`.
+    for (name, keys) in [("with", t.keys.clone()), ("without", KeyTable::transactional())] {
+        let writers = (0..8).map(|writer| keys.scope(write(name, writer, db.clone())));
+        JoinSet::from_iter(writers).join_all().await;
         let sql = format!("SELECT number FROM drawn WHERE series = '{name}' ORDER BY number");
         assert_eq!(t.rows::<i64>(&sql).await?, Vec::from_iter(1..=48));
     }
