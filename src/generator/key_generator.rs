@@ -1,15 +1,9 @@
-use std::{
-    fmt,
-    ops::Range,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll},
-};
+use std::{fmt, ops::Range, sync::Arc};
 
 use sea_orm::{ConnectionTrait, DbBackend};
 
 use super::{KeyTable, consumer::Consumer, counter::CachedCounter};
-use crate::{Error, support::BoxFuture};
+use crate::Error;
 
 /// The ids of one counter, from [`KeyTable::generator`]. Clones share one cache.
 ///
@@ -45,11 +39,14 @@ impl KeyGenerator {
     /// `db` is the connection or transaction that the caller is working in. Dropping the future
     /// can leave a gap, never a duplicate.
     #[inline]
-    pub fn next_key<'a, C: ConnectionTrait>(
-        &'a self,
-        db: &'a C,
-    ) -> impl Future<Output = Result<i64, Error>> + Send {
-        NextKey { generator: self, db, slow: None }
+    pub async fn next_key<C: ConnectionTrait>(&self, db: &C) -> Result<i64, Error> {
+        if self.backend == Some(db.get_database_backend())
+            && let Some(id) = self.counter.cache.take(|| self.keys.shared.prefetch(&self.consumer))
+        {
+            return Ok(id);
+        }
+        // Boxed, so that the future of a cached id stays a few words long.
+        Ok(Box::pin(self.next_keys(1, db)).await?.start)
     }
 
     /// `count` consecutive ids.
@@ -64,44 +61,6 @@ impl KeyGenerator {
     ) -> Result<Range<i64>, Error> {
         let mut runs = self.keys.shared.draw(&self.consumer, count, true, db).await?;
         Ok(runs.pop().unwrap_or(0..0))
-    }
-}
-
-/// Written by hand, so that a cached id is a few instructions in the caller's own code. An
-/// `async fn` would be a call, and would set up the state of the slow path each time.
-struct NextKey<'a, C> {
-    generator: &'a KeyGenerator,
-    db: &'a C,
-    /// Its error is boxed, so that an id comes back in a register.
-    slow: Option<BoxFuture<'a, Result<i64, Box<Error>>>>,
-}
-
-impl<C: ConnectionTrait> Future for NextKey<'_, C> {
-    type Output = Result<i64, Error>;
-
-    #[inline(always)]
-    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let generator = self.generator;
-        if self.slow.is_none()
-            && generator.backend == Some(self.db.get_database_backend())
-            && let Some(id) = generator
-                .counter
-                .cache
-                .take(move || generator.keys.shared.prefetch(&generator.consumer))
-        {
-            return Poll::Ready(Ok(id));
-        }
-        self.poll_slowly(context).map_err(|error| *error)
-    }
-}
-
-impl<C: ConnectionTrait> NextKey<'_, C> {
-    #[cold]
-    #[inline(never)]
-    fn poll_slowly(&mut self, context: &mut Context<'_>) -> Poll<Result<i64, Box<Error>>> {
-        let Self { generator, db, .. } = *self;
-        let draw = async move { Ok(generator.next_keys(1, db).await?.start) };
-        self.slow.get_or_insert_with(|| Box::pin(draw)).as_mut().poll(context)
     }
 }
 
