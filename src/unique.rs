@@ -2,7 +2,7 @@
 
 use sea_orm::{ColumnTrait, DbBackend, EntityTrait, IdenStatic, Iterable, Schema};
 
-/// The columns of each `unique` and `unique_key` of `E`, as positions in its `Column`.
+/// The columns of each `unique` and `unique_key` of `E`, by their places in its `Column`.
 pub(crate) fn unique_keys<E: EntityTrait>() -> Vec<Vec<usize>> {
     let columns = || E::Column::iter().enumerate();
     let single = columns().filter(|(_, column)| column.def().is_unique()).map(|(at, _)| vec![at]);

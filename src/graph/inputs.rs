@@ -8,13 +8,12 @@ use sea_orm::{
 };
 
 use super::{
-    connection::Driver,
     execute::{Wanted, note_loss},
-    model::{EntityType, FlatModel, IdSource, RowId, value_tuple},
+    model::{EntityType, IdSource, RowId, value_tuple},
     reassemble::reassemble,
     save,
     stage::{
-        Mode, Roots, Stage,
+        Call, FlatModel, Roots, Stage,
         describe::{Mergeable, Nested},
         field::{Convertible, NestedQueue},
     },
@@ -71,7 +70,7 @@ where
     ) -> Result<Id<M::Entity>, Error> {
         let entity = EntityType::new::<M::Entity>(Some(IdSource::of::<M::Entity>()), M::relations);
         let models = Box::new(NestedQueue::<M::Entity>(vec![self].into_iter()));
-        let (roots, _) = stage.take_in(Roots { entity, models }, Mode::Add, db).await?;
+        let (roots, _) = stage.take_in(Roots { entity, models }, Call::Add, db).await?;
         Ok(id_of::<M::Entity>(stage, roots[0]))
     }
 }
@@ -104,11 +103,11 @@ pub trait SaveGraph: ActiveModelTrait + Send + 'static + sealed::Sealed<sealed::
         async move {
             let mut stage = Stage::default();
             let (_, outline) =
-                match stage.take_in(Self::roots(vec![self]), Mode::MergeAlone, db).await {
+                match stage.take_in(Self::roots(vec![self]), Call::SaveGraph, db).await {
                     Ok(taken) => taken,
                     Err(error) => return Err(note_loss(error, db).await),
                 };
-            let (_, stored) = save::save(&stage, Wanted::Models, Some(Driver::of(db)), db).await?;
+            let (_, stored) = save::save(&stage, Wanted::Models, db).await?;
             let model = reassemble(&stage.tables, &outline, &stored).and_then(Self::from_nested);
             Ok(model.expect("a model is put together from the types that it was taken apart into"))
         }

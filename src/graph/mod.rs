@@ -1,5 +1,6 @@
 //! Related rows, linked in memory and saved in a few statements.
 
+mod attempt;
 mod batch;
 mod caution;
 mod check;
@@ -7,10 +8,13 @@ mod dialect;
 mod execute;
 #[cfg(test)]
 mod fixtures;
+mod follow;
 mod inputs;
+mod lock_order;
 pub(crate) mod model;
 mod outcomes;
 mod plan;
+mod read;
 mod reassemble;
 mod resolve;
 mod save;
@@ -24,15 +28,15 @@ use sea_orm::{
 };
 
 use self::{
-    connection::Driver,
     execute::{Wanted, note_loss},
     inputs::id_of,
-    model::{Declaration, FlatModel, Operation, RowId},
-    stage::{Mode, NaturalKey, Stage},
+    model::{ColumnIdx, Declaration, Operation, RowId, TableIdx},
+    stage::{Call, NaturalKey, Stage},
 };
 pub use self::{
     inputs::{GraphModel, SaveGraph},
     outcomes::{Inserted, Returned, Saved},
+    stage::FlatModel,
 };
 use crate::{Error, Id, connection};
 
@@ -47,8 +51,6 @@ use crate::{Error, Id, connection};
 #[derive(Default)]
 pub struct Graph {
     stage: Stage,
-    /// That of the last connection seen.
-    driver: Option<Driver>,
 }
 
 impl Graph {
@@ -76,7 +78,6 @@ impl Graph {
         M: GraphModel<Shape>,
         C: ConnectionTrait,
     {
-        self.driver = Some(Driver::of(db));
         match model.add_to(&mut self.stage, db).await {
             Ok(id) => Ok(id),
             Err(error) => Err(note_loss(error, db).await),
@@ -111,7 +112,7 @@ impl Graph {
         model: M,
         db: &C,
     ) -> Result<Id<M::Entity>, Error> {
-        Ok(self.take_in(vec![model], Mode::Merge, db).await?.remove(0))
+        Ok(self.take_in(vec![model], Call::Merge, db).await?.remove(0))
     }
 
     /// [`merge`](Self::merge) for many models, with the look-ups of their natural keys batched. Gives
@@ -121,7 +122,7 @@ impl Graph {
         models: impl IntoIterator<Item = M>,
         db: &C,
     ) -> impl Future<Output = Result<Vec<Id<M::Entity>>, Error>> + Send {
-        self.take_in(models.into_iter().collect(), Mode::Merge, db)
+        self.take_in(models.into_iter().collect(), Call::Merge, db)
     }
 
     /// Adds a deep copy of a loaded model under new ids, and gives the id of the new root.
@@ -139,7 +140,7 @@ impl Graph {
         model: M,
         db: &C,
     ) -> Result<Id<M::Entity>, Error> {
-        Ok(self.take_in(vec![model], Mode::Copy, db).await?.remove(0))
+        Ok(self.take_in(vec![model], Call::Copy, db).await?.remove(0))
     }
 
     /// Find or create: in later merges, a row of `E` with no key that equals a stored row in `columns`
@@ -198,8 +199,8 @@ impl Graph {
     /// key yet is left out.
     pub fn ids<E: EntityTrait>(&self) -> Vec<Id<E>> {
         let is_of_entity =
-            |&table: &usize| self.stage.tables[table].schema.entity == TypeId::of::<E>();
-        let Some(at) = (0..self.stage.tables.len()).find(is_of_entity) else { return Vec::new() };
+            |&table: &TableIdx| self.stage.tables[table].schema.entity == TypeId::of::<E>();
+        let Some(at) = self.stage.tables.indices().find(is_of_entity) else { return Vec::new() };
         let table = &self.stage.tables[at];
         let rows = table.rows_to(Operation::Insert).filter(|&row| table.has_key(row));
         rows.map(|row| id_of::<E>(&self.stage, RowId { table: at, row })).collect()
@@ -223,7 +224,7 @@ impl Graph {
     /// Those of `save`, and [`Error::Inexpressible`] if the graph holds an edit.
     pub async fn insert<T: TransactionTrait>(&self, db: &T) -> Result<Inserted, Error> {
         save::refuse_edits(&self.stage)?;
-        let (saved, _) = save::save(&self.stage, Wanted::ForHooks, self.driver, db).await?;
+        let (saved, _) = save::save(&self.stage, Wanted::ForHooks, db).await?;
         Ok(Inserted::new(saved))
     }
 
@@ -249,7 +250,7 @@ impl Graph {
     /// [`Error::Statement`] for what the database or a hook refuses, and [`Error::RowsLost`] for what
     /// it silently skips.
     pub async fn save<T: TransactionTrait>(&self, db: &T) -> Result<Saved, Error> {
-        Ok(save::save(&self.stage, Wanted::ForHooks, self.driver, db).await?.0)
+        Ok(save::save(&self.stage, Wanted::ForHooks, db).await?.0)
     }
 
     /// Like [`save`](Self::save), and gives the inserted and updated rows as they are stored.
@@ -259,7 +260,7 @@ impl Graph {
         &self,
         db: &T,
     ) -> Result<Returned, Error> {
-        let (saved, stored) = save::save(&self.stage, Wanted::All, self.driver, db).await?;
+        let (saved, stored) = save::save(&self.stage, Wanted::All, db).await?;
         Ok(Returned::new(saved, stored))
     }
 
@@ -272,7 +273,7 @@ impl Graph {
     ///
     /// SQLite checks a deferred foreign key only at a commit, so this does not find one that dangles.
     pub async fn check<T: TransactionTrait>(&self, db: &T) -> Result<(), Error> {
-        check::check(&self.stage, self.driver, db).await
+        check::check(&self.stage, db).await
     }
 
     /// Like [`insert`](Self::insert), but on PostgreSQL a small graph goes as one statement, with no
@@ -294,11 +295,10 @@ impl Graph {
     async fn take_in<M: SaveGraph, C: ConnectionTrait>(
         &mut self,
         models: Vec<M>,
-        mode: Mode,
+        call: Call,
         db: &C,
     ) -> Result<Vec<Id<M::Entity>>, Error> {
-        self.driver = Some(Driver::of(db));
-        let (roots, _) = match self.stage.take_in(M::roots(models), mode, db).await {
+        let (roots, _) = match self.stage.take_in(M::roots(models), call, db).await {
             Ok(taken) => taken,
             Err(error) => return Err(note_loss(error, db).await),
         };
@@ -313,7 +313,7 @@ impl Graph {
         let names: Vec<_> = columns.into_iter().map(|column| column.as_str()).collect();
         let columns =
             E::Column::iter().enumerate().filter(|(_, column)| names.contains(&column.as_str()));
-        let columns = columns.map(|(at, _)| at).collect();
+        let columns = columns.map(|(at, _)| ColumnIdx::new(at)).collect();
         self.stage
             .natural_keys
             .by_entity

@@ -5,7 +5,7 @@ use std::any::Any;
 use foldhash::HashMap;
 
 use super::{
-    model::{Origin, StoredTable, Tables},
+    model::{FieldIdx, IndexVec, Origin, StoredTable, Tables},
     stage::Outline,
 };
 
@@ -17,7 +17,7 @@ pub(super) fn reassemble(
 ) -> Option<Box<dyn Any + Send>> {
     // Another mention may have done a row's writing, and a row may have had no key before it.
     let (mut by_row, mut by_key) = (HashMap::default(), HashMap::default());
-    for (at, table) in stored.iter().enumerate() {
+    for (at, table) in tables.indices().zip(stored) {
         for (row, stored) in &table.rows {
             by_row.insert((at, *row), &**stored);
             by_key.extend(stored.key_in(&table.schema.key).map(|key| ((at, key), &**stored)));
@@ -25,8 +25,9 @@ pub(super) fn reassemble(
     }
 
     // From the last mention back, so that what is nested in a model is ready before it.
-    let mut contents: Vec<Vec<_>> = outline.fields.iter().map(|_| Vec::new()).collect();
-    for (number, mention) in outline.mentions.iter().enumerate().rev() {
+    let mut contents: IndexVec<FieldIdx, Vec<_>> =
+        outline.fields.iter().map(|_| Vec::new()).collect();
+    for (number, mention) in outline.mentions.iter_enumerated().rev() {
         let (at, row, table) = (mention.id.table, mention.id.row, &tables[mention.id.table]);
         if table.rows[row].origin == Origin::Link {
             continue;
@@ -35,7 +36,7 @@ pub(super) fn reassemble(
         let stored = by_row.get(&(at, row)).or_else(|| by_key.get(&(at, table.key(row)?)));
         let mut model = (entity.nest)(&*table.models, row, stored.copied())?;
         while let Some(field) =
-            outline.fields[..contents.len()].last().filter(|field| field.owner == number)
+            outline.fields.raw[..contents.len()].last().filter(|field| field.owner == number)
         {
             let mut models = contents.pop()?;
             models.reverse();

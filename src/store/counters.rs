@@ -9,7 +9,7 @@ use sea_orm::{ConnectionTrait, DbBackend, DbErr, QueryResult, sea_query::UpdateS
 
 use super::{
     catalog::{self, Facts},
-    statements::{Session, Statements},
+    statements::{Statements, Whose},
 };
 use crate::{Error, Layout, error::Fault, layout::NAME_LIMIT, support::is_pool};
 
@@ -47,7 +47,7 @@ pub(crate) fn check_name(name: &str, limit: usize) -> Result<(), Error> {
     Ok(())
 }
 
-/// The key table, as one kind of session sees it.
+/// The key table, as the `KeyTable`'s own connection sees it, or the caller's.
 #[derive(Debug)]
 pub(crate) struct Counters {
     sql: Statements,
@@ -66,7 +66,7 @@ impl Counters {
         create: bool,
         db: &impl ConnectionTrait,
     ) -> Result<Self, Error> {
-        let mut this = Self::new(layout, db.get_database_backend(), Session::Own);
+        let mut this = Self::new(layout, db.get_database_backend(), Whose::Own);
         match this.check_rows(db).await {
             Err(Error::MissingTable { .. }) if create => {
                 // The loser of a race to create it gets an error, and then finds the table.
@@ -95,7 +95,7 @@ impl Counters {
         db: &C,
     ) -> Result<Self, Error> {
         let backend = db.get_database_backend();
-        let this = Self::new(layout, backend, Session::Callers);
+        let this = Self::new(layout, backend, Whose::Callers);
         let is_missing = async || {
             matches!(this.update(&this.sql.probe(), db).await, Err(Error::MissingTable { .. }))
         };
@@ -119,13 +119,13 @@ impl Counters {
         Ok(this)
     }
 
-    fn new(layout: &Layout, backend: DbBackend, session: Session) -> Self {
+    fn new(layout: &Layout, backend: DbBackend, whose: Whose) -> Self {
         Self {
-            sql: Statements::new(layout, backend, session),
+            sql: Statements::new(layout, backend, whose),
             offset: layout.offset(),
             facts: None,
             // `LAST_INSERT_ID(..)` would overwrite a value that belongs to the caller.
-            read_first: (backend == DbBackend::MySql && session == Session::Callers).into(),
+            read_first: (backend == DbBackend::MySql && whose == Whose::Callers).into(),
         }
     }
 
@@ -188,7 +188,7 @@ impl Counters {
         if next_id > self.limit() {
             return Err(Error::Exhausted { name: name.into(), max: self.limit() - 1 });
         }
-        if self.sql.session == Session::Callers || self.read(name, db).await?.is_none() {
+        if self.sql.whose == Whose::Callers || self.read(name, db).await?.is_none() {
             self.create(name, next_id, db).await?;
         }
         if self.set(name, next_id, next_id, db).await? {

@@ -21,7 +21,7 @@ const DURABLE_COMMIT: &str = "set_config('synchronous_commit', \
 
 /// Whose connection a statement runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Session {
+pub(super) enum Whose {
     /// The `KeyTable`'s, where each statement commits.
     Own,
     /// The caller's, which may be a transaction, and whose settings are not ours to change.
@@ -31,14 +31,14 @@ pub(super) enum Session {
 #[derive(Debug)]
 pub(super) struct Statements {
     pub backend: DbBackend,
-    pub session: Session,
+    pub whose: Whose,
     pub names: Names,
     extra: Option<(&'static str, i32)>,
 }
 
 impl Statements {
-    pub fn new(layout: &Layout, backend: DbBackend, session: Session) -> Self {
-        Self { backend, session, names: layout.names(backend), extra: layout.extra() }
+    pub fn new(layout: &Layout, backend: DbBackend, whose: Whose) -> Self {
+        Self { backend, whose, names: layout.names(backend), extra: layout.extra() }
     }
 
     /// Sets the counter to `max(counter, floor) + size` if it lies in `lowest..=highest`, and
@@ -102,7 +102,7 @@ impl Statements {
     /// One row of [`list`](Self::list).
     pub fn read(&self, name: &str) -> SelectStatement {
         let mut select = self.list();
-        if self.session == Session::Callers {
+        if self.whose == Whose::Callers {
             // The lock makes a transaction see past its snapshot.
             select.lock_exclusive();
         }
@@ -127,11 +127,11 @@ impl Statements {
             .and_where(self.name().eq(self.arg(name)))
             .and_where(self.is_integer());
         let stored = as_bigint(Expr::col(self.names.value_column.clone()), self.backend);
-        match (self.backend, self.session) {
+        match (self.backend, self.whose) {
             // Without autocommit the reservation would be acknowledged and never committed.
-            (DbBackend::MySql, Session::Own) => update.and_where(Expr::cust("@@autocommit = 1")),
-            (DbBackend::MySql, Session::Callers) => &mut update,
-            (DbBackend::Postgres, Session::Own) => {
+            (DbBackend::MySql, Whose::Own) => update.and_where(Expr::cust("@@autocommit = 1")),
+            (DbBackend::MySql, Whose::Callers) => &mut update,
+            (DbBackend::Postgres, Whose::Own) => {
                 update.returning(Query::returning().exprs([stored, Expr::cust(DURABLE_COMMIT)]))
             }
             _ => update.returning(Query::returning().expr(stored)),
@@ -141,8 +141,8 @@ impl Statements {
 
     /// A bound value; or an escaped literal, where the `KeyTable`'s own connection binds none.
     fn arg(&self, value: impl Into<Value>) -> Expr {
-        match (self.backend, self.session) {
-            (DbBackend::Postgres, Session::Own) => Expr::Constant(value.into()),
+        match (self.backend, self.whose) {
+            (DbBackend::Postgres, Whose::Own) => Expr::Constant(value.into()),
             _ => Expr::Value(value.into()),
         }
     }

@@ -13,7 +13,7 @@ use sea_orm::{
 use super::sizes::{BINDS_PER_EXPRESSION, Limits, MOST_BYTES};
 use crate::{
     Error,
-    graph::model::{Column, Table, integer},
+    graph::model::{Column, ColumnIdx, RowIdx, Table, integer},
 };
 
 pub(crate) struct Cells {
@@ -25,7 +25,7 @@ pub(crate) struct Cells {
     pub values: Vec<Value>,
     /// The cells that are more than a bare value. Their entries in `values` mean nothing.
     pub exprs: BTreeMap<usize, Expr>,
-    /// By position in the row, the type that each bare value is cast to.
+    /// By place in the row, the type that each bare value is cast to.
     pub casts: BTreeMap<usize, DynIden>,
     pub bytes: usize,
     /// Whether more rows would have fitted, but for their bytes.
@@ -82,9 +82,9 @@ impl Cells {
     pub fn push_row(
         &mut self,
         table: &Table,
-        row: usize,
-        columns: &[usize],
-        nulls: &[usize],
+        row: RowIdx,
+        columns: &[ColumnIdx],
+        nulls: &[ColumnIdx],
     ) -> Result<(), Error> {
         columns.iter().try_for_each(|&column| {
             let value = if nulls.contains(&column) {
@@ -98,7 +98,7 @@ impl Cells {
     }
 
     /// Appends a value of a column, as SeaORM would send it.
-    pub fn push(&mut self, table: &Table, column: usize, value: Value) -> Result<(), Error> {
+    pub fn push(&mut self, table: &Table, column: ColumnIdx, value: Value) -> Result<(), Error> {
         let described = &table.schema.columns[column];
         if let Some(what) = (self.limits.unbindable)(&value, described) {
             let problem = format!("`{}` holds {what}", described.name);
@@ -149,9 +149,9 @@ impl Cells {
         }
     }
 
-    /// `expr`, which stands for a value at `position` in a row, with that value's cast.
-    pub fn cast(&self, position: usize, expr: Expr) -> Expr {
-        match self.casts.get(&position) {
+    /// `expr`, which stands for a value at `place` in a row, with that value's cast.
+    pub fn cast(&self, place: usize, expr: Expr) -> Expr {
+        match self.casts.get(&place) {
             Some(name) => Expr::AsEnum(name.clone(), Box::new(expr)),
             None => expr,
         }

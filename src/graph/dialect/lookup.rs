@@ -4,14 +4,14 @@ use sea_orm::{QueryResult, Value, sea_query::Expr};
 
 use crate::{
     Error,
-    graph::model::{Key, Table},
+    graph::model::{ColumnIdx, Key, Table},
 };
 
 /// A search for the rows of `table` that have certain values in `columns`.
 #[derive(Clone)]
 pub(crate) struct Lookup<'a> {
     pub table: &'a Table,
-    pub columns: &'a [usize],
+    pub columns: &'a [ColumnIdx],
     pub output: Output,
     pub lock: Lock,
     /// What else the rows must satisfy.
@@ -21,7 +21,7 @@ pub(crate) struct Lookup<'a> {
 }
 
 impl<'a> Lookup<'a> {
-    pub fn new(table: &'a Table, columns: &'a [usize], output: Output) -> Self {
+    pub fn new(table: &'a Table, columns: &'a [ColumnIdx], output: Output) -> Self {
         Self { table, columns, output, lock: Lock::None, filter: None, limit: None }
     }
 }
@@ -61,7 +61,7 @@ impl Output {
         self,
         table: &Table,
         result: &QueryResult,
-        columns: &[usize],
+        columns: &[ColumnIdx],
     ) -> Result<Vec<Value>, Error> {
         let failed = |error| table.unreadable(error);
         if self == Self::Rows {
@@ -72,7 +72,7 @@ impl Output {
         if columns == table.schema.key {
             return Ok(key);
         }
-        let part = |column: &usize| table.schema.key.iter().position(|part| part == column);
+        let part = |column: &ColumnIdx| table.schema.key.iter().position(|part| part == column);
         Ok(columns.iter().filter_map(|column| Some(key[part(column)?].clone())).collect())
     }
 }

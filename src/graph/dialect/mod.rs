@@ -3,7 +3,7 @@
 //! [`standard`] has the statements that the engines share. Each engine's file has all that differs
 //! from them: its limits, its own forms, and its workarounds.
 
-mod database;
+mod engine;
 mod lookup;
 mod mysql;
 mod postgres;
@@ -13,19 +13,20 @@ mod unbindable;
 
 use sea_orm::{
     DbBackend, DbErr, Value,
-    sea_query::{Expr, ExprTrait, InsertStatement, JoinType, SelectStatement},
+    sea_query::{Expr, ExprTrait, InsertStatement, SelectStatement},
 };
 
 use self::standard::Given;
 pub(crate) use self::{
-    database::Database,
+    engine::{DropHazards, Engine, Knots},
     lookup::{Lock, Lookup, Output},
     sqlite::READ_THEN_WRITE,
+    standard::{SOUGHT, count, select},
 };
 use super::{
     batch::{Cells, Defaults, Limits},
     connection::{Connection, Sql},
-    model::{Table, Tables},
+    model::{ColumnIdx, IndexVec, RowIdx, Table, TableIdx, Tables},
 };
 
 /// An engine's dialect, with what it has learnt about the server during one call.
@@ -37,42 +38,30 @@ pub(crate) fn dialect(db: Connection<'_>) -> Box<dyn Dialect> {
     }
 }
 
-/// What a driver makes of a future that is dropped half-way through a round trip.
-#[derive(Clone, Copy)]
-pub(crate) struct DropHazards {
-    /// Whether a dropped `begin` on the pool harms the connection.
-    pub in_begin: bool,
-    /// Whether a dropped statement in the graph's own transaction does.
-    pub in_statement: bool,
-    /// Whether the answer can arrive only while one of the runtime's threads polls the sockets.
-    pub needs_runtime: bool,
-}
-
-impl DropHazards {
-    pub fn of(backend: DbBackend) -> Self {
-        match backend {
-            DbBackend::Postgres => postgres::DROP_HAZARDS,
-            DbBackend::MySql => mysql::DROP_HAZARDS,
-            _ => sqlite::DROP_HAZARDS,
-        }
+pub(crate) fn engine(backend: DbBackend) -> &'static Engine {
+    match backend {
+        DbBackend::Postgres => &postgres::ENGINE,
+        DbBackend::MySql => &mysql::ENGINE,
+        _ => &sqlite::ENGINE,
     }
 }
 
-/// How an engine stores a knot: a cycle of rows with no nullable foreign key.
-#[derive(Clone, Copy)]
-pub(crate) enum Knots {
-    /// By [`Dialect::insert_at_once`].
-    InOneStatement,
-    /// Table by table, after this statement has put the checks off until the commit.
-    After(&'static str),
-    /// It cannot. The text completes "a cycle with no nullable link, which …".
-    Refused(&'static str),
+/// After the database has refused a statement with `error`: whether it has also ended the whole
+/// transaction. The driver does not notice that, so later statements would commit one by one.
+/// Then this opens a transaction in its place, which stores nothing, and which the driver can
+/// roll back level by level.
+pub(crate) async fn replace_lost_transaction(error: &DbErr, db: Connection<'_>) -> bool {
+    match db.0.backend() {
+        DbBackend::Postgres => false,
+        DbBackend::MySql => mysql::lost_transaction::replace(error, db).await,
+        _ => sqlite::replace_lost_transaction(db).await,
+    }
 }
 
 /// One statement's worth of new rows.
 pub(crate) struct Insert<'a> {
     pub table: &'a Table,
-    pub columns: &'a [usize],
+    pub columns: &'a [ColumnIdx],
     pub cells: Cells,
     pub returns_rows: bool,
 }
@@ -80,29 +69,24 @@ pub(crate) struct Insert<'a> {
 /// One statement's worth of changes. A row of `cells` has a primary key, and then `columns`.
 pub(crate) struct Update<'a> {
     pub table: &'a Table,
-    pub columns: &'a [usize],
-    /// The columns that must keep their values: see [`Dialect::changes_unasked`].
-    pub pinned: &'a [usize],
+    pub columns: &'a [ColumnIdx],
+    /// The columns that must keep their values: see [`Engine::stamps_updates`].
+    pub pinned: &'a [ColumnIdx],
     pub cells: Cells,
     pub returns_rows: bool,
 }
 
+/// How an engine's statements are written, and what it must be asked for that.
 #[async_trait::async_trait]
 pub(crate) trait Dialect: Send + Sync {
+    fn engine(&self) -> &'static Engine;
+
     fn limits(&self) -> Limits;
 
     /// Asks the server whether statements may be longer than [`limits`](Self::limits) says. False
     /// if there is nothing more to learn.
     async fn raise_limits(&mut self, _db: Connection<'_>) -> Result<bool, DbErr> {
         Ok(false)
-    }
-
-    /// After the database has refused a statement with `error`: whether it has also ended the whole
-    /// transaction. The driver does not notice that, so later statements would commit one by one.
-    /// Then this opens a transaction in its place, which stores nothing, and which the driver can
-    /// roll back level by level.
-    async fn replace_lost_transaction(&self, _error: &DbErr, _db: Connection<'_>) -> bool {
-        false
     }
 
     /// Fails now if a deferred constraint would fail the commit, where the engine can tell.
@@ -115,52 +99,21 @@ pub(crate) trait Dialect: Send + Sync {
         Ok(false)
     }
 
-    fn knots(&self, in_callers_transaction: bool) -> Knots;
-
     /// Whether an insert can return its rows.
     fn returns_inserted_rows(&self) -> bool {
         true
     }
 
-    fn returns_updated_rows(&self) -> bool {
-        true
-    }
-
-    /// Whether rows are locked one by one, so that two transactions can deadlock on them.
-    fn locks_rows(&self) -> bool {
-        true
-    }
-
-    /// Whether so many update commands, for so many rows that are sorted by key, lock them in that order.
-    fn updates_in_order(&self, commands: usize, _rows: usize) -> bool {
-        commands == 1
-    }
-
-    /// Whether [`lock`](Self::lock) keeps its order for a list of keys too, and not only for a join.
-    fn locks_lists_in_order(&self) -> bool {
-        true
-    }
-
     /// Makes `select` lock the rows of `table` that it finds, in the order of their keys.
-    fn lock(&self, table: &Table, lock: Lock, select: &mut SelectStatement);
-
-    /// Whether plain reads see the snapshot of the transaction's first, at the default isolation level.
-    fn reads_a_snapshot(&self) -> bool {
-        false
-    }
-
-    /// Whether pointing a row at another takes a lock on that one, which blocks its updates.
-    fn locks_targets(&self) -> bool {
-        false
-    }
+    fn lock(&self, _table: &Table, _lock: Lock, _select: &mut SelectStatement) {}
 
     /// See [`Schema::text_casts`](super::model::Schema::text_casts).
     async fn text_casts(
         &self,
         _table: &Table,
         _db: Connection<'_>,
-    ) -> Result<Vec<Option<&'static str>>, DbErr> {
-        Ok(Vec::new())
+    ) -> Result<IndexVec<ColumnIdx, Option<&'static str>>, DbErr> {
+        Ok(IndexVec::new())
     }
 
     /// Whether a transaction should write before it reads.
@@ -168,13 +121,8 @@ pub(crate) trait Dialect: Send + Sync {
         false
     }
 
-    /// Whether an update can change this column without being asked to.
-    fn changes_unasked(&self, _table: &Table, _column: usize) -> bool {
-        false
-    }
-
     /// Whether the text of a statement for `cells` is the same for any number of rows.
-    fn binds_arrays(&self, _table: &Table, _columns: &[usize], _cells: &Cells) -> bool {
+    fn binds_arrays(&self, _table: &Table, _columns: &[ColumnIdx], _cells: &Cells) -> bool {
         false
     }
 
@@ -182,14 +130,14 @@ pub(crate) trait Dialect: Send + Sync {
     async fn defaults(
         &mut self,
         tables: &Tables<'_>,
-        table: usize,
-        rows: &[usize],
-        mixed: &[usize],
+        table: TableIdx,
+        rows: &[RowIdx],
+        mixed: &[ColumnIdx],
         db: Connection<'_>,
     ) -> Result<Defaults, DbErr>;
 
     /// How many of `rows`, from the first on, may share the next insert.
-    fn may_share_insert(&mut self, _table: &Table, rows: &[usize]) -> usize {
+    fn may_share_insert(&mut self, _table: &Table, rows: &[RowIdx]) -> usize {
         rows.len()
     }
 
@@ -208,18 +156,19 @@ pub(crate) trait Dialect: Send + Sync {
 
     /// `cells` as a table to join with. A row starts with values of `all`, of which those of
     /// `matched` come first, and are compared with the table's.
-    fn given(&self, _table: &Table, _matched: &[usize], _all: &[usize], cells: Cells) -> Given {
+    fn given(
+        &self,
+        _table: &Table,
+        _matched: &[ColumnIdx],
+        _all: &[ColumnIdx],
+        cells: Cells,
+    ) -> Given {
         standard::values_list(cells)
     }
 
     /// The condition that a column has one of the values in `cells`.
-    fn is_among(&self, table: &Table, column: usize, cells: Cells) -> Expr {
+    fn is_among(&self, table: &Table, column: ColumnIdx, cells: Cells) -> Expr {
         standard::qualified(table, column).is_in(cells.into_exprs())
-    }
-
-    /// The join from the given rows to the table that they are looked up in.
-    fn join(&self) -> JoinType {
-        JoinType::InnerJoin
     }
 
     fn update(&self, update: Update<'_>) -> Sql {

@@ -2,13 +2,13 @@
 
 mod defaults;
 mod given;
-mod lost_transaction;
+pub(super) mod lost_transaction;
 mod strict_mode;
 
 use std::fmt::Write;
 
 use sea_orm::{
-    ColumnType, Condition, DbBackend, DbErr, Statement,
+    Condition, DbBackend, DbErr, Statement,
     sea_query::{
         Expr, JoinType, MysqlQueryBuilder, Query, QueryBuilder, SelectStatement, SqlWriterValues,
     },
@@ -16,7 +16,7 @@ use sea_orm::{
 
 use self::strict_mode::StrictMode;
 use super::{
-    Dialect, DropHazards, Insert, Knots, Lock, Update,
+    Dialect, DropHazards, Engine, Insert, Knots, Lock, Update,
     standard::{self, Given, qualified},
     unbindable,
 };
@@ -24,15 +24,28 @@ use crate::{
     graph::{
         batch::{Cells, Defaults, Limits, MOST_BYTES},
         connection::{Connection, Sql},
-        model::{Table, Tables},
+        model::{ColumnIdx, RowIdx, Table, TableIdx, Tables},
     },
     support::as_bigint,
 };
 
-/// A dropped `BEGIN` leaves a transaction open on a pooled connection, and a dropped `PREPARE`
-/// leaves its reply unread.
-pub(super) const DROP_HAZARDS: DropHazards =
-    DropHazards { in_begin: true, in_statement: true, needs_runtime: true };
+/// It checks foreign keys row by row, and turning the checks off would admit any dangling one.
+const KNOTS: Knots = Knots::Refused("MySQL cannot store; make one of its links nullable");
+
+pub(super) static ENGINE: Engine = Engine {
+    // A dropped `BEGIN` leaves a transaction open on a pooled connection, and a dropped `PREPARE`
+    // leaves its reply unread.
+    drop_hazards: DropHazards { in_begin: true, in_statement: true, needs_runtime: true },
+    knots: KNOTS,
+    knots_in_callers_transaction: KNOTS,
+    returns_updated_rows: false,
+    locks_rows: true,
+    locks_as_it_joins: true,
+    locks_targets: true,
+    reads_a_snapshot: true,
+    stamps_updates: true,
+    join: JoinType::StraightJoin,
+};
 
 /// What any server accepts, so that a small graph need not ask.
 const ALWAYS_FITS: usize = 768 << 10;
@@ -64,7 +77,7 @@ impl MySql {
         &self,
         head: &str,
         table: &Table,
-        others: &[usize],
+        others: &[ColumnIdx],
         cells: Cells,
     ) -> (SqlWriterValues, Vec<Expr>) {
         let key = &table.schema.key;
@@ -84,6 +97,10 @@ impl MySql {
 
 #[async_trait::async_trait]
 impl Dialect for MySql {
+    fn engine(&self) -> &'static Engine {
+        &ENGINE
+    }
+
     fn limits(&self) -> Limits {
         Limits {
             binds: 65_535,
@@ -106,26 +123,8 @@ impl Dialect for MySql {
         Ok(true)
     }
 
-    async fn replace_lost_transaction(&self, error: &DbErr, db: Connection<'_>) -> bool {
-        lost_transaction::replace(error, db).await
-    }
-
-    /// It checks foreign keys row by row, and turning the checks off would admit any dangling one.
-    fn knots(&self, _: bool) -> Knots {
-        Knots::Refused("MySQL cannot store; make one of its links nullable")
-    }
-
     fn returns_inserted_rows(&self) -> bool {
         self.has_returning
-    }
-
-    fn returns_updated_rows(&self) -> bool {
-        false
-    }
-
-    /// It locks rows as it reads them, and may read a list of keys from any index that holds them.
-    fn locks_lists_in_order(&self) -> bool {
-        false
     }
 
     /// The join goes along the given rows.
@@ -137,28 +136,12 @@ impl Dialect for MySql {
         };
     }
 
-    fn reads_a_snapshot(&self) -> bool {
-        true
-    }
-
-    fn locks_targets(&self) -> bool {
-        true
-    }
-
-    /// The column may have `ON UPDATE CURRENT_TIMESTAMP`.
-    fn changes_unasked(&self, table: &Table, column: usize) -> bool {
-        use ColumnType::{Custom, DateTime, Timestamp, TimestampWithTimeZone};
-
-        let column_type = &table.schema.columns[column].column_type;
-        matches!(column_type, DateTime | Timestamp | TimestampWithTimeZone | Custom(_))
-    }
-
     async fn defaults(
         &mut self,
         tables: &Tables<'_>,
-        table: usize,
-        rows: &[usize],
-        mixed: &[usize],
+        table: TableIdx,
+        rows: &[RowIdx],
+        mixed: &[ColumnIdx],
         db: Connection<'_>,
     ) -> Result<Defaults, DbErr> {
         match self.takes_text {
@@ -167,7 +150,7 @@ impl Dialect for MySql {
         }
     }
 
-    fn may_share_insert(&mut self, table: &Table, rows: &[usize]) -> usize {
+    fn may_share_insert(&mut self, table: &Table, rows: &[RowIdx]) -> usize {
         self.strict_mode.may_share_insert(table, rows)
     }
 
@@ -180,12 +163,14 @@ impl Dialect for MySql {
         self.strict_mode.is_refuted_by(error)
     }
 
-    fn given(&self, table: &Table, matched: &[usize], all: &[usize], cells: Cells) -> Given {
+    fn given(
+        &self,
+        table: &Table,
+        matched: &[ColumnIdx],
+        all: &[ColumnIdx],
+        cells: Cells,
+    ) -> Given {
         given::given(table, matched, all, cells)
-    }
-
-    fn join(&self) -> JoinType {
-        JoinType::StraightJoin
     }
 
     fn update(&self, update: Update<'_>) -> Sql {

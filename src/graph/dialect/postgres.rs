@@ -8,20 +8,31 @@ use std::collections::BTreeSet;
 use sea_orm::{
     DbBackend, DbErr,
     sea_query::{
-        Asterisk, CommonTableExpression, Expr, ExprTrait, Func, InsertStatement, LockType, Order,
-        Query, SelectStatement, SubQueryStatement, WithClause,
+        Asterisk, CommonTableExpression, Expr, ExprTrait, Func, InsertStatement, JoinType,
+        LockType, Order, Query, SelectStatement, SubQueryStatement, WithClause,
     },
 };
 
-use super::{Dialect, DropHazards, Insert, Knots, Lock, as_sql, standard, unbindable};
+use super::{Dialect, DropHazards, Engine, Insert, Knots, Lock, as_sql, standard, unbindable};
 use crate::graph::{
     batch::{Cells, Defaults, Limits, MOST_BYTES},
     connection::{Connection, Sql},
-    model::{Table, Tables},
+    model::{ColumnIdx, IndexVec, RowIdx, Table, TableIdx, Tables},
 };
 
-pub(super) const DROP_HAZARDS: DropHazards =
-    DropHazards { in_begin: false, in_statement: false, needs_runtime: true };
+pub(super) static ENGINE: Engine = Engine {
+    drop_hazards: DropHazards { in_begin: false, in_statement: false, needs_runtime: true },
+    // It checks foreign keys when a statement ends.
+    knots: Knots::InOneStatement,
+    knots_in_callers_transaction: Knots::InOneStatement,
+    returns_updated_rows: true,
+    locks_rows: true,
+    locks_as_it_joins: false,
+    locks_targets: false,
+    reads_a_snapshot: false,
+    stamps_updates: false,
+    join: JoinType::InnerJoin,
+};
 
 pub(super) struct Postgres {
     takes_text: bool,
@@ -66,6 +77,10 @@ impl Postgres {
 
 #[async_trait::async_trait]
 impl Dialect for Postgres {
+    fn engine(&self) -> &'static Engine {
+        &ENGINE
+    }
+
     fn limits(&self) -> Limits {
         Limits {
             binds: 65_535,
@@ -73,11 +88,6 @@ impl Dialect for Postgres {
             keys: usize::MAX,
             unbindable: |value, _| unbindable::huge_number(value),
         }
-    }
-
-    /// It checks foreign keys when a statement ends.
-    fn knots(&self, _: bool) -> Knots {
-        Knots::InOneStatement
     }
 
     /// The rollback makes the constraints deferred again.
@@ -88,11 +98,6 @@ impl Dialect for Postgres {
             db.0.run_unprepared(CHECK).await?;
         }
         Ok(())
-    }
-
-    /// It may join the given rows in any order.
-    fn updates_in_order(&self, _: usize, rows: usize) -> bool {
-        rows == 1
     }
 
     fn lock(&self, table: &Table, lock: Lock, select: &mut SelectStatement) {
@@ -113,9 +118,9 @@ impl Dialect for Postgres {
         &self,
         table: &Table,
         db: Connection<'_>,
-    ) -> Result<Vec<Option<&'static str>>, DbErr> {
-        let (columns, mut types) = (0..table.schema.columns.len(), Query::select());
-        let is_text = |&column: &usize| !table.schema.columns[column].is_small();
+    ) -> Result<IndexVec<ColumnIdx, Option<&'static str>>, DbErr> {
+        let (columns, mut types) = (table.schema.columns.indices(), Query::select());
+        let is_text = |&column: &ColumnIdx| !table.schema.columns[column].is_small();
         for column in columns.clone().filter(is_text) {
             let mut none = Query::select();
             none.expr(standard::qualified(table, column)).from(table.schema.table.clone());
@@ -124,13 +129,13 @@ impl Dialect for Postgres {
                 Func::coalesce([none.and_where(Expr::cust("FALSE")).take().into(), Expr::null()]);
             types.expr_as(
                 Expr::from(Func::cust("pg_typeof").arg(value)).cast_as("text"),
-                column.to_string(),
+                column.index().to_string(),
             );
         }
         let answer = db.0.fetch(Sql::Select(types)).await?;
-        let cast = |column: usize| match &*answer
+        let cast = |column: ColumnIdx| match &*answer
             .first()?
-            .try_get::<String>("", &column.to_string())
+            .try_get::<String>("", &column.index().to_string())
             .ok()?
         {
             "character" => Some("bpchar"),
@@ -141,16 +146,16 @@ impl Dialect for Postgres {
     }
 
     #[cfg(feature = "sqlx-postgres")]
-    fn binds_arrays(&self, table: &Table, columns: &[usize], cells: &Cells) -> bool {
+    fn binds_arrays(&self, table: &Table, columns: &[ColumnIdx], cells: &Cells) -> bool {
         !self.is_mock && arrays::can_hold(table, columns, cells)
     }
 
     async fn defaults(
         &mut self,
         _: &Tables<'_>,
-        _: usize,
-        _: &[usize],
-        mixed: &[usize],
+        _: TableIdx,
+        _: &[RowIdx],
+        mixed: &[ColumnIdx],
         _: Connection<'_>,
     ) -> Result<Defaults, DbErr> {
         Ok(mixed.iter().map(|&column| (column, Expr::cust("DEFAULT"))).collect())
@@ -211,7 +216,13 @@ impl Dialect for Postgres {
     }
 
     #[cfg(feature = "sqlx-postgres")]
-    fn given(&self, table: &Table, _: &[usize], all: &[usize], cells: Cells) -> standard::Given {
+    fn given(
+        &self,
+        table: &Table,
+        _: &[ColumnIdx],
+        all: &[ColumnIdx],
+        cells: Cells,
+    ) -> standard::Given {
         match self.binds_arrays(table, all, &cells) {
             true => arrays::unnest(cells),
             false => standard::values_list(cells),
@@ -219,7 +230,7 @@ impl Dialect for Postgres {
     }
 
     #[cfg(feature = "sqlx-postgres")]
-    fn is_among(&self, table: &Table, column: usize, mut cells: Cells) -> Expr {
+    fn is_among(&self, table: &Table, column: ColumnIdx, mut cells: Cells) -> Expr {
         let name = standard::qualified(table, column);
         if !self.binds_arrays(table, &[column], &cells) {
             return name.is_in(cells.into_exprs());

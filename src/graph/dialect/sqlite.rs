@@ -2,20 +2,35 @@
 
 use sea_orm::{
     DbBackend, DbErr, SqliteTransactionMode, Statement, TransactionOptions, Value,
-    sea_query::{Expr, SelectStatement},
+    sea_query::{Expr, JoinType},
 };
 
-use super::{Dialect, DropHazards, Insert, Knots, Lock, standard, unbindable};
+use super::{Dialect, DropHazards, Engine, Insert, Knots, standard, unbindable};
 use crate::graph::{
     batch::{Defaults, Limits, MOST_BYTES},
     connection::{Connection, Sql},
-    model::{Table, Tables},
+    model::{ColumnIdx, RowIdx, Table, TableIdx, Tables},
 };
 
-/// The driver answers from a thread of its own. It closes a connection whose checkout is dropped,
-/// and an in-memory database goes with its last connection.
-pub(super) const DROP_HAZARDS: DropHazards =
-    DropHazards { in_begin: true, in_statement: false, needs_runtime: false };
+pub(super) static ENGINE: Engine = Engine {
+    // The driver answers from a thread of its own. It closes a connection whose checkout is dropped,
+    // and an in-memory database goes with its last connection.
+    drop_hazards: DropHazards { in_begin: true, in_statement: false, needs_runtime: false },
+    knots: Knots::After("PRAGMA defer_foreign_keys = ON"),
+    // The pragma outlives a savepoint, and switching it off forgets the violations.
+    knots_in_callers_transaction: Knots::Refused(
+        "SQLite can store only in the graph's own transaction; pass the `DatabaseConnection`, or \
+         make one of its links nullable",
+    ),
+    returns_updated_rows: true,
+    // It has one writer at a time.
+    locks_rows: false,
+    locks_as_it_joins: false,
+    locks_targets: false,
+    reads_a_snapshot: false,
+    stamps_updates: false,
+    join: JoinType::InnerJoin,
+};
 
 /// How to begin a transaction that reads before it writes, on any engine: see [`Sqlite::writes_first`].
 pub(crate) const READ_THEN_WRITE: TransactionOptions = TransactionOptions {
@@ -38,6 +53,10 @@ impl Sqlite {
 
 #[async_trait::async_trait]
 impl Dialect for Sqlite {
+    fn engine(&self) -> &'static Engine {
+        &ENGINE
+    }
+
     fn limits(&self) -> Limits {
         Limits {
             binds: 32_766,
@@ -47,25 +66,6 @@ impl Dialect for Sqlite {
                 unbindable::huge_number(value).or_else(|| unbindable::rich_type(value, column))
             },
         }
-    }
-
-    /// `RAISE(ROLLBACK)`, `ON CONFLICT ROLLBACK` and a full disk end the transaction. SQLite has no
-    /// read-only one to put in its place, so this one gets a dangling row, which fails its commit.
-    async fn replace_lost_transaction(&self, _: &DbErr, db: Connection<'_>) -> bool {
-        const DOOM: &str = "
-            CREATE TEMP TABLE IF NOT EXISTS key_table_lost (id PRIMARY KEY, parent
-                REFERENCES key_table_lost DEFERRABLE INITIALLY DEFERRED);
-            INSERT OR REPLACE INTO temp.key_table_lost VALUES (1, 2);";
-        // BEGIN is refused while a transaction is open.
-        let is_lost = db.0.run_unprepared("BEGIN").await.is_ok();
-        if is_lost {
-            // The row is outside the savepoints, so that it outlasts their rollback. They are needed
-            // even if it cannot be written, as on a full disk.
-            for sql in [DOOM, &standard::savepoints_of_the_driver()] {
-                db.0.run_unprepared(sql).await.ok();
-            }
-        }
-        is_lost
     }
 
     /// What the `INSTEAD OF` trigger of a view writes is not counted.
@@ -80,24 +80,6 @@ impl Dialect for Sqlite {
         Ok(self.takes_text && !db.0.fetch(Sql::Text(query)).await?.is_empty())
     }
 
-    fn knots(&self, in_callers_transaction: bool) -> Knots {
-        match in_callers_transaction {
-            false => Knots::After("PRAGMA defer_foreign_keys = ON"),
-            // The pragma outlives a savepoint, and switching it off forgets the violations.
-            true => Knots::Refused(
-                "SQLite can store only in the graph's own transaction; pass the \
-                 `DatabaseConnection`, or make one of its links nullable",
-            ),
-        }
-    }
-
-    /// It has one writer at a time.
-    fn locks_rows(&self) -> bool {
-        false
-    }
-
-    fn lock(&self, _: &Table, _: Lock, _: &mut SelectStatement) {}
-
     /// A transaction that has read cannot wait for the write lock: it fails at once if another
     /// connection holds it.
     fn writes_first(&self) -> bool {
@@ -108,9 +90,9 @@ impl Dialect for Sqlite {
     async fn defaults(
         &mut self,
         tables: &Tables<'_>,
-        table: usize,
-        _: &[usize],
-        mixed: &[usize],
+        table: TableIdx,
+        _: &[RowIdx],
+        mixed: &[ColumnIdx],
         db: Connection<'_>,
     ) -> Result<Defaults, DbErr> {
         if !self.takes_text {
@@ -121,10 +103,11 @@ impl Dialect for Sqlite {
             let rows = rows.iter().map(|row| row.try_get_many_by_index());
             self.declared = Some(rows.collect::<Result<_, _>>()?);
         }
-        let default = |column: usize| {
+        let default = |column: ColumnIdx| {
             let wanted = tables[table].schema.columns[column].name;
-            let found = (self.declared.iter().flatten())
-                .find(|(of, name, _)| *of == table as i64 && name.eq_ignore_ascii_case(wanted));
+            let found = (self.declared.iter().flatten()).find(|(of, name, _)| {
+                *of == table.index() as i64 && name.eq_ignore_ascii_case(wanted)
+            });
             found.map_or(Value::Int(None).into(), |(.., text)| default_as_expr(text))
         };
         Ok(mixed.iter().map(|&column| (column, default(column))).collect())
@@ -135,9 +118,28 @@ impl Dialect for Sqlite {
     }
 }
 
+/// `RAISE(ROLLBACK)`, `ON CONFLICT ROLLBACK` and a full disk end the transaction. SQLite has no
+/// read-only one to put in its place, so this one gets a dangling row, which fails its commit.
+pub(super) async fn replace_lost_transaction(db: Connection<'_>) -> bool {
+    const DOOM: &str = "
+        CREATE TEMP TABLE IF NOT EXISTS key_table_lost (id PRIMARY KEY, parent
+            REFERENCES key_table_lost DEFERRABLE INITIALLY DEFERRED);
+        INSERT OR REPLACE INTO temp.key_table_lost VALUES (1, 2);";
+    // BEGIN is refused while a transaction is open.
+    let is_lost = db.0.run_unprepared("BEGIN").await.is_ok();
+    if is_lost {
+        // The row is outside the savepoints, so that it outlasts their rollback. They are needed
+        // even if it cannot be written, as on a full disk.
+        for sql in [DOOM, &standard::savepoints_of_the_driver()] {
+            db.0.run_unprepared(sql).await.ok();
+        }
+    }
+    is_lost
+}
+
 /// The query for the defaults of all the tables, which it numbers.
 fn declared_defaults(tables: &Tables<'_>) -> Statement {
-    let rows: Vec<_> = (0..tables.len()).map(|table| format!("({table}, ?, ?)")).collect();
+    let rows: Vec<_> = tables.indices().map(|table| format!("({}, ?, ?)", table.index())).collect();
     let sql = format!(
         "SELECT column1, name, dflt_value FROM (VALUES {}), pragma_table_info(column2, column3) \
          WHERE dflt_value NOT NULL",

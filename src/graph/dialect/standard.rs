@@ -13,7 +13,7 @@ use crate::{
     graph::{
         batch::Cells,
         connection::Sql,
-        model::{Table, value_tuple},
+        model::{ColumnIdx, Table, value_tuple},
     },
     support::as_bigint,
 };
@@ -22,7 +22,7 @@ use crate::{
 pub(super) const GIVEN: &str = "graph_rows";
 
 /// The column of a lookup's result that tells which of the sought values found the row.
-pub(super) const SOUGHT: &str = "graph_sought";
+pub(crate) const SOUGHT: &str = "graph_sought";
 
 /// Rows of values as a table, which a statement joins with.
 pub(crate) struct Given {
@@ -31,12 +31,12 @@ pub(crate) struct Given {
 }
 
 /// The name that a `VALUES` list gives to a column.
-pub(super) fn given_name(position: usize) -> String {
-    format!("column{}", position + 1)
+pub(super) fn given_name(place: usize) -> String {
+    format!("column{}", place + 1)
 }
 
-pub(super) fn given_column(position: usize) -> Expr {
-    Expr::col((GIVEN, given_name(position)))
+pub(super) fn given_column(place: usize) -> Expr {
+    Expr::col((GIVEN, given_name(place)))
 }
 
 /// `(VALUES (?, ?), (?, ?))`, or a union where a cell is more than a value.
@@ -152,59 +152,62 @@ pub(super) fn delete(
     Query::delete().from_table(table.schema.table.clone()).and_where(condition).take()
 }
 
-/// The rows whose integer in one column is among `cells`. That integer is their [`SOUGHT`].
-pub(super) fn select_among(
-    lookup: &Lookup<'_>,
-    backend: DbBackend,
-    is_among: Expr,
-) -> SelectStatement {
-    let sought = as_bigint(qualified(lookup.table, lookup.columns[0]), backend);
-    select(lookup, sought).from(lookup.table.schema.table.clone()).and_where(is_among).take()
-}
-
-/// The rows that equal a row of `cells`, whose last cell is their [`SOUGHT`]. So it is the database
-/// that says what is equal.
-pub(super) fn select_joined(
+/// The rows that equal a row of `cells`, so it is the database that says what is equal. The last cell is
+/// their [`SOUGHT`]; or if `cells` are a plain list of integers, the integer itself is.
+pub(crate) fn select(
     dialect: &dyn Dialect,
     lookup: &Lookup<'_>,
     backend: DbBackend,
     cells: Cells,
+    is_list: bool,
 ) -> SelectStatement {
-    let Lookup { table, columns, .. } = *lookup;
-    let given = dialect.given(table, columns, columns, cells);
-    let sought = as_bigint(given.columns[columns.len()].clone(), backend);
-    select(lookup, sought)
-        .from(given.table)
-        .join(dialect.join(), table.schema.table.clone(), equal(table, columns, given.columns))
+    let (table, columns, mut select) = (lookup.table, lookup.columns, Query::select());
+    let output = match lookup.output {
+        Output::Nothing => Vec::new(),
+        Output::Keys => table.schema.key.clone(),
+        Output::Rows => table.schema.columns.indices().collect(),
+    };
+    for column in output {
+        select.expr_as(
+            table.models.select_as(column, qualified(table, column)),
+            table.schema.columns[column].name,
+        );
+    }
+    let sought = if is_list {
+        select
+            .from(table.schema.table.clone())
+            .and_where(dialect.is_among(table, columns[0], cells));
+        qualified(table, columns[0])
+    } else {
+        let given = dialect.given(table, columns, columns, cells);
+        let sought = given.columns[columns.len()].clone();
+        let join = dialect.engine().join;
+        select.from(given.table).join(
+            join,
+            table.schema.table.clone(),
+            equal(table, columns, given.columns),
+        );
+        sought
+    };
+    if let Some(limit) = lookup.limit {
+        select.limit(limit as u64);
+    }
+    dialect.lock(table, lookup.lock, &mut select);
+    select
+        .expr_as(as_bigint(sought, backend), SOUGHT)
+        .and_where_option(lookup.filter.clone())
         .take()
 }
 
 /// Runs `select`, and spares the driver its rows.
-pub(super) fn count(select: SelectStatement) -> SelectStatement {
+pub(crate) fn count(select: SelectStatement) -> SelectStatement {
     Query::select().expr(Expr::col(Asterisk).count()).from_subquery(select, "graph_counted").take()
-}
-
-fn select(lookup: &Lookup<'_>, sought: Expr) -> SelectStatement {
-    let (table, mut select) = (lookup.table, Query::select());
-    let columns = match lookup.output {
-        Output::Nothing => Vec::new(),
-        Output::Keys => table.schema.key.clone(),
-        Output::Rows => (0..table.schema.columns.len()).collect(),
-    };
-    for column in columns {
-        let expr = table.models.select_as(column, qualified(table, column));
-        select.expr_as(expr, table.schema.columns[column].name);
-    }
-    if let Some(limit) = lookup.limit {
-        select.limit(limit as u64);
-    }
-    select.expr_as(sought, SOUGHT).and_where_option(lookup.filter.clone()).take()
 }
 
 /// The table's column is on the left, because SQLite compares by the collation of that side.
 pub(super) fn equal(
     table: &Table,
-    columns: &[usize],
+    columns: &[ColumnIdx],
     values: impl IntoIterator<Item = Expr>,
 ) -> Condition {
     let pairs = columns.iter().zip(values);
@@ -212,12 +215,12 @@ pub(super) fn equal(
         .fold(Condition::all(), |all, (&column, value)| all.add(qualified(table, column).eq(value)))
 }
 
-pub(super) fn qualified(table: &Table, column: usize) -> Expr {
+pub(super) fn qualified(table: &Table, column: ColumnIdx) -> Expr {
     Expr::col((table.schema.name, table.schema.columns[column].name))
 }
 
-fn returning(table: &Table, name: impl Fn(usize) -> Expr) -> ReturningClause {
-    let columns = 0..table.schema.columns.len();
+fn returning(table: &Table, name: impl Fn(ColumnIdx) -> Expr) -> ReturningClause {
+    let columns = table.schema.columns.indices();
     Query::returning().exprs(columns.map(|column| table.models.select_as(column, name(column))))
 }
 

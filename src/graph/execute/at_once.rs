@@ -13,9 +13,10 @@ use crate::{
     graph::{
         batch::{self, BINDS_PER_EXPRESSION, Cells, Limits},
         connection::Sql,
-        dialect::{Database, Insert, Knots},
+        dialect::{Insert, Knots},
         model::{Operation, RowId, Tables},
         plan::{Group, Nulls, Order, Plan},
+        read::Database,
     },
 };
 
@@ -120,7 +121,7 @@ pub(crate) async fn whole_graph(
     let cells: usize = written.iter().map(|(table, rows)| rows * table.schema.columns.len()).sum();
     if written.is_empty()
         || has_hooks
-        || !matches!(database.dialect.knots(false), Knots::InOneStatement)
+        || !matches!(database.engine.knots, Knots::InOneStatement)
         || cells * BINDS_PER_EXPRESSION > database.dialect.limits().binds
     {
         return Ok(None);
@@ -156,11 +157,11 @@ async fn statement(
     }
     // Only the dialect can tell whether the whole fits.
     let uncut = Limits { binds: usize::MAX, bytes: usize::MAX, ..database.dialect.limits() };
-    let (mut inserts, nothing_withheld) = (Vec::new(), Nulls::new());
+    let (mut inserts, nothing_late) = (Vec::new(), Nulls::new());
     for (at, command) in &commands {
         let (table, columns) = (&tables[*at], &command.columns);
-        let withheld = plan.map_or(&nothing_withheld, |plan| &plan.withheld[*at]);
-        let cells = command.cut_insert(table, &command.rows, withheld, uncut)?;
+        let set_late = plan.map_or(&nothing_late, |plan| &plan.set_late[*at]);
+        let cells = command.cut_insert(table, &command.rows, set_late, uncut)?;
         inserts.push(Insert { table, columns, cells, returns_rows: false });
     }
     Ok(database.dialect.insert_at_once(inserts, plan.is_some()))

@@ -5,7 +5,7 @@ use crate::{
     Error,
     graph::{
         dialect::{Lock, Lookup, Output},
-        model::Table,
+        model::{RowIdx, Table},
         plan::Group,
     },
 };
@@ -31,7 +31,7 @@ pub(super) async fn delete(writer: &mut Writer<'_, '_>, group: &Group) -> Result
 pub(super) async fn count_deleted(
     writer: &mut Writer<'_, '_>,
     table: &Table,
-    rows: &[usize],
+    rows: &[RowIdx],
     count: u64,
 ) -> Result<(), Error> {
     writer.saved.deleted += count as usize;

@@ -6,7 +6,7 @@ use crate::{
     Error,
     graph::{
         connection::InGraph,
-        model::{Hook, Operation, Origin, Row, Table, Tables},
+        model::{HookCall, Operation, Origin, Row, RowIdx, Table, Tables},
         plan::Plan,
     },
 };
@@ -17,7 +17,7 @@ pub(crate) async fn run_before(
     plan: &Plan,
     db: InGraph<'_>,
 ) -> Result<bool, Error> {
-    let is_hooked = |table: &Table| (0..table.rows.len()).any(|row| before(table, row).is_some());
+    let is_hooked = |table: &Table| table.rows.indices().any(|row| before(table, row).is_some());
     if !tables.iter().any(is_hooked) {
         return Ok(false);
     }
@@ -49,7 +49,7 @@ pub(crate) async fn run_after(
                 && hooks.after_delete
                 && origin != Origin::CascadedLink =>
             {
-                tables[id.table].models.run_hook(id.row, Hook::AfterDelete, db).await
+                tables[id.table].models.run_hook(id.row, HookCall::AfterDelete, db).await
             }
             Some(place) if hooks.after_save => match place.take() {
                 Some(row) => row
@@ -66,16 +66,16 @@ pub(crate) async fn run_after(
 }
 
 /// The hook to run ahead of a row's write, unless it is known to do nothing.
-fn before(table: &Table, row: usize) -> Option<Hook> {
+fn before(table: &Table, row: RowIdx) -> Option<HookCall> {
     let (hooks, Row { operation, origin, .. }) = (table.schema.hooks, table.rows[row]);
     match operation {
         // The generated hook gives a pushed row its id.
         Operation::Insert if hooks.before_save || !table.has_key(row) => {
-            Some(Hook::BeforeSave { insert: true })
+            Some(HookCall::BeforeSave { insert: true })
         }
-        Operation::Update if hooks.before_save => Some(Hook::BeforeSave { insert: false }),
+        Operation::Update if hooks.before_save => Some(HookCall::BeforeSave { insert: false }),
         Operation::Delete if hooks.before_delete && origin != Origin::CascadedLink => {
-            Some(Hook::BeforeDelete)
+            Some(HookCall::BeforeDelete)
         }
         _ => None,
     }

@@ -11,7 +11,7 @@ use crate::{
         batch::{self, Command, round_down, rows_per_insert},
         connection::{Connection, Sql},
         dialect::{Dialect, Insert},
-        model::Table,
+        model::{RowIdx, Table, TableIdx},
         plan::{Group, Nulls},
     },
 };
@@ -47,7 +47,7 @@ pub(super) async fn insert(writer: &mut Writer<'_, '_>, group: &Group) -> Result
 struct Sending<'a> {
     table: &'a Table,
     command: &'a Command,
-    withheld: &'a Nulls,
+    set_late: &'a Nulls,
     most_rows: usize,
     returns_rows: bool,
 }
@@ -61,7 +61,7 @@ struct Ready {
 
 async fn send_command(
     writer: &mut Writer<'_, '_>,
-    at: usize,
+    at: TableIdx,
     command: &Command,
 ) -> Result<(), Error> {
     let Writer { database, stored, .. } = writer;
@@ -72,8 +72,8 @@ async fn send_command(
         stored.wants(at) && !returns_rows && !command.rows.iter().all(|&row| table.has_key(row));
     let one_by_one = needs_insert_id || command.columns.is_empty();
     let most_rows = if one_by_one { 1 } else { rows_per_insert(command.rows.len()) };
-    let withheld = &writer.plan.withheld[at];
-    let sending = Sending { table, command, withheld, most_rows, returns_rows };
+    let set_late = &writer.plan.set_late[at];
+    let sending = Sending { table, command, set_late, most_rows, returns_rows };
 
     let (mut rest, mut next) = (&command.rows[..], None);
     while !rest.is_empty() {
@@ -101,12 +101,12 @@ async fn send_command(
 }
 
 impl Sending<'_> {
-    fn prepare(&self, dialect: &mut dyn Dialect, rows: &[usize]) -> Result<Ready, Error> {
+    fn prepare(&self, dialect: &mut dyn Dialect, rows: &[RowIdx]) -> Result<Ready, Error> {
         let Self { table, command, returns_rows, .. } = *self;
         let (columns, limits) = (&command.columns[..], dialect.limits());
         let rows = &rows[..self.most_rows.min(rows.len())];
         let rows = &rows[..dialect.may_share_insert(table, rows)];
-        let mut cells = command.cut_insert(table, rows, self.withheld, limits)?;
+        let mut cells = command.cut_insert(table, rows, self.set_late, limits)?;
         if !cells.is_cut_by_bytes && !dialect.binds_arrays(table, columns, &cells) {
             cells.truncate(round_down(cells.rows, command.rows.len(), cells.width, limits));
         }
@@ -119,8 +119,8 @@ impl Sending<'_> {
     async fn send(
         &self,
         sql: Sql,
-        table: usize,
-        rows: &[usize],
+        table: TableIdx,
+        rows: &[RowIdx],
         stored: &mut StoredRows,
         db: Connection<'_>,
     ) -> Result<u64, DbErr> {

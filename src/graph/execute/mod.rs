@@ -18,9 +18,10 @@ pub(super) use self::{
 };
 use super::{
     Saved,
-    dialect::{Database, Knots},
-    model::{Operation, Table, Tables},
+    dialect::Knots,
+    model::{Operation, RowIdx, Table, Tables},
     plan::{Plan, Step},
+    read::Database,
 };
 use crate::Error;
 
@@ -66,7 +67,7 @@ pub(super) async fn write(
                 Operation::Insert => insert::insert(&mut writer, group).await,
                 Operation::Update => update::update(&mut writer, group).await,
                 Operation::Delete => delete::delete(&mut writer, group).await,
-                Operation::None => Ok(()),
+                _ => Ok(()),
             },
             Step::Knots(Operation::Delete, rows) => {
                 at_once::delete_knots(&mut writer, rows, knots).await
@@ -93,7 +94,7 @@ pub(super) fn check_knots(tables: &Tables<'_>, plan: &Plan, knots: Knots) -> Res
 }
 
 /// The error for a write of `rows` that the database or a hook refused.
-fn refused(table: &Table, rows: &[usize], error: DbErr) -> Error {
+fn refused(table: &Table, rows: &[RowIdx], error: DbErr) -> Error {
     let error = refused_in(table.schema.name, table.rows[rows[0]].operation, error)
         .at(table.position_of(rows));
     match table.has_drawn_ids && !table.has_sequence() {
@@ -106,12 +107,12 @@ fn refused_in(table: &str, operation: Operation, error: DbErr) -> Error {
     match operation {
         Operation::Update => Error::statement("update", table, error),
         Operation::Delete => Error::statement("delete from", table, error),
-        Operation::Insert | Operation::None => Error::insert(table, error),
+        _ => Error::insert(table, error),
     }
 }
 
 /// Fails the graph unless the database stored each of the rows that it was sent.
-fn check_count(table: &Table, rows: &[usize], stored: u64) -> Result<(), Error> {
+fn check_count(table: &Table, rows: &[RowIdx], stored: u64) -> Result<(), Error> {
     match rows.len() as u64 {
         sent if sent == stored => Ok(()),
         sent => {

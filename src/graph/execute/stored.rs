@@ -7,8 +7,12 @@ use super::{check_count, refused};
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lookup, Output},
-        model::{Operation, Origin, Row, RowId, StoredRow, StoredTable, Table, Tables},
+        dialect::{Lookup, Output},
+        model::{
+            IndexVec, Operation, Origin, Row, RowId, RowIdx, StoredRow, StoredTable, Table,
+            TableIdx, Tables,
+        },
+        read::Database,
     },
 };
 
@@ -24,7 +28,7 @@ pub(crate) enum Wanted {
 
 pub(crate) struct StoredRows {
     /// A place for each row of a table whose rows are wanted. The other tables have none.
-    rows: Vec<Vec<Option<Box<dyn StoredRow>>>>,
+    rows: IndexVec<TableIdx, IndexVec<RowIdx, Option<Box<dyn StoredRow>>>>,
     /// The keys that the database reported for rows that had none.
     insert_ids: HashMap<RowId, u64>,
 }
@@ -44,10 +48,9 @@ impl StoredRows {
     }
 
     pub fn into_tables(self, tables: &Tables<'_>) -> Vec<StoredTable> {
-        let collect = |(places, table): (Vec<Option<_>>, &Table)| {
+        let collect = |(places, table): (IndexVec<RowIdx, Option<_>>, &Table)| {
             let mut rows: Vec<_> = places
-                .into_iter()
-                .enumerate()
+                .into_iter_enumerated()
                 .filter_map(|(row, stored)| Some((row, stored?)))
                 .collect();
             rows.sort_by_key(|(row, _)| table.rows[*row].arrival);
@@ -61,16 +64,16 @@ impl StoredRows {
         self.rows[id.table].get_mut(id.row)
     }
 
-    pub(super) fn wants(&self, table: usize) -> bool {
+    pub(super) fn wants(&self, table: TableIdx) -> bool {
         !self.rows[table].is_empty()
     }
 
     /// Drops a row that has been changed since it was kept.
-    pub(super) fn forget(&mut self, table: usize, row: usize) {
+    pub(super) fn forget(&mut self, table: TableIdx, row: RowIdx) {
         self.place(RowId { table, row }).map(Option::take);
     }
 
-    pub(super) fn keep_insert_id(&mut self, table: usize, row: usize, id: u64) {
+    pub(super) fn keep_insert_id(&mut self, table: TableIdx, row: RowIdx, id: u64) {
         self.insert_ids.insert(RowId { table, row }, id);
     }
 
@@ -79,9 +82,9 @@ impl StoredRows {
     /// An update has no order, so its rows that are spelt otherwise are left to be read again.
     pub(super) fn keep_returned(
         &mut self,
-        at: usize,
+        at: TableIdx,
         table: &Table,
-        rows: &[usize],
+        rows: &[RowIdx],
         results: &[QueryResult],
     ) -> Result<(), DbErr> {
         let mut by_key: HashMap<_, _> =
@@ -111,11 +114,11 @@ impl StoredRows {
         tables: &Tables<'_>,
         database: &mut Database<'_>,
     ) -> Result<(), Error> {
-        for at in 0..tables.len() {
+        for at in tables.indices() {
             let table = &tables[at];
             let is_missing =
-                |&row: &usize| table.rows[row].is_saved() && self.rows[at][row].is_none();
-            let missing: Vec<_> = (0..self.rows[at].len()).filter(is_missing).collect();
+                |&row: &RowIdx| table.rows[row].is_saved() && self.rows[at][row].is_none();
+            let missing: Vec<_> = self.rows[at].indices().filter(is_missing).collect();
             let keys = missing.iter().map(|&row| self.key_of(table, RowId { table: at, row }));
             let keys = keys.collect::<Result<Vec<_>, _>>()?.concat();
             let lookup = Lookup::new(table, &table.schema.key, Output::Rows);

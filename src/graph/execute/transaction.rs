@@ -17,7 +17,7 @@ use crate::{
     error::{Fault, is_refusal},
     graph::{
         connection::{Connection, Driver, Erased, InGraph, Sql},
-        dialect::{DropHazards, READ_THEN_WRITE, dialect},
+        dialect::{READ_THEN_WRITE, engine, replace_lost_transaction},
     },
     support::{BoxFuture, is_pool},
 };
@@ -49,14 +49,15 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
         } else {
             Caller::Unknown
         };
-        let mut guard = DropGuard { hazards: driver.map(|it| DropHazards::of(it.backend)), caller };
+        let mut guard =
+            DropGuard { hazards: driver.map(|it| engine(it.backend).drop_hazards), caller };
         let begin = if reads_first { db.begin_with_options(READ_THEN_WRITE) } else { db.begin() };
         // When a savepoint fails, SeaORM rolls back the level around it.
         let failed = |error| failure(error).with_lost_transaction(caller != Caller::Pool);
         let loss = Arc::<OnceLock<_>>::default();
         let begin = async { begin.await.inspect_err(|error| _ = loss.set(error.clone())) };
         let inner = guard.control(&loss, begin).await.map_err(failed)?;
-        guard.hazards = Some(DropHazards::of(inner.get_database_backend()));
+        guard.hazards = Some(engine(inner.get_database_backend()).drop_hazards);
         Ok(Self { inner, is_mock: driver.is_some_and(|it| it.is_mock), guard, loss })
     }
 
@@ -185,7 +186,7 @@ impl Session<'_> {
             // At once, as a hook may go on after an error, and a dropped future reports none.
             if let Some(error) = result.as_ref().err().filter(|error| is_refusal(error)) {
                 self.refusal.get_or_init(|| error.clone());
-                if dialect(db).replace_lost_transaction(error, db).await {
+                if replace_lost_transaction(error, db).await {
                     self.loss.get_or_init(|| error.clone());
                 }
             }

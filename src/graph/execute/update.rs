@@ -6,7 +6,7 @@ use crate::{
     graph::{
         batch,
         dialect::{Lock, Lookup, Output, Update},
-        model::Table,
+        model::{ColumnIdx, RowIdx, Table, TableIdx},
         plan::Group,
     },
 };
@@ -24,9 +24,8 @@ enum Purpose {
 
 pub(super) async fn update(writer: &mut Writer<'_, '_>, group: &Group) -> Result<(), Error> {
     let table = &writer.tables[group.table];
-    let commands =
-        batch::updates(group.rows.iter().map(|&row| (row, table.changed_columns(row).collect())));
-    if !writer.database.dialect.updates_in_order(commands.len(), group.rows.len()) {
+    let commands = batch::updates(group.rows.iter().map(|&row| (row, table.changed_columns(row))));
+    if group.rows.len() > 1 && !(commands.len() == 1 && writer.database.engine.locks_as_it_joins) {
         writer.database.lock_once(table, &group.rows, Lock::ForUpdate).await?;
     }
     for command in &commands {
@@ -43,22 +42,23 @@ pub(super) async fn update(writer: &mut Writer<'_, '_>, group: &Group) -> Result
 
 /// Sets the foreign keys that were inserted as NULL.
 pub(super) async fn close_cycles(writer: &mut Writer<'_, '_>) -> Result<(), Error> {
-    for (at, withheld) in writer.plan.withheld.iter().enumerate() {
-        let (table, dialect) = (&writer.tables[at], &writer.database.dialect);
+    for (at, set_late) in writer.plan.set_late.iter_enumerated() {
+        let (table, engine) = (&writer.tables[at], writer.database.engine);
         // To the caller this is still the insert, so the update must change nothing else. Its
         // list has the columns to set, and then those to keep.
-        let with_pinned = |(&row, columns): (&usize, &Vec<usize>)| {
-            let is_pinned = |column: &usize| {
-                dialect.changes_unasked(table, *column)
+        let with_pinned = |(&row, columns): (&RowIdx, &Vec<ColumnIdx>)| {
+            let is_pinned = |column: &ColumnIdx| {
+                engine.stamps_updates
+                    && table.schema.columns[*column].may_be_a_time()
                     && table.models.has_value(row, *column)
                     && !table.schema.key.contains(column)
                     && !columns.contains(column)
             };
-            let pinned = (0..table.schema.columns.len()).filter(is_pinned);
-            (row, columns.iter().copied().chain(pinned).collect())
+            let pinned = table.schema.columns.indices().filter(is_pinned);
+            (row, columns.iter().copied().chain(pinned).collect::<Vec<_>>())
         };
-        for command in batch::updates(withheld.iter().map(with_pinned)) {
-            let columns = command.columns.split_at(withheld[&command.rows[0]].len());
+        for command in batch::updates(set_late.iter().map(with_pinned)) {
+            let columns = command.columns.split_at(set_late[&command.rows[0]].len());
             send(writer, at, &command.rows, columns, Purpose::Close).await?;
         }
     }
@@ -67,8 +67,9 @@ pub(super) async fn close_cycles(writer: &mut Writer<'_, '_>) -> Result<(), Erro
 
 /// Sets to NULL the foreign keys that hold cycles of stored rows together.
 pub(super) async fn open_cycles(writer: &mut Writer<'_, '_>) -> Result<(), Error> {
-    for (at, released) in writer.plan.released.iter().enumerate() {
-        for command in batch::updates(released.iter().map(|(&row, columns)| (row, columns.clone())))
+    for (at, cleared_early) in writer.plan.cleared_early.iter_enumerated() {
+        for command in
+            batch::updates(cleared_early.iter().map(|(&row, columns)| (row, columns.clone())))
         {
             send(writer, at, &command.rows, (&command.columns, &[]), Purpose::Open).await?;
         }
@@ -78,9 +79,9 @@ pub(super) async fn open_cycles(writer: &mut Writer<'_, '_>) -> Result<(), Error
 
 async fn send(
     writer: &mut Writer<'_, '_>,
-    at: usize,
-    all_rows: &[usize],
-    (columns, pinned): (&[usize], &[usize]),
+    at: TableIdx,
+    all_rows: &[RowIdx],
+    (columns, pinned): (&[ColumnIdx], &[ColumnIdx]),
     purpose: Purpose,
 ) -> Result<(), Error> {
     let table = &writer.tables[at];
@@ -88,7 +89,7 @@ async fn send(
     let nulls = if purpose == Purpose::Open { columns } else { &[] };
     let returns_rows = purpose != Purpose::Open
         && writer.stored.wants(at)
-        && writer.database.dialect.returns_updated_rows();
+        && writer.database.engine.returns_updated_rows;
     let (mut done, mut is_repeat) = (0, false);
     while done < all_rows.len() {
         let database = &mut *writer.database;
@@ -124,7 +125,7 @@ async fn send(
 async fn require_rows(
     writer: &mut Writer<'_, '_>,
     table: &Table,
-    rows: &[usize],
+    rows: &[RowIdx],
 ) -> Result<(), Error> {
     let lookup =
         Lookup { lock: Lock::ForUpdate, ..Lookup::new(table, &table.schema.key, Output::Nothing) };

@@ -6,14 +6,14 @@ use sea_orm::{
     sea_query::{BinOper, ColumnName, ColumnRef, Expr, ExprTrait, Query},
 };
 
-use super::{foreign_key::Declaration, schema::Schema};
+use super::{foreign_key::Declaration, indexes::ColumnIdx, schema::Schema};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Condition {
     /// The condition, in a form that a query of the holder's table alone can use.
     pub filter: Expr,
     /// The holder's columns that it requires to equal a value, such as `kind = 'post'`.
-    pub constants: Vec<(usize, Value)>,
+    pub constants: Vec<(ColumnIdx, Value)>,
 }
 
 impl Condition {
@@ -31,7 +31,7 @@ impl Condition {
     }
 }
 
-fn constants(condition: &Expr, holder: &Schema) -> Vec<(usize, Value)> {
+fn constants(condition: &Expr, holder: &Schema) -> Vec<(ColumnIdx, Value)> {
     match condition {
         Expr::Binary(left, BinOper::And, right) => {
             [constants(left, holder), constants(right, holder)].concat()
@@ -43,10 +43,10 @@ fn constants(condition: &Expr, holder: &Schema) -> Vec<(usize, Value)> {
     }
 }
 
-fn column_of(expr: &Expr, holder: &Schema) -> Option<usize> {
+fn column_of(expr: &Expr, holder: &Schema) -> Option<ColumnIdx> {
     let Expr::Column(ColumnRef::Column(ColumnName(table, column))) = expr else { return None };
     let is_own = table.as_ref().is_none_or(|table| table.1.inner() == holder.name);
-    holder.position(column).filter(|_| is_own)
+    holder.column_named(column).filter(|_| is_own)
 }
 
 fn value_of(expr: &Expr) -> Option<Value> {

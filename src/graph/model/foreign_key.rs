@@ -7,7 +7,10 @@ use sea_orm::{
     sea_query::{ConditionType, DynIden, Expr, TableName, TableRef},
 };
 
-use super::condition::Condition;
+use super::{
+    condition::Condition,
+    indexes::{ColumnIdx, TableIdx},
+};
 
 /// What is known of the database's constraint for a foreign key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,13 +36,13 @@ pub(crate) struct Declaration {
     pub condition: Option<Arc<dyn Fn(DynIden, DynIden) -> Expr + Send + Sync>>,
 }
 
-/// A foreign key between two tables of a graph. Tables and columns are positions.
+/// A foreign key between two tables of a graph.
 #[derive(Clone, Debug)]
 pub(crate) struct ForeignKey {
-    pub holder: usize,
-    pub columns: Vec<usize>,
-    pub target: usize,
-    pub target_columns: Vec<usize>,
+    pub holder: TableIdx,
+    pub columns: Vec<ColumnIdx>,
+    pub target: TableIdx,
+    pub target_columns: Vec<ColumnIdx>,
     pub constraint: Constraint,
     /// Whether the relation has an `on_condition`.
     pub is_conditional: bool,
@@ -91,7 +94,7 @@ impl ForeignKey {
     }
 
     /// See [`Condition::constants`].
-    pub fn constants(&self) -> &[(usize, sea_orm::Value)] {
+    pub fn constants(&self) -> &[(ColumnIdx, sea_orm::Value)] {
         self.condition.as_ref().map_or(&[], |condition| &condition.constants)
     }
 

@@ -2,6 +2,7 @@
 
 mod condition;
 mod foreign_key;
+mod indexes;
 mod key;
 mod models;
 mod relation;
@@ -12,5 +13,6 @@ mod tables;
 
 pub use self::relation::{EntityType, Relations, Route};
 pub(crate) use self::{
-    foreign_key::*, key::*, models::*, relation::*, requests::*, schema::*, table::*, tables::*,
+    condition::*, foreign_key::*, indexes::*, key::*, models::*, relation::*, requests::*,
+    schema::*, table::*, tables::*,
 };

@@ -6,6 +6,7 @@ use sea_orm::{DbErr, QueryResult, RelationDef, Value};
 
 use super::{
     foreign_key::Declaration,
+    indexes::{IndexVec, RelationIdx, RowIdx},
     models::{Models, StoredRow},
     schema::Schema,
 };
@@ -16,19 +17,22 @@ use crate::{Error, generator::EntityCounter, graph::connection::Connection, supp
 pub struct EntityType {
     /// The type of its [`Models`].
     pub(crate) models: TypeId,
-    pub(crate) new_table: fn() -> (Schema, Box<dyn Models>),
+    pub(crate) new_table: NewTable,
     /// `None` if its key is its own.
     pub(crate) ids: Option<IdSource>,
     pub(crate) relations: fn() -> Relations,
-    /// Puts a stored row at a position of its models, or at their end, with every column `Unchanged`.
-    pub(crate) load: fn(&mut dyn Models, usize, &QueryResult) -> Result<(), DbErr>,
+    /// Puts a stored row in the place of one of its models, or at their end, with every column `Unchanged`.
+    pub(crate) load: fn(&mut dyn Models, RowIdx, &QueryResult) -> Result<(), DbErr>,
     pub(crate) nest: Nest,
 }
 
-/// Makes a nested model with no relation set: of a stored row if there is one, else of a position of
+/// Gives the parts of an empty table.
+pub(crate) type NewTable = fn() -> (Schema, Box<dyn Models>);
+
+/// Makes a nested model with no relation set: of a stored row if there is one, else of one of
 /// the models.
 pub(crate) type Nest =
-    fn(&dyn Models, usize, Option<&dyn StoredRow>) -> Option<Box<dyn Any + Send>>;
+    fn(&dyn Models, RowIdx, Option<&dyn StoredRow>) -> Option<Box<dyn Any + Send>>;
 
 /// How to give ids to the rows of a keyed entity.
 #[derive(Clone, Copy)]
@@ -50,7 +54,7 @@ pub(crate) type NextId = for<'a> fn(Connection<'a>) -> BoxFuture<'a, Result<Valu
 
 /// The relation fields of an entity's nested model, as far as the attribute has seen them.
 pub struct Relations {
-    pub(crate) seen: Vec<Relation>,
+    pub(crate) seen: IndexVec<RelationIdx, Relation>,
     /// `None` if it has seen them all.
     pub(crate) unseen: Option<UnseenFields>,
 }

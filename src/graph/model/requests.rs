@@ -1,13 +1,18 @@
 //! What the models ask for that only the database can turn into rows.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
-use super::table::RowId;
+use super::{
+    indexes::{ForeignKeyIdx, RelationIdx, RowIdx, TableIdx},
+    table::RowId,
+};
 
 #[derive(Default)]
 pub(crate) struct Requests {
     /// Stored rows, each with a relation that is to hold only what the graph gives it.
-    pub replacements: Vec<(RowId, usize)>,
+    pub replacements: Vec<(RowId, RelationIdx)>,
     /// Deleted rows that take along what hangs on them.
     pub cascades: Vec<RowId>,
     /// Links between two stored rows, which may be stored too.
@@ -19,18 +24,18 @@ pub(crate) struct Requests {
     /// The stored children that a `Replace` or a `has_one` lists.
     pub listed_children: Vec<ListedChild>,
     /// The links that a `Replace` lists, each with its foreign key to that field's owner.
-    pub listed_links: Vec<(RowId, usize)>,
+    pub listed_links: Vec<(RowId, ForeignKeyIdx)>,
     /// For the rows that were deleted more than once, when the last delete arrived.
     pub last_deletes: HashMap<RowId, usize>,
 }
 
 /// A junction row, with the junction's foreign keys to the owner of the field and to the listed row.
-pub(crate) type LinkRow = (RowId, [usize; 2]);
+pub(crate) type LinkRow = (RowId, [ForeignKeyIdx; 2]);
 
 #[derive(Clone, Copy)]
 pub(crate) struct ListedChild {
     pub child: RowId,
-    pub foreign_key: usize,
+    pub foreign_key: ForeignKeyIdx,
     pub owner: RowId,
 }
 
@@ -49,4 +54,15 @@ impl Requests {
     pub fn needs_reads(&self) -> bool {
         !(self.replacements.is_empty() && self.cascades.is_empty() && self.unsure_links.is_empty())
     }
+}
+
+/// Rows that each name a relation, by their table and that relation.
+pub(crate) fn by_relation(
+    owners: &[(RowId, RelationIdx)],
+) -> BTreeMap<(TableIdx, RelationIdx), Vec<RowIdx>> {
+    let mut sorted: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    owners
+        .iter()
+        .for_each(|&(id, relation)| sorted.entry((id.table, relation)).or_default().push(id.row));
+    sorted
 }

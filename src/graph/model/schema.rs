@@ -8,16 +8,19 @@ use sea_orm::{
     sea_query::{DynIden, TableRef},
 };
 
-use super::foreign_key::{Declaration, belongs_to, name_of};
+use super::{
+    foreign_key::{Declaration, belongs_to, name_of},
+    indexes::{ColumnIdx, IndexVec},
+};
 use crate::{hooks::Hooks, unique::unique_keys};
 
 pub(crate) struct Schema {
     pub entity: TypeId,
     pub name: &'static str,
     pub table: TableRef,
-    pub columns: Vec<Column>,
+    pub columns: IndexVec<ColumnIdx, Column>,
     /// The columns of the primary key.
-    pub key: Vec<usize>,
+    pub key: Vec<ColumnIdx>,
     /// Whether the key is one integer that the database counts up.
     pub is_auto_increment: bool,
     /// The foreign keys that the entity's `belongs_to` relations declare.
@@ -25,10 +28,10 @@ pub(crate) struct Schema {
     /// Those that its `has_one` and `has_many` relations declare. This and the next are functions,
     /// because inserts need neither.
     pub children: fn() -> Vec<Declaration>,
-    pub unique_keys: fn() -> Vec<Vec<usize>>,
+    pub unique_keys: fn() -> Vec<Vec<ColumnIdx>>,
     pub hooks: Hooks,
     /// By column, the type to cast bound text to before it is compared, once the database has told.
-    pub text_casts: OnceLock<Vec<Option<&'static str>>>,
+    pub text_casts: OnceLock<IndexVec<ColumnIdx, Option<&'static str>>>,
 }
 
 pub(crate) struct Column {
@@ -44,11 +47,11 @@ impl Schema {
             let column_type = def.get_column_type().clone();
             Column { name: column.as_str(), is_nullable: def.is_null(), column_type }
         };
-        let columns: Vec<_> = E::Column::iter().map(column).collect();
-        let position = |key: E::PrimaryKey| {
-            columns.iter().position(|column| column.name == key.into_column().as_str())
+        let columns: IndexVec<ColumnIdx, _> = E::Column::iter().map(column).collect();
+        let index = |key: E::PrimaryKey| {
+            columns.position(|column| column.name == key.into_column().as_str())
         };
-        let key: Vec<_> = E::PrimaryKey::iter().filter_map(position).collect();
+        let key: Vec<_> = E::PrimaryKey::iter().filter_map(index).collect();
         let relations = E::Relation::iter().map(|relation| relation.def());
         Self {
             entity: TypeId::of::<E>(),
@@ -63,7 +66,12 @@ impl Schema {
                 let relations = E::Relation::iter().map(|relation| relation.def());
                 relations.filter(|def| def.is_owner).map(|def| Declaration::of(&def)).collect()
             },
-            unique_keys: unique_keys::<E>,
+            unique_keys: || {
+                unique_keys::<E>()
+                    .into_iter()
+                    .map(|key| key.into_iter().map(ColumnIdx::new).collect())
+                    .collect()
+            },
             hooks,
             text_casts: OnceLock::new(),
         }
@@ -78,24 +86,25 @@ impl Schema {
     /// Whether a foreign key gives the primary key, as for a child that shares its parent's id.
     pub fn has_foreign_primary_key(&self) -> bool {
         self.declarations.iter().any(|declared| {
-            let holds =
-                |column| declared.columns.iter().any(|(own, _)| self.position(own) == Some(column));
+            let holds = |column| {
+                declared.columns.iter().any(|(own, _)| self.column_named(own) == Some(column))
+            };
             self.key.iter().copied().all(holds)
         })
     }
 
     /// Whether the database finds values of these columns equal just if Rust does. Text has a
     /// collation, and a column may pad bytes, or round a time or a number.
-    pub fn compares_exactly(&self, columns: &[usize]) -> bool {
+    pub fn compares_exactly(&self, columns: &[ColumnIdx]) -> bool {
         columns.iter().map(|&column| &self.columns[column]).all(|column| {
             column.is_integer()
                 || matches!(column.column_type, ColumnType::Uuid | ColumnType::Boolean)
         })
     }
 
-    pub fn position(&self, column: &DynIden) -> Option<usize> {
+    pub fn column_named(&self, column: &DynIden) -> Option<ColumnIdx> {
         let name = column.inner();
-        self.columns.iter().position(|column| column.name == name)
+        self.columns.position(|column| column.name == name)
     }
 }
 
@@ -119,6 +128,12 @@ impl Column {
                     | Timestamp
                     | TimestampWithTimeZone
             )
+    }
+
+    pub fn may_be_a_time(&self) -> bool {
+        use ColumnType::*;
+
+        matches!(self.column_type, DateTime | Timestamp | TimestampWithTimeZone | Custom(_))
     }
 
     pub fn is_integer(&self) -> bool {

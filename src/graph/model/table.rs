@@ -6,12 +6,13 @@ use foldhash::HashMap;
 use sea_orm::{ActiveValue, DbErr, QueryResult, Value};
 
 use super::{
+    indexes::{ColumnIdx, IndexVec, RowIdx, TableIdx},
     key::Key,
-    models::{FlatModel, Models, ModelsOf, StoredRow},
+    models::{Models, StoredRow},
     relation::{EntityType, Relations},
     schema::Schema,
 };
-use crate::{Error, hooks::Hooks};
+use crate::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operation {
@@ -19,11 +20,23 @@ pub(crate) enum Operation {
     /// Of the columns that are `Set`.
     Update,
     Delete,
-    /// The row is only pointed at, or another mention of it does the writing.
-    None,
+    /// Nothing: the caller's model is a stored row, or one of the graph, and sets no column.
+    PointedAt,
+    /// Nothing: another mention of the row does the writing.
+    Folded,
+    /// Nothing: a look-up has found the link stored.
+    Stored,
+    /// Nothing for now: `check` is trying other rows.
+    Masked,
 }
 
-/// One mention of a row. Its columns are in the table's models, at the same position.
+impl Operation {
+    pub fn is_write(self) -> bool {
+        matches!(self, Self::Insert | Self::Update | Self::Delete)
+    }
+}
+
+/// One mention of a row. Its columns are in the table's models, at the same index.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Row {
     pub operation: Operation,
@@ -57,16 +70,16 @@ impl Row {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RowId {
-    pub table: usize,
-    pub row: usize,
+    pub table: TableIdx,
+    pub row: RowIdx,
 }
 
 pub(crate) struct Table {
     pub schema: Arc<Schema>,
     pub models: Box<dyn Models>,
-    pub rows: Vec<Row>,
+    pub rows: IndexVec<RowIdx, Row>,
     /// By row and column, what a save has read of the values in the database.
-    pub stored: HashMap<(usize, usize), Value>,
+    pub stored: HashMap<(RowIdx, ColumnIdx), Value>,
     /// Whether that includes the keys of all the caller's rows.
     pub has_stored_keys: bool,
     /// Whether the graph has drawn the id of any row.
@@ -75,15 +88,10 @@ pub(crate) struct Table {
     pub entity: Option<(EntityType, Arc<Relations>)>,
 }
 
-/// The stored rows of one table in order of arrival, each with its position in that table.
+/// The stored rows of one table in order of arrival, each with its index in that table.
 pub(crate) struct StoredTable {
     pub schema: Arc<Schema>,
-    pub rows: Vec<(usize, Box<dyn StoredRow>)>,
-}
-
-/// The parts of an empty table for the models `A`.
-pub(crate) fn new_table<A: FlatModel>() -> (Schema, Box<dyn Models>) {
-    (Schema::of::<A::Entity>(Hooks::of::<A>()), Box::new(ModelsOf::<A>::new(Vec::new())))
+    pub rows: Vec<(RowIdx, Box<dyn StoredRow>)>,
 }
 
 impl Table {
@@ -91,7 +99,7 @@ impl Table {
         Self {
             schema: Arc::new(schema),
             models,
-            rows: Vec::new(),
+            rows: IndexVec::new(),
             stored: HashMap::default(),
             has_stored_keys: false,
             has_drawn_ids: false,
@@ -105,34 +113,34 @@ impl Table {
     }
 
     /// The rows that have this operation, in order of arrival.
-    pub fn rows_to(&self, operation: Operation) -> impl Iterator<Item = usize> + Clone {
-        (0..self.rows.len()).filter(move |&row| self.rows[row].operation == operation)
+    pub fn rows_to(&self, operation: Operation) -> impl Iterator<Item = RowIdx> + Clone {
+        self.rows.indices().filter(move |&row| self.rows[row].operation == operation)
     }
 
     /// `None` if the column is unset.
-    pub fn get(&self, row: usize, column: usize) -> Option<Value> {
+    pub fn get(&self, row: RowIdx, column: ColumnIdx) -> Option<Value> {
         self.models.get(row, column).into_value()
     }
 
-    pub fn values_in(&self, row: usize, columns: &[usize]) -> Option<Vec<Value>> {
+    pub fn values_in(&self, row: RowIdx, columns: &[ColumnIdx]) -> Option<Vec<Value>> {
         columns.iter().map(|&column| self.get(row, column)).collect()
     }
 
     /// The values of `rows` in `columns`, one row after another. One that is unset is NULL.
-    pub fn values_of(&self, rows: &[usize], columns: &[usize]) -> Vec<Value> {
+    pub fn values_of(&self, rows: &[RowIdx], columns: &[ColumnIdx]) -> Vec<Value> {
         let values = |&row| columns.iter().map(move |&column| self.get(row, column));
         rows.iter().flat_map(values).map(|value| value.unwrap_or(Value::Int(None))).collect()
     }
 
-    pub fn key_in(&self, row: usize, columns: &[usize]) -> Option<Key> {
+    pub fn key_in(&self, row: RowIdx, columns: &[ColumnIdx]) -> Option<Key> {
         self.models.key_in(row, columns)
     }
 
-    pub fn key(&self, row: usize) -> Option<Key> {
+    pub fn key(&self, row: RowIdx) -> Option<Key> {
         self.key_in(row, &self.schema.key)
     }
 
-    pub fn has_key(&self, row: usize) -> bool {
+    pub fn has_key(&self, row: RowIdx) -> bool {
         self.schema.key.iter().all(|&column| self.models.has_value(row, column))
     }
 
@@ -149,20 +157,20 @@ impl Table {
     }
 
     /// Whether an update of the row writes the column. It never writes the key.
-    pub fn changes(&self, row: usize, column: usize) -> bool {
+    pub fn changes(&self, row: RowIdx, column: ColumnIdx) -> bool {
         !self.schema.key.contains(&column) && self.models.get(row, column).is_set()
     }
 
-    pub fn changes_any(&self, row: usize, columns: &[usize]) -> bool {
+    pub fn changes_any(&self, row: RowIdx, columns: &[ColumnIdx]) -> bool {
         columns.iter().any(|&column| self.changes(row, column))
     }
 
-    pub fn changed_columns(&self, row: usize) -> impl Iterator<Item = usize> {
-        (0..self.schema.columns.len()).filter(move |&column| self.changes(row, column))
+    pub fn changed_columns(&self, row: RowIdx) -> impl Iterator<Item = ColumnIdx> {
+        self.schema.columns.indices().filter(move |&column| self.changes(row, column))
     }
 
     /// What a stored row has in the database before the save, if that is known.
-    pub fn old(&self, row: usize, column: usize) -> Option<Value> {
+    pub fn old(&self, row: RowIdx, column: ColumnIdx) -> Option<Value> {
         match (self.stored.get(&(row, column)), self.models.get(row, column)) {
             (Some(value), _) => Some(value.clone()),
             (None, ActiveValue::Unchanged(value)) => Some(value),
@@ -170,31 +178,31 @@ impl Table {
         }
     }
 
-    pub fn old_values_in(&self, row: usize, columns: &[usize]) -> Option<Vec<Value>> {
+    pub fn old_values_in(&self, row: RowIdx, columns: &[ColumnIdx]) -> Option<Vec<Value>> {
         columns.iter().map(|&column| self.old(row, column)).collect()
     }
 
-    pub fn old_key_in(&self, row: usize, columns: &[usize]) -> Option<Key> {
+    pub fn old_key_in(&self, row: RowIdx, columns: &[ColumnIdx]) -> Option<Key> {
         Key::new(columns.iter().map(|&column| self.old(row, column)))
     }
 
     /// The primary key as the database spells it, if the row has been read; else as its model does.
-    pub fn stored_key(&self, row: usize) -> Option<Key> {
+    pub fn stored_key(&self, row: RowIdx) -> Option<Key> {
         if self.stored.is_empty() { self.key(row) } else { self.old_key_in(row, &self.schema.key) }
     }
 
-    pub fn sort_by_key(&self, rows: &mut [usize]) {
+    pub fn sort_by_key(&self, rows: &mut [RowIdx]) {
         rows.sort_by_cached_key(|&row| self.key(row).map(|key| key.rank()));
     }
 
     /// See [`EntityType::load`].
-    pub fn load(&mut self, row: usize, result: &QueryResult) -> Result<(), Error> {
+    pub fn load(&mut self, row: RowIdx, result: &QueryResult) -> Result<(), Error> {
         let (entity, _) = self.entity.as_ref().expect("the table came with its entity");
         (entity.load)(&mut *self.models, row, result).map_err(|error| self.unreadable(error))
     }
 
     /// Sets a column to a value that was taken from another row.
-    pub fn set(&mut self, row: usize, column: usize, value: Value) -> Result<(), Error> {
+    pub fn set(&mut self, row: RowIdx, column: ColumnIdx, value: Value) -> Result<(), Error> {
         if self.models.set(row, column, value) {
             return Ok(());
         }
@@ -206,12 +214,12 @@ impl Table {
     }
 
     /// The error for a row that a graph cannot take as it is.
-    pub fn refuse(&self, row: usize, problem: impl Into<String>) -> Error {
+    pub fn refuse(&self, row: RowIdx, problem: impl Into<String>) -> Error {
         Error::inexpressible(self.schema.name, problem).at(self.position_of(&[row]))
     }
 
     /// The error for a row that is not where its model says.
-    pub fn missing(&self, row: usize) -> Error {
+    pub fn missing(&self, row: RowIdx) -> Error {
         let key = self.key(row).map(|key| key.to_string()).unwrap_or_default();
         Error::MissingRow {
             table: self.schema.name.into(),
@@ -226,7 +234,7 @@ impl Table {
     }
 
     /// The error for a mention that sets `column` to another value than an earlier one of its row.
-    pub fn disagreement(&self, row: usize, column: usize) -> Error {
+    pub fn disagreement(&self, row: RowIdx, column: ColumnIdx) -> Error {
         let (key, name) =
             (self.key(row).map(|key| key.to_string()), self.schema.columns[column].name);
         let problem = format!("its mentions give `{name}` different values; make them agree");
@@ -235,7 +243,7 @@ impl Table {
     }
 
     /// The model that brought all of `rows`, if one did.
-    pub fn position_of(&self, rows: &[usize]) -> Option<usize> {
+    pub fn position_of(&self, rows: &[RowIdx]) -> Option<usize> {
         let position = self.rows[*rows.first()?].position;
         rows.iter().all(|&row| self.rows[row].position == position).then_some(position)
     }
@@ -245,7 +253,7 @@ impl Clone for Table {
     fn clone(&self) -> Self {
         Self {
             schema: self.schema.clone(),
-            models: self.models.clone_all(),
+            models: self.models.share(),
             rows: self.rows.clone(),
             stored: self.stored.clone(),
             has_stored_keys: self.has_stored_keys,

@@ -10,36 +10,34 @@ use std::{
 use foldhash::HashMap;
 
 use super::{
-    condition::Condition,
-    foreign_key::{Constraint, Declaration, ForeignKey, name_of},
-    models::{FlatModel, ModelsOf},
-    relation::{EntityType, FieldKind, Relation, Relations, Way},
-    table::{Operation, Row, RowId, Table, new_table},
+    foreign_key::{Declaration, ForeignKey, name_of},
+    indexes::{ColumnIdx, ForeignKeyIdx, IndexVec, RelationIdx, TableIdx},
+    relation::{EntityType, NewTable, Relations},
+    table::{Row, RowId, Table},
 };
-use crate::Error;
 
 /// A save works on a [borrowed](Self::borrowed) form, which copies a table before it changes it.
 /// So a second attempt starts from the same rows as the first.
 #[derive(Default)]
 pub(crate) struct Tables<'a> {
-    tables: Vec<Cow<'a, Table>>,
+    tables: IndexVec<TableIdx, Cow<'a, Table>>,
     /// The foreign keys behind the relation fields that have been followed.
-    followed: Vec<ForeignKey>,
+    followed: IndexVec<ForeignKeyIdx, ForeignKey>,
     /// The foreign keys that the caller has declared.
     pub declared: Vec<Declaration>,
     /// By table and relation.
-    paths: HashMap<(usize, usize), Path>,
+    pub paths: HashMap<(TableIdx, RelationIdx), Path>,
 }
 
-/// A relation field that has been followed. The numbers go to [`Tables::foreign_key`].
+/// A relation field that has been followed.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Path {
     /// The field's owner holds the foreign key.
-    Parent(usize),
+    Parent(ForeignKeyIdx),
     /// The related rows hold it.
-    Children(usize),
+    Children(ForeignKeyIdx),
     /// A junction holds one to the field's owner, and one to the related row.
-    Links { own: usize, other: usize },
+    Links { own: ForeignKeyIdx, other: ForeignKeyIdx },
 }
 
 impl Tables<'_> {
@@ -52,12 +50,21 @@ impl Tables<'_> {
         }
     }
 
-    pub fn len(&self) -> usize {
-        self.tables.len()
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = &Table> + Clone {
         self.tables.iter().map(|table| &**table)
+    }
+
+    pub fn indices(&self) -> impl Iterator<Item = TableIdx> + Clone + use<> {
+        self.tables.indices()
+    }
+
+    pub fn enumerate(&self) -> impl Iterator<Item = (TableIdx, &Table)> {
+        self.indices().zip(self.iter())
+    }
+
+    /// A copy of `value` for each table.
+    pub fn for_each_table<T: Clone>(&self, value: T) -> IndexVec<TableIdx, T> {
+        index_vec::index_vec![value; self.tables.len()]
     }
 
     pub fn row(&self, id: RowId) -> &Row {
@@ -68,45 +75,26 @@ impl Tables<'_> {
         &mut self[id.table].rows[id.row]
     }
 
-    /// The tables in an order that graphs agree on, so that they take their locks alike: parents
-    /// first, and else by name.
-    pub fn in_lock_order(&self) -> Vec<usize> {
-        let (keys, mut left, mut order) =
-            (self.foreign_keys(), Vec::from_iter(0..self.len()), Vec::new());
-        left.sort_by_key(|&table| self[table].schema.name);
-        while !left.is_empty() {
-            let has_parent = |table| {
-                keys.iter().any(|key| {
-                    key.holder == table && key.target != table && left.contains(&key.target)
-                })
-            };
-            let next = left.iter().position(|&table| !has_parent(table)).unwrap_or(0);
-            order.push(left.remove(next));
-        }
-        order
-    }
-
     /// The tables that have rows to write, each with their number, in order of arrival.
     pub fn written(&self) -> Vec<(&Table, usize)> {
         let mut written = Vec::new();
         for table in self.iter() {
-            let mut rows = table.rows.iter().filter(|row| row.operation != Operation::None);
+            let mut rows = table.rows.iter().filter(|row| row.operation.is_write());
             written.extend(rows.next().map(|first| (first.arrival, table, 1 + rows.count())));
         }
         written.sort_by_key(|&(arrival, ..)| arrival);
         written.into_iter().map(|(_, table, count)| (table, count)).collect()
     }
 
-    /// The table for the models `A`, which is added if need be.
-    pub fn of_model<A: FlatModel>(&mut self) -> usize {
-        let found = self.find(TypeId::of::<ModelsOf<A>>());
-        found.unwrap_or_else(|| self.add(Table::new(new_table::<A>())))
+    /// The table for the type of these `models`, which is added if need be.
+    pub fn of_models(&mut self, models: TypeId, new: NewTable) -> TableIdx {
+        let found = self.tables.position(|table| (&*table.models as &dyn Any).type_id() == models);
+        found.unwrap_or_else(|| self.tables.push(Cow::Owned(Table::new(new()))))
     }
 
     /// The table of `entity`, which is added if need be.
-    pub fn of_entity(&mut self, entity: EntityType) -> usize {
-        let found = self.find(entity.models);
-        let table = found.unwrap_or_else(|| self.add(Table::new((entity.new_table)())));
+    pub fn of_entity(&mut self, entity: EntityType) -> TableIdx {
+        let table = self.of_models(entity.models, entity.new_table);
         if self[table].entity.is_none() {
             self[table].entity = Some((entity, Arc::new((entity.relations)())));
         }
@@ -114,26 +102,23 @@ impl Tables<'_> {
     }
 
     /// The relations of a table that came from [`of_entity`](Self::of_entity).
-    pub fn relations(&self, table: usize) -> Arc<Relations> {
+    pub fn relations(&self, table: TableIdx) -> Arc<Relations> {
         let (_, relations) = self[table].entity.as_ref().expect("the table came with its entity");
         relations.clone()
     }
 
-    pub fn foreign_key(&self, number: usize) -> &ForeignKey {
+    pub fn foreign_key(&self, number: ForeignKeyIdx) -> &ForeignKey {
         &self.followed[number]
     }
 
-    /// The number by which [`foreign_key`](Self::foreign_key) gives `key`.
-    pub fn number_of(&mut self, key: ForeignKey) -> usize {
+    /// The index by which [`foreign_key`](Self::foreign_key) gives `key`.
+    pub fn index_of(&mut self, key: ForeignKey) -> ForeignKeyIdx {
         let is_same = |known: &ForeignKey| known.joins_as(&key) && known.condition == key.condition;
-        self.followed.iter().position(is_same).unwrap_or_else(|| {
-            self.followed.push(key);
-            self.followed.len() - 1
-        })
+        self.followed.position(is_same).unwrap_or_else(|| self.followed.push(key))
     }
 
     /// The columns that make a junction row one link, in the same order from either side.
-    pub fn columns_of_link(&self, keys: [usize; 2]) -> Vec<usize> {
+    pub fn columns_of_link(&self, keys: [ForeignKeyIdx; 2]) -> Vec<ColumnIdx> {
         let mut columns = keys.map(|key| &self.followed[key].columns[..]).concat();
         let constants = keys.iter().flat_map(|&key| self.followed[key].constants());
         columns.extend(constants.map(|&(column, _)| column));
@@ -142,30 +127,16 @@ impl Tables<'_> {
         columns
     }
 
-    /// Where a relation of `table` leads. The tables on the way are added if need be.
-    pub fn follow(&mut self, table: usize, relation: usize) -> Result<Path, Error> {
-        if let Some(&path) = self.paths.get(&(table, relation)) {
-            return Ok(path);
-        }
-        let relations = self.relations(table);
-        let Relation { name, .. } = relations.seen[relation];
-        let path = self.find_path(table, &relations.seen[relation]).map_err(|problem| {
-            Error::inexpressible(self[table].schema.name, format!("`{name}` {problem}"))
-        })?;
-        self.paths.insert((table, relation), path);
-        Ok(path)
-    }
-
     /// Every foreign key that is known between the tables, once.
     pub fn foreign_keys(&self) -> Vec<ForeignKey> {
         let mut keys = Vec::new();
-        for (holder, table) in self.iter().enumerate() {
+        for (holder, table) in self.enumerate() {
             let is_held_here =
                 |declared: &&Declaration| declared.holder.as_ref() == name_of(&table.schema.table);
             for declaration in
                 table.schema.declarations.iter().chain(self.declared.iter().filter(is_held_here))
             {
-                let targets = (0..self.len()).filter(|&target| {
+                let targets = self.indices().filter(|&target| {
                     name_of(&self[target].schema.table) == declaration.target.as_ref()
                 });
                 keys.extend(targets.map(|target| self.locate(declaration, holder, target)));
@@ -179,63 +150,16 @@ impl Tables<'_> {
         keys
     }
 
-    fn find(&self, models: TypeId) -> Option<usize> {
-        self.iter().position(|table| (&*table.models as &dyn Any).type_id() == models)
-    }
-
-    fn add(&mut self, table: Table) -> usize {
-        self.tables.push(Cow::Owned(table));
-        self.len() - 1
-    }
-
-    fn find_path(&mut self, owner: usize, relation: &Relation) -> Result<Path, &'static str> {
-        let related = self.of_entity((relation.target)());
-        Ok(match (relation.route)().0 {
-            Way::Direct(def) => {
-                let owner_holds = match relation.field.kind() {
-                    FieldKind::BelongsTo => true,
-                    FieldKind::HasOne => !def.is_owner,
-                    FieldKind::HasMany => false,
-                };
-                match owner_holds {
-                    true => Path::Parent(self.number(&Declaration::of(&def), owner, related)?),
-                    false => Path::Children(self.number(&Declaration::of(&def), related, owner)?),
-                }
-            }
-            Way::Via { junction, own, other } => {
-                let junction = self.of_entity(junction);
-                let own = self.number(&own, junction, owner)?;
-                Path::Links { own, other: self.number(&other, junction, related)? }
-            }
-            Way::Unknown(problem) => return Err(problem),
-        })
-    }
-
-    /// The number of a foreign key that a relation field follows.
-    fn number(
-        &mut self,
-        declaration: &Declaration,
-        holder: usize,
-        target: usize,
-    ) -> Result<usize, &'static str> {
-        // Only a `belongs_to` speaks for the constraint, and `foreign_keys` prefers it if there is one.
-        let key = ForeignKey {
-            constraint: Constraint::Unproven,
-            condition: Condition::of(declaration, &self[holder].schema, &self[target].schema)
-                .map(Arc::new),
-            ..self.locate(declaration, holder, target)
-        };
-        if key.columns.is_empty() {
-            return Err("follows a relation whose columns its entities lack");
-        }
-        Ok(self.number_of(key))
-    }
-
     /// A second entity over the same table may lack the columns. Then the key has none, and can
     /// still order the tables.
-    fn locate(&self, declaration: &Declaration, holder: usize, target: usize) -> ForeignKey {
+    pub fn locate(
+        &self,
+        declaration: &Declaration,
+        holder: TableIdx,
+        target: TableIdx,
+    ) -> ForeignKey {
         let pair = |(own, other): &_| {
-            Some((self[holder].schema.position(own)?, self[target].schema.position(other)?))
+            Some((self[holder].schema.column_named(own)?, self[target].schema.column_named(other)?))
         };
         let pairs: Option<Vec<_>> = declaration.columns.iter().map(pair).collect();
         let (columns, target_columns) = pairs.into_iter().flatten().unzip();
@@ -251,16 +175,16 @@ impl Tables<'_> {
     }
 }
 
-impl Index<usize> for Tables<'_> {
+impl Index<TableIdx> for Tables<'_> {
     type Output = Table;
 
-    fn index(&self, table: usize) -> &Table {
+    fn index(&self, table: TableIdx) -> &Table {
         &self.tables[table]
     }
 }
 
-impl IndexMut<usize> for Tables<'_> {
-    fn index_mut(&mut self, table: usize) -> &mut Table {
+impl IndexMut<TableIdx> for Tables<'_> {
+    fn index_mut(&mut self, table: TableIdx) -> &mut Table {
         self.tables[table].to_mut()
     }
 }

@@ -40,7 +40,7 @@ pub(super) fn components(
     const NONE: usize = usize::MAX;
     let targets = Lists::new(len, edges);
     let mut component = vec![NONE; len];
-    // The lowest position in `open` that a node is known to reach.
+    // The lowest place in `open` that a node is known to reach.
     let mut lowest = vec![NONE; len];
     let (mut open, mut path, mut count) = (Vec::new(), Vec::new(), 0);
 
@@ -52,7 +52,7 @@ pub(super) fn components(
                 path.push((node, open.len(), 0));
                 open.push(node);
             }
-            let Some(&mut (node, position, ref mut next)) = path.last_mut() else { break };
+            let Some(&mut (node, place, ref mut next)) = path.last_mut() else { break };
             match targets.of(node).get(*next) {
                 Some(&target) if lowest[target] == NONE => enter = Some(target),
                 Some(&target) => {
@@ -63,8 +63,8 @@ pub(super) fn components(
                 }
                 None => {
                     path.pop();
-                    if lowest[node] == position {
-                        open.drain(position..).for_each(|member| component[member] = count);
+                    if lowest[node] == place {
+                        open.drain(place..).for_each(|member| component[member] = count);
                         count += 1;
                     }
                 }

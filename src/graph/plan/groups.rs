@@ -1,13 +1,16 @@
 //! The order of whole groups.
 
 use super::{Group, components::components};
-use crate::graph::model::{Operation, Tables};
+use crate::graph::{
+    lock_order::lock_order,
+    model::{Operation, Tables},
+};
 
 /// The groups that have rows, in order of arrival. New rows keep their order of arrival too. Stored
 /// rows go by key, so that two graphs lock them in the same order.
 pub(super) fn groups(tables: &Tables<'_>) -> Vec<Group> {
     let mut groups = Vec::new();
-    for (at, table) in tables.iter().enumerate() {
+    for (at, table) in tables.enumerate() {
         for operation in [Operation::Delete, Operation::Update, Operation::Insert] {
             let mut rows: Vec<_> = table.rows_to(operation).collect();
             if operation != Operation::Insert {
@@ -45,7 +48,7 @@ pub(super) fn add_preferences(
 
     // A table may have a unique key that its entity does not declare. So rows give values up before
     // others take them, unless all of those arrived first.
-    for table in 0..tables.len() {
+    for table in tables.indices() {
         use Operation::{Delete, Insert, Update};
 
         for (freer, taker) in [(Delete, Update), (Delete, Insert), (Update, Insert)] {
@@ -56,11 +59,8 @@ pub(super) fn add_preferences(
             }
         }
     }
-    let updates: Vec<_> = tables
-        .in_lock_order()
-        .into_iter()
-        .filter_map(|table| find(table, Operation::Update))
-        .collect();
+    let updates: Vec<_> =
+        lock_order(tables).into_iter().filter_map(|table| find(table, Operation::Update)).collect();
     updates.windows(2).for_each(|pair| prefer(pair[1], pair[0]));
 }
 

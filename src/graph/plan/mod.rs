@@ -19,7 +19,9 @@ use foldhash::{HashSet, HashSetExt};
 
 pub(crate) use self::prefixes::Prefixes;
 use self::rules::{Rule, rules};
-use super::model::{ForeignKey, Key, Operation, RowId, Table, Tables};
+use super::model::{
+    ColumnIdx, ForeignKey, IndexVec, Key, Operation, RowId, RowIdx, Table, TableIdx, Tables,
+};
 use crate::Error;
 
 /// What a plan prefers, where no rule decides.
@@ -37,15 +39,15 @@ pub(crate) struct Plan {
     pub steps: Vec<Step>,
     /// For each table, the rows that break a cycle: they go in with NULL in some columns, which an
     /// update sets after the last step.
-    pub withheld: Vec<Nulls>,
+    pub set_late: IndexVec<TableIdx, Nulls>,
     /// The same for stored rows, whose columns an update makes NULL before the first step.
-    pub released: Vec<Nulls>,
+    pub cleared_early: IndexVec<TableIdx, Nulls>,
     /// The stored rows whose values in the database could change this plan.
     pub unread: Vec<RowId>,
 }
 
 /// Rows of one table, each with the columns that are NULL for a while.
-pub(crate) type Nulls = BTreeMap<usize, Vec<usize>>;
+pub(crate) type Nulls = BTreeMap<RowIdx, Vec<ColumnIdx>>;
 
 #[derive(Debug, PartialEq)]
 pub(crate) enum Step {
@@ -57,9 +59,9 @@ pub(crate) enum Step {
 /// Rows of one table that have one operation.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Group {
-    pub table: usize,
+    pub table: TableIdx,
     pub operation: Operation,
-    pub rows: Vec<usize>,
+    pub rows: Vec<RowIdx>,
     /// Whether some of the rows point at others among them.
     pub is_chained: bool,
 }
@@ -78,11 +80,11 @@ impl Plan {
         let mut waits: Vec<_> = rules.iter().map(|rule| (rule.waiter, rule.awaited)).collect();
         groups::add_preferences(tables, &groups, &mut waits);
 
-        let nulls = vec![Nulls::new(); tables.len()];
+        let nulls = tables.for_each_table(Nulls::new());
         let mut plan = Self {
             steps: Vec::new(),
-            withheld: nulls.clone(),
-            released: nulls,
+            set_late: nulls.clone(),
+            cleared_early: nulls,
             unread: Vec::new(),
         };
         if order == Order::OfArrival {
@@ -110,7 +112,7 @@ impl Plan {
     }
 
     /// The tables that are updated only after rows have been pointed at them.
-    pub fn updated_late(&self, tables: &Tables<'_>) -> Vec<usize> {
+    pub fn updated_late(&self, tables: &Tables<'_>) -> Vec<TableIdx> {
         let groups = Vec::from_iter(self.steps.iter().filter_map(Step::group));
         let is_late = |key: &ForeignKey| {
             let points = |it: &&Group| it.table == key.holder && it.operation != Operation::Delete;

@@ -106,7 +106,7 @@ pub(super) fn order_rows(
     let order = order::order(runs.as_ref().unwrap_or(&group_of), &dependencies);
     for (holder, spare) in order.deferred.into_iter().chain(broken).map(|at| holders[at]) {
         let is_new = tables.row(holder).operation == Operation::Insert;
-        let nulls = if is_new { &mut plan.withheld } else { &mut plan.released };
+        let nulls = if is_new { &mut plan.set_late } else { &mut plan.cleared_early };
         let columns = nulls[holder.table].entry(holder.row).or_default();
         columns.extend(spare);
         columns.sort_unstable();

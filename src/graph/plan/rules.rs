@@ -7,7 +7,9 @@
 use foldhash::HashMap;
 
 use super::{Group, order::Strength};
-use crate::graph::model::{Constraint, ForeignKey, Key, Operation, RowId, Table, Tables};
+use crate::graph::model::{
+    ColumnIdx, Constraint, ForeignKey, Key, Operation, RowId, RowIdx, Table, TableIdx, Tables,
+};
 
 /// A reason why rows of the group `waiter` may have to wait for rows of the group `awaited`.
 pub(super) struct Rule<'a> {
@@ -20,13 +22,13 @@ pub(super) enum Reason<'a> {
     PointsAt(&'a ForeignKey),
     IsPointedAt(&'a ForeignKey),
     /// The columns of a unique key.
-    Takes(Vec<usize>),
+    Takes(Vec<ColumnIdx>),
 }
 
 /// The rows that a rule applies to.
 #[derive(Default)]
 pub(super) struct Matches {
-    /// A row that waits, and the row that it waits for, as positions in their groups.
+    /// A row that waits, and the row that it waits for, by their places in their groups.
     pub pairs: Vec<(usize, usize)>,
     /// Whether the database might find a pair that Rust cannot see.
     pub is_unsure: bool,
@@ -40,7 +42,7 @@ pub(super) fn rules<'a>(
     foreign_keys: &'a [ForeignKey],
 ) -> Vec<Rule<'a>> {
     // The groups of a table that give new values to some columns, and those that give up old ones.
-    let touching = |table: usize, columns: &[usize], whole: Operation| -> Vec<usize> {
+    let touching = |table: TableIdx, columns: &[ColumnIdx], whole: Operation| -> Vec<usize> {
         let touches = |group: &Group| {
             group.table == table
                 && (group.operation == whole || group.operation == Operation::Update)
@@ -66,7 +68,7 @@ pub(super) fn rules<'a>(
             });
         }
     }
-    for (at, table) in tables.iter().enumerate() {
+    for (at, table) in tables.enumerate() {
         if groups.iter().any(|group| group.table == at && group.operation != Operation::Insert) {
             for key in (table.schema.unique_keys)().into_iter().chain([table.schema.key.clone()]) {
                 let (takers, freers) =
@@ -85,7 +87,7 @@ pub(super) fn rules<'a>(
 }
 
 /// An insert and a delete touch every column, and an update those that it sets.
-fn touches(table: &Table, row: usize, columns: &[usize]) -> bool {
+fn touches(table: &Table, row: RowIdx, columns: &[ColumnIdx]) -> bool {
     table.rows[row].operation != Operation::Update || table.changes_any(row, columns)
 }
 
@@ -143,7 +145,7 @@ impl<'a> Rule<'a> {
         &self,
         tables: &Tables<'_>,
         group: &Group,
-        (columns, when): (&Vec<usize>, When),
+        (columns, when): (&Vec<ColumnIdx>, When),
         matches: &mut Matches,
     ) -> Vec<(usize, Key)> {
         let (table, mut keys) = (&tables[group.table], Vec::new());
@@ -175,7 +177,7 @@ impl<'a> Rule<'a> {
         tables: &Tables<'_>,
         groups: &[Group],
         rules: &[&Self],
-    ) -> Vec<usize> {
+    ) -> Vec<ColumnIdx> {
         let Some(ForeignKey { holder, columns, .. }) = self
             .foreign_key()
             .filter(|_| self.can_knot(groups) || matches!(self.reason, Reason::IsPointedAt(_)))
@@ -183,11 +185,11 @@ impl<'a> Rule<'a> {
             return Vec::new();
         };
         let schema = &tables[*holder].schema;
-        let is_pointed_at = |column: &usize| {
+        let is_pointed_at = |column: &ColumnIdx| {
             let mut keys = rules.iter().filter_map(|rule| rule.foreign_key());
             keys.any(|key| key.target == *holder && key.target_columns.contains(column))
         };
-        let is_spare = |column: &&usize| {
+        let is_spare = |column: &&ColumnIdx| {
             schema.columns[**column].is_nullable
                 && !schema.key.contains(column)
                 && !is_pointed_at(column)

@@ -1,6 +1,7 @@
 use super::{Nulls, Order, Plan, Step};
 use crate::graph::{
     fixtures::{cover, post, tag},
+    model::{ColumnIdx, RowIdx},
     stage::Stage,
 };
 
@@ -50,7 +51,7 @@ fn a_ring_is_broken_at_one_nullable_column() {
     stage.push(post(2, Some(1)));
     assert_eq!(steps(&stage), ["Insert post 1 2"]);
     assert_eq!(
-        Plan::new(&stage.tables, true, Order::Batched).withheld,
-        [Nulls::from([(0, vec![1])])]
+        Plan::new(&stage.tables, true, Order::Batched).set_late,
+        [Nulls::from([(RowIdx::new(0), vec![ColumnIdx::new(1)])])]
     );
 }

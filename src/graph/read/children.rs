@@ -6,8 +6,9 @@ use super::{Sought, stored_values::read_stored_values};
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lock, Lookup, Output},
-        model::{ForeignKey, Key, RowId, Tables},
+        dialect::{Lock, Lookup, Output},
+        model::{ForeignKey, Key, RowId, RowIdx, Tables},
+        read::Database,
     },
 };
 
@@ -23,7 +24,7 @@ pub(crate) struct Child {
 pub(crate) async fn stored_children(
     tables: &mut Tables<'_>,
     key: &ForeignKey,
-    owners: &[usize],
+    owners: &[RowIdx],
     (output, lock): (Output, Lock),
     database: &mut Database<'_>,
 ) -> Result<Vec<Child>, Error> {
@@ -36,20 +37,14 @@ pub(crate) async fn stored_children(
 
     let (table, mut sought) = (&tables[key.target], Sought::with_capacity(owners.len()));
     for &row in owners {
-        if let Some(pointed_at) = table.old_key_in(row, columns) {
-            sought.ask(
-                row,
-                pointed_at,
-                columns.iter().filter_map(|&column| table.old(row, column)),
-            );
-        }
+        sought.add(row, columns.iter().map(|&column| table.old(row, column)));
     }
     let holder = &tables[key.holder];
     let lookup = Lookup { lock, filter: key.filter(), ..Lookup::new(holder, &key.columns, output) };
     let found = database.look_up(&lookup, &sought.values).await?;
     let mut children = Vec::with_capacity(found.len());
     for (at, result) in found {
-        let owner = RowId { table: key.target, row: sought.first_asker(at) };
+        let owner = RowId { table: key.target, row: sought.first(at) };
         children.extend(output.key(holder, &result)?.map(|key| Child {
             owner,
             key,
@@ -61,7 +56,7 @@ pub(crate) async fn stored_children(
 }
 
 /// Locks `children`, which a plain read has found, and gives those that are still with their owners.
-pub(super) async fn lock_children(
+pub(crate) async fn lock_children(
     tables: &Tables<'_>,
     key: &ForeignKey,
     mut children: Vec<Child>,

@@ -8,16 +8,13 @@ use sea_orm::{
     sea_query::{Expr, SelectStatement},
 };
 
-use super::{
-    Dialect, Lock, Lookup, Output, dialect,
-    standard::{self, SOUGHT},
-};
 use crate::{
     Error,
     graph::{
         batch::{Cells, keys_per_statement, round_up},
         connection::{Connection, Sql},
-        model::{Key, Table, integer},
+        dialect::{Dialect, Engine, Lock, Lookup, Output, SOUGHT, count, dialect, engine, select},
+        model::{ColumnIdx, Key, RowIdx, Table, integer},
     },
 };
 
@@ -30,26 +27,27 @@ const OTHER_BINDS: usize = 1000;
 pub(crate) struct Database<'a> {
     pub db: Connection<'a>,
     pub dialect: Box<dyn Dialect>,
+    pub engine: &'static Engine,
     /// The entities whose rows have been locked.
     locked: Vec<TypeId>,
 }
 
 impl<'a> Database<'a> {
     pub fn new(db: Connection<'a>) -> Self {
-        Self { db, dialect: dialect(db), locked: Vec::new() }
+        Self { db, dialect: dialect(db), engine: engine(db.0.backend()), locked: Vec::new() }
     }
 
     /// Whether another transaction may change a row between a read and a write, unless it is locked.
     pub fn has_other_writers(&self) -> bool {
-        self.dialect.locks_rows() && !self.db.0.is_mock()
+        self.engine.locks_rows && !self.db.0.is_mock()
     }
 
     /// Whether only the database can tell which values of these columns are equal.
-    pub fn must_compare(&self, table: &Table, columns: &[usize]) -> bool {
+    pub fn must_compare(&self, table: &Table, columns: &[ColumnIdx]) -> bool {
         !table.schema.compares_exactly(columns) && !self.db.0.is_mock()
     }
 
-    /// Each row that equals one of `sought`, with the position of that one. `sought` has the values
+    /// Each row that equals one of `sought`, with the number of that one. `sought` has the values
     /// of one row after another, and no row twice.
     pub async fn look_up(
         &mut self,
@@ -58,7 +56,7 @@ impl<'a> Database<'a> {
     ) -> Result<Vec<(usize, QueryResult)>, Error> {
         let Lookup { table, columns, .. } = *lookup;
         let failed = |error| table.unreadable(error);
-        let by_number = self.is_list(lookup, sought).then(|| positions_of_numbers(sought));
+        let by_number = self.is_list(lookup, sought).then(|| places_of_numbers(sought));
         let sought = Vec::from_iter(sought.chunks(columns.len().max(1)));
         let (mut found, mut done) = (Vec::new(), 0);
         while done < sought.len() {
@@ -90,8 +88,8 @@ impl<'a> Database<'a> {
     pub async fn missing(
         &mut self,
         lookup: &Lookup<'_>,
-        rows: &[usize],
-    ) -> Result<Vec<usize>, Error> {
+        rows: &[RowIdx],
+    ) -> Result<Vec<RowIdx>, Error> {
         let mut is_found = vec![false; rows.len()];
         for (at, _) in self.look_up(lookup, &lookup.table.values_of(rows, lookup.columns)).await? {
             is_found[at] = true;
@@ -107,7 +105,7 @@ impl<'a> Database<'a> {
     /// Takes note that the updated rows of `table` are about to be locked. False if they are already, or
     /// need not be.
     pub fn start_locking(&mut self, table: &Table) -> bool {
-        let starts = self.dialect.locks_rows() && !self.locked.contains(&table.schema.entity);
+        let starts = self.engine.locks_rows && !self.locked.contains(&table.schema.entity);
         self.locked.extend(starts.then_some(table.schema.entity));
         starts
     }
@@ -116,7 +114,7 @@ impl<'a> Database<'a> {
     pub async fn lock_once(
         &mut self,
         table: &Table,
-        rows: &[usize],
+        rows: &[RowIdx],
         lock: Lock,
     ) -> Result<(), Error> {
         if rows.is_empty() || !self.start_locking(table) {
@@ -128,7 +126,7 @@ impl<'a> Database<'a> {
         let (keys, mut done) = (Vec::from_iter(keys.chunks(lookup.columns.len().max(1))), 0);
         while done < keys.len() {
             let select = self.next_select(&lookup, &keys, is_list, &mut done).await?;
-            let locked = self.db.0.fetch(Sql::Select(standard::count(select))).await;
+            let locked = self.db.0.fetch(Sql::Select(count(select))).await;
             locked.map_err(|error| table.unreadable(error))?;
         }
         Ok(())
@@ -138,7 +136,7 @@ impl<'a> Database<'a> {
     /// the join.
     fn is_list(&self, lookup: &Lookup<'_>, sought: &[Value]) -> bool {
         matches!(*lookup.columns, [column] if lookup.table.schema.columns[column].is_integer())
-            && (lookup.lock == Lock::None || self.dialect.locks_lists_in_order())
+            && (lookup.lock == Lock::None || !self.engine.locks_as_it_joins)
             && sought.iter().all(|value| integer(value).is_some())
     }
 
@@ -165,15 +163,7 @@ impl<'a> Database<'a> {
             self.cut_keys(table, columns, width, *done..sought.len(), push_row).await?;
         self.cast_text(table, columns, &mut cells).await?;
         *done += rows;
-        let (dialect, backend) = (&*self.dialect, self.db.0.backend());
-        let mut select = match is_list {
-            true => {
-                standard::select_among(lookup, backend, dialect.is_among(table, columns[0], cells))
-            }
-            false => standard::select_joined(dialect, lookup, backend, cells),
-        };
-        dialect.lock(table, lookup.lock, &mut select);
-        Ok(select)
+        Ok(select(&*self.dialect, lookup, self.db.0.backend(), cells, is_list))
     }
 
     /// The cells for the next statement on `rows`, of which `done` are sent, and the rows that they
@@ -181,11 +171,11 @@ impl<'a> Database<'a> {
     pub async fn cut_rows<'r>(
         &mut self,
         table: &Table,
-        columns: &[usize],
-        rows: &'r [usize],
+        columns: &[ColumnIdx],
+        rows: &'r [RowIdx],
         done: usize,
-        nulls: &[usize],
-    ) -> Result<(Cells, &'r [usize]), Error> {
+        nulls: &[ColumnIdx],
+    ) -> Result<(Cells, &'r [RowIdx]), Error> {
         let push_row =
             |cells: &mut Cells, at: usize| cells.push_row(table, rows[at], columns, nulls);
         let (mut cells, count) =
@@ -198,7 +188,7 @@ impl<'a> Database<'a> {
     pub async fn cast_text(
         &self,
         table: &Table,
-        compared: &[usize],
+        compared: &[ColumnIdx],
         cells: &mut Cells,
     ) -> Result<(), Error> {
         let casts = &table.schema.text_casts;
@@ -224,7 +214,7 @@ impl<'a> Database<'a> {
     async fn cut_keys(
         &mut self,
         table: &Table,
-        columns: &[usize],
+        columns: &[ColumnIdx],
         width: usize,
         left: std::ops::Range<usize>,
         push_row: impl Fn(&mut Cells, usize) -> Result<(), Error>,
@@ -275,10 +265,10 @@ impl<'a> Database<'a> {
 }
 
 /// Where each of `values`, which are integers, stands.
-fn positions_of_numbers(values: &[Value]) -> HashMap<i64, usize> {
-    let mut positions = HashMap::with_capacity(values.len());
-    positions.extend(
+fn places_of_numbers(values: &[Value]) -> HashMap<i64, usize> {
+    let mut places = HashMap::with_capacity(values.len());
+    places.extend(
         values.iter().zip(0..).filter_map(|(value, at)| Some((integer(value)? as i64, at))),
     );
-    positions
+    places
 }

@@ -1,68 +1,69 @@
-//! The values of a look-up, each once, with those who asked for them.
+//! The values of a look-up, each once, and who wants them.
 
 use std::collections::hash_map::Entry;
 
 use foldhash::{HashMap, HashMapExt};
 use sea_orm::Value;
 
-use crate::graph::model::{Key, Table};
+use crate::graph::model::{ColumnIdx, Key, RowIdx, Table};
 
-/// A *question* is the values of one row in the columns of the look-up. An *asker* is a number that
-/// means something to the caller, such as a row.
-pub(crate) struct Sought {
-    /// One question after another.
+/// The values that rows or mentions, the `W`, want to have looked up. Equal values are one *entry*.
+pub(crate) struct Sought<W> {
+    /// One entry after another.
     pub values: Vec<Value>,
-    questions: HashMap<Key, usize>,
-    /// By question, its first asker and the later ones.
-    askers: Vec<(usize, Vec<usize>)>,
+    entries: HashMap<Key, usize>,
+    /// By entry, the first that wants it, and the later ones.
+    wanted_by: Vec<(W, Vec<W>)>,
 }
 
-impl Sought {
-    pub fn with_capacity(askers: usize) -> Self {
-        Self {
-            values: Vec::with_capacity(askers),
-            questions: HashMap::with_capacity(askers),
-            askers: Vec::with_capacity(askers),
-        }
-    }
-
-    /// What `rows` have in `columns`. A row with a NULL there is left out, as it matches nothing.
-    pub fn of_rows(table: &Table, columns: &[usize], rows: &[usize]) -> Self {
+impl Sought<RowIdx> {
+    /// What `rows` have in `columns`.
+    pub fn of_rows(table: &Table, columns: &[ColumnIdx], rows: &[RowIdx]) -> Self {
         let mut sought = Self::with_capacity(rows.len());
-        rows.iter().for_each(|&row| sought.ask_for_row(row, table, row, columns));
+        rows.iter().for_each(|&row| sought.add(row, columns.iter().map(|&it| table.get(row, it))));
         sought
     }
+}
 
-    /// Asks for what `row` has in `columns`, unless that has a NULL.
-    pub fn ask_for_row(&mut self, asker: usize, table: &Table, row: usize, columns: &[usize]) {
-        if let Some(key) = table.key_in(row, columns) {
-            self.ask(asker, key, columns.iter().filter_map(|&column| table.get(row, column)));
+impl<W: Copy> Sought<W> {
+    pub fn with_capacity(len: usize) -> Self {
+        Self {
+            values: Vec::with_capacity(len),
+            entries: HashMap::with_capacity(len),
+            wanted_by: Vec::with_capacity(len),
         }
     }
 
-    /// `values` are those of `key`, and are taken only if nobody has asked for it yet.
-    pub fn ask(&mut self, asker: usize, key: Key, values: impl Iterator<Item = Value>) {
-        match self.questions.entry(key) {
-            Entry::Occupied(known) => self.askers[*known.get()].1.push(asker),
+    /// Adds `values`, unless one is unset or NULL, and so matches nothing.
+    pub fn add(&mut self, by: W, values: impl ExactSizeIterator<Item = Option<Value>> + Clone) {
+        if let Some(key) = Key::new(values.clone()) {
+            self.add_key(by, key, values.flatten());
+        }
+    }
+
+    /// The same for `values` whose `key` is at hand.
+    pub fn add_key(&mut self, by: W, key: Key, values: impl Iterator<Item = Value>) {
+        match self.entries.entry(key) {
+            Entry::Occupied(known) => self.wanted_by[*known.get()].1.push(by),
             Entry::Vacant(new) => {
-                new.insert(self.askers.len());
-                self.askers.push((asker, Vec::new()));
+                new.insert(self.wanted_by.len());
+                self.wanted_by.push((by, Vec::new()));
                 self.values.extend(values);
             }
         }
     }
 
-    /// The number of questions.
+    /// The number of entries.
     pub fn len(&self) -> usize {
-        self.askers.len()
+        self.wanted_by.len()
     }
 
-    pub fn first_asker(&self, question: usize) -> usize {
-        self.askers[question].0
+    pub fn first(&self, entry: usize) -> W {
+        self.wanted_by[entry].0
     }
 
-    pub fn askers(&self, question: usize) -> impl Iterator<Item = usize> {
-        let (first, later) = &self.askers[question];
+    pub fn all(&self, entry: usize) -> impl Iterator<Item = W> {
+        let (first, later) = &self.wanted_by[entry];
         std::iter::once(first).chain(later).copied()
     }
 }

@@ -6,23 +6,24 @@ use super::Sought;
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lock, Lookup, Output},
-        model::{Origin, RowId, Table, Tables},
+        dialect::{Lock, Lookup, Output},
+        model::{Origin, RowId, RowIdx, Table, TableIdx, Tables},
+        read::Database,
     },
 };
 
 /// Reads the rows that the graph names in a table whose keys the database may spell otherwise, so that
 /// [`Table::stored_key`](crate::graph::model::Table::stored_key) is the same for all mentions of a row.
-pub(super) async fn read_stored_keys(
+pub(crate) async fn read_stored_keys(
     tables: &mut Tables<'_>,
-    at: usize,
+    at: TableIdx,
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
     let table = &tables[at];
     if table.has_stored_keys || !database.must_compare(table, &table.schema.key) {
         return Ok(());
     }
-    let named = (0..table.rows.len()).filter(|&row| table.rows[row].origin == Origin::Model);
+    let named = table.rows.indices().filter(|&row| table.rows[row].origin == Origin::Model);
     let named: Vec<_> = named.map(|row| RowId { table: at, row }).collect();
     tables[at].has_stored_keys = true;
     read_stored_values(tables, named, database).await
@@ -43,13 +44,13 @@ pub(crate) async fn read_stored_values(
 }
 
 /// The same for rows of one table, under a lock.
-pub(super) async fn read_rows(
+pub(crate) async fn read_rows(
     table: &mut Table,
-    rows: &[usize],
+    rows: &[RowIdx],
     lock: Lock,
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
-    let (schema, all) = (table.schema.clone(), Vec::from_iter(0..table.schema.columns.len()));
+    let (schema, all) = (table.schema.clone(), Vec::from_iter(table.schema.columns.indices()));
     let sought = Sought::of_rows(table, &schema.key, rows);
     let found = database
         .look_up(&Lookup { lock, ..Lookup::new(table, &schema.key, Output::Rows) }, &sought.values)
@@ -61,7 +62,7 @@ pub(super) async fn read_rows(
     }
     for (which, result) in found {
         let values = Output::Rows.values(table, &result, &all)?;
-        for row in sought.askers(which) {
+        for row in sought.all(which) {
             table
                 .stored
                 .extend(all.iter().map(|&column| (row, column)).zip(values.iter().cloned()));

@@ -2,15 +2,15 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Sought, stored_values::read_stored_keys};
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lookup, Output},
+        dialect::{Lookup, Output},
         model::{
-            Constraint, Declaration, ForeignKey, Key, Operation, Origin, Path, Requests, Row,
-            RowId, Table, Tables, name_of,
+            ColumnIdx, Constraint, Declaration, ForeignKey, Key, Operation, Origin, Path, Requests,
+            Row, RowId, RowIdx, Table, Tables, name_of,
         },
+        read::{Database, Sought, read_stored_keys},
     },
 };
 
@@ -21,7 +21,7 @@ pub(super) async fn check_deletes(
     requests: &Requests,
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
-    for at in 0..tables.len() {
+    for at in tables.indices() {
         let count = tables[at].rows_to(Operation::Delete).count();
         if count == 0 || count == tables[at].rows.len() {
             continue;
@@ -57,7 +57,9 @@ pub(super) async fn check_deletes(
                 return Err(table.refuse(row, problem));
             }
         }
-        for row in table.rows_to(Operation::Update).chain(table.rows_to(Operation::None)) {
+        for row in table.rows.indices().filter(|&row| {
+            !matches!(table.rows[row].operation, Operation::Insert | Operation::Delete)
+        }) {
             if let Some(key) = table.stored_key(row).filter(|key| deleted.contains_key(key)) {
                 return Err(removed_but_kept(table, row, &key));
             }
@@ -98,8 +100,8 @@ async fn pointing_at_deleted(
     tables: &mut Tables<'_>,
     key: &ForeignKey,
     database: &mut Database<'_>,
-) -> Result<Option<(usize, Key)>, Error> {
-    let setting = |table: &Table, columns: &[usize]| {
+) -> Result<Option<(RowIdx, Key)>, Error> {
+    let setting = |table: &Table, columns: &[ColumnIdx]| {
         let updates =
             table.rows_to(Operation::Update).filter(|&row| table.changes_any(row, columns));
         let rows = table.rows_to(Operation::Insert).chain(updates);
@@ -127,22 +129,22 @@ async fn pointing_at_deleted(
     let sought = Sought::of_rows(holder, &key.columns, &rows);
     let pointed_at =
         database.look_up(&Lookup::new(target, columns, Output::Keys), &sought.values).await?;
-    for (question, result) in pointed_at {
+    for (entry, result) in pointed_at {
         if let Some(key) =
             Output::Keys.key(target, &result)?.filter(|key| deleted.contains_key(key))
         {
-            return Ok(Some((sought.first_asker(question), key)));
+            return Ok(Some((sought.first(entry), key)));
         }
     }
     Ok(None)
 }
 
-fn deleted_keys(table: &Table) -> HashMap<Key, usize> {
+fn deleted_keys(table: &Table) -> HashMap<Key, RowIdx> {
     table.rows_to(Operation::Delete).filter_map(|row| Some((table.stored_key(row)?, row))).collect()
 }
 
 /// The error for the mention `row` of a row that the graph removes.
-pub(super) fn removed_but_kept(table: &Table, row: usize, key: &Key) -> Error {
+pub(super) fn removed_but_kept(table: &Table, row: RowIdx, key: &Key) -> Error {
     let problem = format!(
         "the row {key} is deleted or left out of a `Replace`, but also written or linked to; take \
          out one of the two"
@@ -164,7 +166,7 @@ pub(super) fn check_all_relations_seen(
             Path::Children(key) | Path::Links { own: key, .. } => {
                 let key = tables.foreign_key(key);
                 let holder = &tables[key.holder].schema;
-                let columns = declared.columns.iter().map(|(own, _)| holder.position(own));
+                let columns = declared.columns.iter().map(|(own, _)| holder.column_named(own));
                 name_of(&holder.table) == declared.holder.as_ref()
                     && columns.eq(key.columns.iter().copied().map(Some))
             }

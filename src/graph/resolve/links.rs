@@ -1,158 +1,22 @@
-//! Many-to-many links that the database has already.
-//!
-//! A loaded model lists its related rows exactly as if they had just been added, so only the
-//! junction can tell an old link from a new one.
+//! A `Replace` of a many-to-many field.
 
-use std::collections::BTreeMap;
+use foldhash::{HashMap, HashSet};
 
-use foldhash::{HashMap, HashSet, HashSetExt};
-use sea_orm::{
-    Value,
-    sea_query::{Expr, ExprTrait},
-};
-
-use super::{Sought, conflicts::removed_but_kept, removals::Removals};
+use super::{conflicts::removed_but_kept, removals::Removals};
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lock, Lookup, Output},
-        model::{Key, LinkRow, Operation, Origin, Row, RowId, Table, Tables},
+        model::{ForeignKeyIdx, Key, Operation, Origin, Row, RowId, RowIdx},
+        read::links::{become_stored, filter},
     },
 };
-
-/// Looks for `links`, and leaves the stored ones unwritten.
-pub(crate) async fn skip_stored_links(
-    tables: &mut Tables<'_>,
-    links: &[LinkRow],
-    lock: Lock,
-    database: &mut Database<'_>,
-) -> Result<(), Error> {
-    for (keys, rows) in new_by_keys(tables, links) {
-        let (columns, filter) = (tables.columns_of_link(keys), filter(tables, keys));
-        let junction = tables.foreign_key(keys[0]).holder;
-        let junction = &mut tables[junction];
-        if lock == Lock::None
-            && filter.is_none()
-            && among_all_links(junction, &columns, &rows, database).await?
-        {
-            continue;
-        }
-        // The link takes on the stored row's spelling, and its key.
-        let mut taken = [&junction.schema.key[..], &columns].concat();
-        taken.retain(|it| {
-            junction.schema.key.contains(it) || database.must_compare(junction, &[*it])
-        });
-        let is_key_enough = taken.iter().all(|column| junction.schema.key.contains(column));
-        let output = if is_key_enough { Output::Keys } else { Output::Rows };
-        let sought = Sought::of_rows(junction, &columns, &rows);
-        let lookup = Lookup { lock, filter, ..Lookup::new(junction, &columns, output) };
-        for (link, result) in database.look_up(&lookup, &sought.values).await? {
-            let values = output.values(junction, &result, &taken)?;
-            sought
-                .askers(link)
-                .try_for_each(|row| become_stored(junction, row, &taken, &values))?;
-        }
-    }
-    Ok(())
-}
-
-/// Once `links` are inserted, refuses one that its relation's condition hides.
-pub(crate) async fn check_conditions(
-    tables: &Tables<'_>,
-    links: &[LinkRow],
-    database: &mut Database<'_>,
-) -> Result<(), Error> {
-    if database.db.0.is_mock() {
-        return Ok(());
-    }
-    for (keys, rows) in new_by_keys(tables, links) {
-        let (junction, columns) =
-            (&tables[tables.foreign_key(keys[0]).holder], tables.columns_of_link(keys));
-        let lookup = Lookup {
-            filter: filter(tables, keys),
-            ..Lookup::new(junction, &columns, Output::Nothing)
-        };
-        if let Some(&row) = database.missing(&lookup, &rows).await?.first() {
-            let problem = "a new link does not meet its relation's `on_condition`; push the junction's row instead";
-            return Err(junction.refuse(row, problem));
-        }
-    }
-    Ok(())
-}
-
-/// Those of `links` that are to be inserted, by the junction's two foreign keys.
-fn new_by_keys(tables: &Tables<'_>, links: &[LinkRow]) -> BTreeMap<[usize; 2], Vec<usize>> {
-    let mut by_keys: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for &(id, [own, other]) in links {
-        if tables.row(id).operation == Operation::Insert {
-            by_keys.entry([own.min(other), own.max(other)]).or_default().push(id.row);
-        }
-    }
-    by_keys
-}
-
-/// What a junction row must satisfy to be a link by these two foreign keys.
-fn filter(tables: &Tables<'_>, keys: [usize; 2]) -> Option<Expr> {
-    keys.into_iter().filter_map(|key| tables.foreign_key(key).filter()).reduce(ExprTrait::and)
-}
-
-/// Makes a link the stored junction row that has these values, so that a delete of that row is seen to
-/// conflict with it.
-fn become_stored(
-    junction: &mut Table,
-    row: usize,
-    columns: &[usize],
-    values: &[Value],
-) -> Result<(), Error> {
-    junction.rows[row].operation = Operation::None;
-    columns
-        .iter()
-        .zip(values)
-        .try_for_each(|(&column, value)| junction.set(row, column, value.clone()))
-}
-
-/// Finds many links, from all the links of the end that leads the junction's key. A
-/// model mostly lists all its links, and a list of ids is several times as quick as a join with pairs.
-///
-/// False if the key is not those two integers, or if the ends have far more links than `rows`.
-async fn among_all_links(
-    junction: &mut Table,
-    columns: &[usize],
-    rows: &[usize],
-    database: &mut Database<'_>,
-) -> Result<bool, Error> {
-    const FEWEST_LINKS: usize = 100;
-    let (key, limit) = (&junction.schema.key, 3 * rows.len());
-    let is_end =
-        |column: &usize| columns.contains(column) && junction.schema.columns[*column].is_integer();
-    if rows.len() < FEWEST_LINKS || (key.len(), columns.len()) != (2, 2) || !key.iter().all(is_end)
-    {
-        return Ok(false);
-    }
-    let ends = Sought::of_rows(junction, &key[..1], rows);
-    let lookup = Lookup { limit: Some(limit), ..Lookup::new(junction, &key[..1], Output::Keys) };
-    let found = database.look_up(&lookup, &ends.values).await?;
-    if found.len() >= limit {
-        return Ok(false);
-    }
-    let mut stored = HashSet::with_capacity(found.len());
-    for (_, result) in found {
-        stored.extend(Output::Keys.key(junction, &result)?);
-    }
-    for &row in rows {
-        if junction.key(row).is_some_and(|link| stored.contains(&link)) {
-            junction.rows[row].operation = Operation::None;
-        }
-    }
-    Ok(true)
-}
 
 /// Deletes the stored links of `owners` that their `Replace` does not list, and leaves the others
 /// unwritten. Gives all the graph's links of those owners, as it is now known which of them are new.
 pub(super) async fn replace(
     removals: &mut Removals<'_, '_, '_>,
-    keys: [usize; 2],
-    owners: &[usize],
+    keys: [ForeignKeyIdx; 2],
+    owners: &[RowIdx],
 ) -> Result<Vec<RowId>, Error> {
     let (own, columns) =
         (removals.tables.foreign_key(keys[0]), removals.tables.columns_of_link(keys));
@@ -162,8 +26,8 @@ pub(super) async fn replace(
     let (junction, owner) = (&removals.tables[own.holder], &removals.tables[own.target]);
     let owners: HashSet<_> =
         owners.iter().filter_map(|&row| owner.old_key_in(row, &own.target_columns)).collect();
-    let mut mentioned = HashMap::<Key, Vec<usize>>::default();
-    for (row, described) in junction.rows.iter().enumerate() {
+    let mut mentioned = HashMap::<Key, Vec<RowIdx>>::default();
+    for (row, described) in junction.rows.iter_enumerated() {
         if described.operation != Operation::Delete
             && let Some(link) = junction.key_in(row, &columns)
         {
@@ -174,7 +38,7 @@ pub(super) async fn replace(
     let listed: HashSet<_> = listed.map(|(link, _)| link.row).collect();
 
     let is_of_owners =
-        |row: &usize| junction.key_in(*row, &own.columns).is_some_and(|it| owners.contains(&it));
+        |row: &RowIdx| junction.key_in(*row, &own.columns).is_some_and(|it| owners.contains(&it));
     let settled = mentioned.values().flatten().copied().filter(is_of_owners);
     let settled = settled.map(|row| RowId { table: own.holder, row }).collect();
 

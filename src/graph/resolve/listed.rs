@@ -2,12 +2,12 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::children::Child;
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lock, Lookup, Output},
-        model::{Key, ListedChild, Operation, Requests, Tables},
+        dialect::{Lock, Lookup, Output},
+        model::{ForeignKeyIdx, Key, ListedChild, Operation, Requests, Tables},
+        read::{Child, Database},
     },
 };
 
@@ -20,7 +20,7 @@ struct Entry {
 }
 
 impl Listed {
-    pub fn new(tables: &Tables<'_>, requests: &Requests, foreign_key: usize) -> Self {
+    pub fn new(tables: &Tables<'_>, requests: &Requests, foreign_key: ForeignKeyIdx) -> Self {
         let (key, mut entries) = (tables.foreign_key(foreign_key), HashMap::default());
         for alike in requests.listed_children.chunk_by(|a, b| a.foreign_key == b.foreign_key) {
             let other = tables.foreign_key(alike[0].foreign_key);
@@ -46,7 +46,7 @@ impl Listed {
     pub async fn require_all(
         &self,
         tables: &Tables<'_>,
-        foreign_key: usize,
+        foreign_key: ForeignKeyIdx,
         database: &mut Database<'_>,
     ) -> Result<(), Error> {
         let key = tables.foreign_key(foreign_key);

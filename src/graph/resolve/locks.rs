@@ -1,18 +1,19 @@
 //! Locking stored rows ahead of their use, in an order that all graphs agree on.
 
-use super::stored_values::read_rows;
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lock},
-        model::{Operation, Requests, RowId, Tables},
+        dialect::Lock,
+        lock_order::lock_order,
+        model::{IndexVec, Operation, Requests, RowId, RowIdx, TableIdx, Tables},
+        read::{Database, read_rows},
     },
 };
 
 /// What a save needs of the stored rows of one table.
 #[derive(Clone)]
 struct Need {
-    rows: Vec<usize>,
+    rows: Vec<RowIdx>,
     lock: Lock,
     /// Whether their values are read as well.
     reads: bool,
@@ -29,7 +30,7 @@ pub(super) async fn lock_owners(
     requests: &Requests,
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
-    let mut needs = vec![Need::NOTHING; tables.len()];
+    let mut needs = tables.for_each_table(Need::NOTHING);
     let replaced = requests.replacements.iter().map(|&(owner, _)| (owner, Lock::ForUpdate));
     for (id, lock) in replaced.chain(requests.cascades.iter().map(|&id| (id, Lock::ForDelete))) {
         let need = &mut needs[id.table];
@@ -42,10 +43,10 @@ pub(super) async fn lock_owners(
 /// Locks the updated rows of `chosen` tables.
 pub(crate) async fn lock_updates(
     tables: &mut Tables<'_>,
-    chosen: &[usize],
+    chosen: &[TableIdx],
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
-    let mut needs = vec![Need::NOTHING; tables.len()];
+    let mut needs = tables.for_each_table(Need::NOTHING);
     chosen.iter().for_each(|&table| needs[table].lock = Lock::ForUpdate);
     lock_in_order(tables, needs, database).await
 }
@@ -56,7 +57,7 @@ pub(crate) async fn read_for_plan(
     rows: &[RowId],
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
-    let mut needs = vec![Need::NOTHING; tables.len()];
+    let mut needs = tables.for_each_table(Need::NOTHING);
     rows.iter().for_each(|id| needs[id.table].rows.push(id.row));
     for (need, table) in
         needs.iter_mut().zip(tables.iter()).filter(|(need, _)| !need.rows.is_empty())
@@ -73,17 +74,17 @@ pub(crate) async fn read_for_plan(
 /// the updated rows of all are locked too, as it would break the order to lock them later.
 async fn lock_in_order(
     tables: &mut Tables<'_>,
-    mut needs: Vec<Need>,
+    mut needs: IndexVec<TableIdx, Need>,
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
     if needs.iter().all(|need| need.lock == Lock::None && !need.reads) {
         return Ok(());
     }
-    let order = tables.in_lock_order();
+    let order = lock_order(tables);
     let last_locked = order.iter().rposition(|&table| needs[table].lock != Lock::None);
     for (place, at) in order.into_iter().enumerate() {
         let (table, Need { rows, lock, reads }) = (&tables[at], &mut needs[at]);
-        if Some(place) <= last_locked && database.dialect.locks_rows() {
+        if Some(place) <= last_locked && database.engine.locks_rows {
             rows.extend(table.rows_to(Operation::Update));
             table.sort_by_key(rows);
             *lock = Lock::ForUpdate.max(*lock);
@@ -93,7 +94,7 @@ async fn lock_in_order(
                 database.start_locking(table);
             }
             read_rows(&mut tables[at], rows, *lock, database).await?;
-        } else if *lock != Lock::None && database.dialect.locks_rows() {
+        } else if *lock != Lock::None && database.engine.locks_rows {
             rows.dedup_by_key(|&mut row| table.key(row));
             database.lock_once(table, rows, *lock).await?;
         }

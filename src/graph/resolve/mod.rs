@@ -3,31 +3,23 @@
 //! Rows are locked before anything is read about them, so that no write rests on a read that another
 //! transaction has outdated.
 
-mod children;
 mod conflicts;
 mod links;
 mod listed;
 mod locks;
 mod removals;
-mod sought;
-mod stored_values;
-
-use std::collections::BTreeMap;
 
 use foldhash::HashSet;
 
 use self::removals::Removals;
 pub(crate) use self::{
-    children::stored_children,
     conflicts::check_pointers,
-    links::{check_conditions, skip_stored_links},
     locks::{lock_updates, read_for_plan},
-    sought::Sought,
-    stored_values::read_stored_values,
 };
 use super::{
-    dialect::{Database, Lock},
-    model::{Origin, Path, Requests, RowId, Tables},
+    dialect::Lock,
+    model::{ForeignKeyIdx, Origin, Path, Requests, Tables, by_relation},
+    read::{Database, links::skip_stored_links},
 };
 use crate::Error;
 
@@ -47,7 +39,7 @@ pub(crate) async fn resolve(
         }
         // A `Replace` tells its links from the stored ones in Rust, so these must be known before.
         let early = Vec::from_iter(unsure.extract_if(.., |(link, keys)| {
-            let is_inexact = |&key: &usize| {
+            let is_inexact = |&key: &ForeignKeyIdx| {
                 database.must_compare(&tables[link.table], &tables.foreign_key(key).columns)
             };
             is_overtaken || (!requests.listed_links.is_empty() && keys.iter().any(is_inexact))
@@ -74,13 +66,4 @@ pub(crate) async fn resolve(
     }
     conflicts::check_deletes(tables, requests, database).await?;
     check_pointers(tables, database).await
-}
-
-/// Rows that each name a relation, by their table and that relation.
-pub(crate) fn by_relation(owners: &[(RowId, usize)]) -> BTreeMap<(usize, usize), Vec<usize>> {
-    let mut sorted: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    owners
-        .iter()
-        .for_each(|&(id, relation)| sorted.entry((id.table, relation)).or_default().push(id.row));
-    sorted
 }

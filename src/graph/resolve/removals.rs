@@ -7,20 +7,16 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{
-    children::{Child, lock_children, stored_children},
-    conflicts,
-    listed::Listed,
-    stored_values::read_stored_keys,
-};
+use super::{conflicts, listed::Listed};
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lock, Output},
+        dialect::{Lock, Output},
         model::{
-            FieldKind, ForeignKey, Key, Operation, Origin, Path, Requests, Row, RowId, Table,
-            Tables,
+            ColumnIdx, FieldKind, ForeignKey, ForeignKeyIdx, Key, Operation, Origin, Path,
+            Requests, Row, RowId, RowIdx, Table, TableIdx, Tables,
         },
+        read::{Child, Database, lock_children, read_stored_keys, stored_children},
     },
 };
 
@@ -32,11 +28,11 @@ pub(super) struct Removals<'a, 'tables, 'db> {
     /// as it also locks the gaps in the index where the children of other owners go.
     locks_as_it_finds: bool,
     /// For the tables that have been looked at, the rows that are updated or deleted, by key.
-    edited: HashMap<usize, HashMap<Key, usize>>,
+    edited: HashMap<TableIdx, HashMap<Key, RowIdx>>,
     /// For the foreign keys that have been followed, the rows that lists keep.
-    listed: HashMap<usize, Listed>,
+    listed: HashMap<ForeignKeyIdx, Listed>,
     /// By table, the deleted rows whose children are still to be read.
-    waiting: BTreeMap<usize, Vec<usize>>,
+    waiting: BTreeMap<TableIdx, Vec<RowIdx>>,
     /// Every row that has been in `waiting`. This ends a cascade through cyclic data.
     cascaded: HashSet<RowId>,
 }
@@ -49,7 +45,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         database: &'a mut Database<'db>,
     ) -> Self {
         let (edited, listed, waiting, cascaded) = Default::default();
-        let locks_as_it_finds = is_overtaken && database.dialect.reads_a_snapshot();
+        let locks_as_it_finds = is_overtaken && database.engine.reads_a_snapshot;
         let mut removals = Self {
             locks_as_it_finds,
             tables,
@@ -68,8 +64,8 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
     /// of this `origin`.
     pub async fn remove_children(
         &mut self,
-        foreign_key: usize,
-        owners: &[usize],
+        foreign_key: ForeignKeyIdx,
+        owners: &[RowIdx],
         origin: Origin,
     ) -> Result<(), Error> {
         let key = self.tables.foreign_key(foreign_key).clone();
@@ -155,7 +151,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         while let Some((table, rows)) = self.waiting.pop_first() {
             let (relations, mut paths) = (self.tables.relations(table), Vec::new());
             let position = self.tables[table].position_of(&rows[..1]);
-            for (relation, described) in relations.seen.iter().enumerate() {
+            for (relation, described) in relations.seen.iter_enumerated() {
                 let is_parent = described.field.kind() == FieldKind::BelongsTo;
                 let path = (!is_parent).then(|| self.tables.follow(table, relation)).transpose();
                 paths.push(path.map_err(|error| error.at(position))?);
@@ -196,8 +192,8 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
     pub async fn find(
         &mut self,
         key: &ForeignKey,
-        owners: &[usize],
-        needed: &[usize],
+        owners: &[RowIdx],
+        needed: &[ColumnIdx],
     ) -> Result<Vec<Child>, Error> {
         let schema = &self.tables[key.holder].schema;
         let is_key_enough =
@@ -238,10 +234,10 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         found: &Child,
         operation: Operation,
         origin: Origin,
-    ) -> Result<usize, Error> {
+    ) -> Result<RowIdx, Error> {
         let Row { arrival, position, .. } = *self.tables.row(found.owner);
         let table = &mut self.tables[key.holder];
-        let row = table.rows.len();
+        let row = table.rows.next_idx();
         match found.output {
             Output::Rows => table.load(row, &found.result)?,
             keys => {
@@ -255,7 +251,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
     }
 
     /// Tells the planner where a removed row has pointed so far.
-    fn note_pointer(&mut self, key: &ForeignKey, row: usize, owner: RowId) {
+    fn note_pointer(&mut self, key: &ForeignKey, row: RowIdx, owner: RowId) {
         let values = self.tables[owner.table].old_values_in(owner.row, &key.target_columns);
         let cells = key.columns.iter().map(|&column| (row, column));
         self.tables[key.holder].stored.extend(cells.zip(values.into_iter().flatten()));
@@ -267,7 +263,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         }
     }
 
-    fn edited(&mut self, at: usize) -> &mut HashMap<Key, usize> {
+    fn edited(&mut self, at: TableIdx) -> &mut HashMap<Key, RowIdx> {
         let table = &self.tables[at];
         self.edited.entry(at).or_insert_with(|| {
             let rows = table.rows_to(Operation::Update).chain(table.rows_to(Operation::Delete));
@@ -277,7 +273,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
 }
 
 /// Whether one of the caller's updates sets this foreign key.
-fn is_repointed(table: &Table, row: usize, columns: &[usize]) -> bool {
+fn is_repointed(table: &Table, row: RowIdx, columns: &[ColumnIdx]) -> bool {
     let Row { operation, origin, .. } = table.rows[row];
     (operation, origin) == (Operation::Update, Origin::Model) && table.changes_any(row, columns)
 }

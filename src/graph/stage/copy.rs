@@ -8,8 +8,12 @@ use super::{
 };
 use crate::{
     Error,
-    graph::model::{FieldKind, Key, Operation, Origin, Path, RowId},
+    graph::model::{
+        ColumnIdx, FieldKind, IndexVec, Key, MentionIdx, Operation, Origin, Path, RowId, TableIdx,
+    },
 };
+
+type CopyOf = IndexVec<MentionIdx, Option<MentionIdx>>;
 
 /// The copies that keep the key of their original, unless a foreign key in it changes.
 pub(super) struct KeptKeys(Vec<(RowId, Key)>);
@@ -19,17 +23,17 @@ pub(super) struct KeptKeys(Vec<(RowId, Key)>);
 pub(super) fn make_copies(draft: &mut Draft<'_>) -> Result<KeptKeys, Error> {
     let copy_of = find_copies(draft);
     spare_shared_rows(draft, &copy_of)?;
-    for (mention, &first) in copy_of.iter().enumerate() {
+    for (mention, &first) in copy_of.iter_enumerated() {
         if let Some(first) = first.filter(|&first| first != mention) {
             absorb(draft, first, mention)?;
         }
     }
-    let retarget = |mention: usize| copy_of[mention].unwrap_or(mention);
+    let retarget = |mention: MentionIdx| copy_of[mention].unwrap_or(mention);
     for pointer in draft.upward.iter_mut().chain(&mut draft.downward) {
         (pointer.holder, pointer.target) = (retarget(pointer.holder), pointer.target.map(retarget));
     }
     let copies: Vec<_> =
-        (0..copy_of.len()).filter(|&mention| copy_of[mention] == Some(mention)).collect();
+        copy_of.indices().filter(|&mention| copy_of[mention] == Some(mention)).collect();
     point_at_copies(draft, &copies);
 
     let mut kept = Vec::new();
@@ -78,11 +82,12 @@ impl KeptKeys {
 ///
 /// Such a row may also be mentioned as a parent or as the far end of a link, and more may be nested
 /// there. So this goes on until it finds no more.
-fn find_copies(draft: &Draft<'_>) -> Vec<Option<usize>> {
-    let (mut copy_of, mut by_key) = (vec![None; draft.mentions.len()], HashMap::default());
+fn find_copies(draft: &Draft<'_>) -> CopyOf {
+    let (mut copy_of, mut by_key) =
+        (CopyOf::from_vec(vec![None; draft.mentions.len()]), HashMap::default());
     let mut has_found = true;
     while std::mem::take(&mut has_found) {
-        for (at, mention) in draft.mentions.iter().enumerate() {
+        for (at, mention) in draft.mentions.iter_enumerated() {
             let (table, row) = (&draft.tables[mention.id.table], mention.id.row);
             if copy_of[at].is_some() || table.rows[row].origin == Origin::Link {
                 continue;
@@ -103,8 +108,9 @@ fn find_copies(draft: &Draft<'_>) -> Vec<Option<usize>> {
 
 /// A shared row may have been loaded with its own relations, which lead back to rows that are copied.
 /// It stays with their originals.
-fn spare_shared_rows(draft: &mut Draft<'_>, copy_of: &[Option<usize>]) -> Result<(), Error> {
-    let is_shared = |mention: usize| copy_of[mention].is_none() && draft.mentions[mention].exists;
+fn spare_shared_rows(draft: &mut Draft<'_>, copy_of: &CopyOf) -> Result<(), Error> {
+    let is_shared =
+        |mention: MentionIdx| copy_of[mention].is_none() && draft.mentions[mention].exists;
     let points_at_original = |pointer: &Pointer| {
         let Some(target) = pointer.target.filter(|&target| copy_of[target].is_some()) else {
             return false;
@@ -115,7 +121,7 @@ fn spare_shared_rows(draft: &mut Draft<'_>, copy_of: &[Option<usize>]) -> Result
     draft.upward = draft.upward.iter().copied().filter(|it| !points_at_original(it)).collect();
     for &Link { mention, ends: [owner, listed], .. } in &draft.links {
         if is_shared(owner) && copy_of[listed].is_some() && draft.mentions[listed].exists {
-            draft.tables.row_mut(draft.mentions[mention].id).operation = Operation::None;
+            draft.tables.row_mut(draft.mentions[mention].id).operation = Operation::Folded;
         }
     }
 
@@ -134,27 +140,27 @@ fn spare_shared_rows(draft: &mut Draft<'_>, copy_of: &[Option<usize>]) -> Result
 }
 
 /// Gives the mention `first` what `repeat` knows of their row, and takes `repeat` out of play.
-fn absorb(draft: &mut Draft<'_>, first: usize, repeat: usize) -> Result<(), Error> {
+fn absorb(draft: &mut Draft<'_>, first: MentionIdx, repeat: MentionIdx) -> Result<(), Error> {
     let (first, repeat) = (draft.mentions[first].id.row, &mut draft.mentions[repeat]);
     (repeat.exists, repeat.needs_id) = (false, false);
     let (table, row) = (&mut draft.tables[repeat.id.table], repeat.id.row);
-    for column in 0..table.schema.columns.len() {
+    for column in table.schema.columns.indices() {
         if let Some(value) = addition(table.models.get(first, column), table, (row, column), true)?
         {
             table.set(first, column, value)?;
         }
     }
-    table.rows[row].operation = Operation::None;
+    table.rows[row].operation = Operation::Folded;
     // With its key it would be a mention of the original.
     table.schema.key.clone().into_iter().for_each(|column| table.models.unset(row, column));
     Ok(())
 }
 
 /// Adds a pointer for each foreign key of a copy that names a copied row by its value alone.
-fn point_at_copies(draft: &mut Draft<'_>, copies: &[usize]) {
+fn point_at_copies(draft: &mut Draft<'_>, copies: &[MentionIdx]) {
     // Under a condition, an equal value may mean a row of another table.
     for key in draft.tables.foreign_keys().into_iter().filter(|key| !key.is_conditional) {
-        let keys_in = |table: usize, columns: &[usize]| -> Vec<_> {
+        let keys_in = |table: TableIdx, columns: &[ColumnIdx]| -> Vec<_> {
             let rows = copies
                 .iter()
                 .map(|&copy| (copy, draft.mentions[copy].id))
@@ -168,7 +174,7 @@ fn point_at_copies(draft: &mut Draft<'_>, copies: &[usize]) {
             .filter(|pointer| draft.tables.foreign_key(pointer.foreign_key).columns == key.columns)
             .map(|pointer| pointer.holder)
             .collect();
-        let foreign_key = draft.tables.number_of(key);
+        let foreign_key = draft.tables.index_of(key);
         for (value, holder) in
             holders.into_iter().filter(|(_, holder)| !has_pointer.contains(holder))
         {

@@ -14,12 +14,13 @@ use sea_orm::{
 use super::field::{
     Convertible, FieldOf, FieldType, count_relation_fields, is_any_set, load, nest,
 };
+use super::typed::{ModelsOf, new_table};
 use crate::{
     KeyedEntity,
     entity::{column_value, counter, id_value, overrides_next_id},
     graph::model::{
-        Declaration, EntityType, IdSource, ModelsOf, NextId, Relation, Relations, Route,
-        UnseenFields, Way, belongs_to, name_of, new_table,
+        Declaration, EntityType, IdSource, IndexVec, NextId, Relation, Relations, Route,
+        UnseenFields, Way, belongs_to, name_of,
     },
 };
 
@@ -61,13 +62,13 @@ impl IdSource {
 impl Relations {
     /// The start of a list that will have every relation field.
     pub fn complete() -> Self {
-        Self { seen: Vec::new(), unseen: None }
+        Self { seen: IndexVec::new(), unseen: None }
     }
 
     /// The start of a list that may leave out relation fields of `M`.
     pub fn partial<M: ActiveModelTrait + PartialEq + 'static>() -> Self {
         Self {
-            seen: Vec::new(),
+            seen: IndexVec::new(),
             unseen: Some(UnseenFields {
                 is_any_set: is_any_set::<M>,
                 count_all: count_relation_fields::<M>,

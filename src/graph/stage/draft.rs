@@ -1,17 +1,18 @@
 //! The rows of one call, while it can still fail.
 
 use crate::graph::model::{
-    FieldKind, ListedChild, Operation, Origin, Path, Requests, Row, RowId, Tables,
+    ColumnIdx, FieldIdx, FieldKind, ForeignKeyIdx, IndexVec, ListedChild, MentionIdx, Operation,
+    Origin, Path, RelationIdx, Requests, Row, RowId, TableIdx, Tables,
 };
 
-/// What a call may do with the models that it is given.
+/// The call that has brought the models.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Mode {
+pub(crate) enum Call {
     /// Insert and link, and refuse all else.
     Add,
     Merge,
-    /// Merge a model whose key nobody is told before the save.
-    MergeAlone,
+    /// Like `Merge`, but it returns no id, so the database may give the key.
+    SaveGraph,
     /// Merge a copy of the model.
     Copy,
 }
@@ -19,8 +20,8 @@ pub(crate) enum Mode {
 /// One row of a nested model. The same row may be mentioned many times.
 pub(crate) struct Mention {
     pub id: RowId,
-    /// The field that held it, as a position in [`Outline::fields`]. A root and a link have none.
-    pub field: Option<usize>,
+    /// The field that held it. A root and a link have none.
+    pub field: Option<FieldIdx>,
     /// Whether the row is there already, in the database or in the graph.
     pub exists: bool,
     /// Whether its `Set` foreign key takes it out of the field that held it.
@@ -29,10 +30,6 @@ pub(crate) struct Mention {
     pub needs_id: bool,
     pub has_fresh_id: bool,
     pub matching: Matching,
-    /// The columns that pointers have filled in, as a bit for each position modulo 64.
-    pub filled: u64,
-    /// Whether two pointers may have filled in one column.
-    pub is_contested: bool,
 }
 
 /// What the natural key of a mention says about which row it is.
@@ -65,46 +62,47 @@ impl Mention {
 /// A relation field that was set.
 #[derive(Clone, Copy)]
 pub(crate) struct SetField {
-    pub owner: usize,
-    pub relation: usize,
+    pub owner: MentionIdx,
+    pub relation: RelationIdx,
     pub kind: FieldKind,
     /// `None` if it is empty and asks for nothing, so that it was not followed.
     pub path: Option<Path>,
     /// See [`Content::replaces`](crate::graph::model::Content::replaces).
     pub replaces: bool,
+    pub is_empty: bool,
     /// Whether it holds one row, or none, and a `Set` foreign key has overruled that.
     pub is_outdated: bool,
 }
 
 /// How the models of one call were nested. A row comes ahead of those that are nested in it.
 pub(crate) struct Outline {
-    pub mentions: Vec<Mention>,
-    pub fields: Vec<SetField>,
+    pub mentions: IndexVec<MentionIdx, Mention>,
+    pub fields: IndexVec<FieldIdx, SetField>,
 }
 
 /// A foreign key of one mention, which is to point at another, or at nothing.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Pointer {
-    pub holder: usize,
-    pub target: Option<usize>,
-    pub foreign_key: usize,
+    pub holder: MentionIdx,
+    pub target: Option<MentionIdx>,
+    pub foreign_key: ForeignKeyIdx,
 }
 
 /// The mention of a junction row, and those of the two rows that it links.
 #[derive(Clone, Copy)]
 pub(super) struct Link {
-    pub mention: usize,
-    pub ends: [usize; 2],
-    pub foreign_keys: [usize; 2],
+    pub mention: MentionIdx,
+    pub ends: [MentionIdx; 2],
+    pub foreign_keys: [ForeignKeyIdx; 2],
 }
 
 /// The rows go straight to the ends of the graph's tables. If the draft is dropped before it is
 /// [kept](Self::keep), it takes them out again.
 pub(super) struct Draft<'a> {
     pub tables: &'a mut Tables<'static>,
-    pub mode: Mode,
-    pub mentions: Vec<Mention>,
-    pub fields: Vec<SetField>,
+    pub call: Call,
+    pub mentions: IndexVec<MentionIdx, Mention>,
+    pub fields: IndexVec<FieldIdx, SetField>,
     /// The pointers from a row to one that is nested in it.
     pub upward: Vec<Pointer>,
     /// The pointers from a row to the one that it is nested in, and those of links.
@@ -118,15 +116,15 @@ pub(super) struct Draft<'a> {
 impl<'a> Draft<'a> {
     pub fn new(
         tables: &'a mut Tables<'static>,
-        mode: Mode,
+        call: Call,
         first_arrival: usize,
         position: usize,
     ) -> Self {
         Self {
             tables,
-            mode,
-            mentions: Vec::new(),
-            fields: Vec::new(),
+            call,
+            mentions: IndexVec::new(),
+            fields: IndexVec::new(),
             upward: Vec::new(),
             downward: Vec::new(),
             links: Vec::new(),
@@ -136,17 +134,22 @@ impl<'a> Draft<'a> {
     }
 
     /// Records the model that has just been appended to `table`, and gives its mention.
-    pub fn mention(&mut self, table: usize, origin: Origin, field: Option<usize>) -> usize {
+    pub fn mention(
+        &mut self,
+        table: TableIdx,
+        origin: Origin,
+        field: Option<FieldIdx>,
+    ) -> MentionIdx {
         let (arrival, position) = (self.first_arrival + self.mentions.len(), self.position);
         let rows = &mut self.tables[table];
-        let id = RowId { table, row: rows.rows.len() };
+        let id = RowId { table, row: rows.rows.next_idx() };
         let has_key = rows.has_key(id.row);
-        let is_unchanged = |&column: &usize| rows.models.get(id.row, column).is_unchanged();
+        let is_unchanged = |&column: &ColumnIdx| rows.models.get(id.row, column).is_unchanged();
         let exists = has_key && rows.schema.key.iter().all(is_unchanged);
         let operation = match exists {
             false => Operation::Insert,
             true if rows.changed_columns(id.row).next().is_some() => Operation::Update,
-            true => Operation::None,
+            true => Operation::PointedAt,
         };
         rows.rows.push(Row { operation, origin, arrival, position });
         let needs_id = !has_key;
@@ -158,14 +161,11 @@ impl<'a> Draft<'a> {
             needs_id,
             has_fresh_id: false,
             matching: Matching::Plain,
-            filled: 0,
-            is_contested: false,
-        });
-        self.mentions.len() - 1
+        })
     }
 
     /// The rows that were given in a `has_one` field, each with that field and its foreign key.
-    pub fn only_children(&self) -> impl Iterator<Item = (&Mention, usize, usize)> {
+    pub fn only_children(&self) -> impl Iterator<Item = (&Mention, FieldIdx, ForeignKeyIdx)> {
         self.mentions.iter().filter_map(|mention| match self.fields[mention.field?] {
             SetField {
                 kind: FieldKind::HasOne,
@@ -180,14 +180,16 @@ impl<'a> Draft<'a> {
     /// What the draft asks of the database, once its foreign keys are filled in.
     pub fn requests(&self) -> Requests {
         let mut requests = Requests::default();
-        let is_conditional = |&key: &usize| self.tables.foreign_key(key).condition.is_some();
+        let is_conditional =
+            |&key: &ForeignKeyIdx| self.tables.foreign_key(key).condition.is_some();
         for link in self.links.iter().filter(|link| link.foreign_keys.iter().any(is_conditional)) {
             requests.conditional_links.push((self.mentions[link.mention].id, link.foreign_keys));
         }
         if !self.mentions.iter().any(|mention| mention.exists) {
             return requests;
         }
-        let mut replaces: Vec<_> = self.fields.iter().map(|field| field.replaces).collect();
+        let mut replaces: IndexVec<FieldIdx, _> =
+            self.fields.iter().map(|field| field.replaces).collect();
         for (child, field, key) in self.only_children() {
             // A child that points at its owner already is the one that the `has_one` holds.
             let columns = &self.tables.foreign_key(key).columns;
@@ -226,7 +228,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Whether the columns of a foreign key hold the values of `target` now.
-    pub fn points_at(&self, holder: RowId, foreign_key: usize, target: RowId) -> bool {
+    pub fn points_at(&self, holder: RowId, foreign_key: ForeignKeyIdx, target: RowId) -> bool {
         let key = self.tables.foreign_key(foreign_key);
         let held = self.tables[holder.table].key_in(holder.row, &key.columns);
         held.is_some() && held == self.tables[target.table].key_in(target.row, &key.target_columns)
@@ -244,7 +246,7 @@ impl<'a> Draft<'a> {
 impl Drop for Draft<'_> {
     fn drop(&mut self) {
         for mention in &self.mentions {
-            self.tables[mention.id.table].truncate(mention.id.row);
+            self.tables[mention.id.table].truncate(mention.id.row.index());
         }
     }
 }

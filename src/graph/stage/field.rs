@@ -10,9 +10,8 @@ use sea_orm::{
     FromQueryResult, IntoActiveModel, Iterable, QueryResult,
 };
 
-use crate::graph::model::{
-    Content, Field, FieldKind, FlatModel, ModelQueue, Models, ModelsOf, StoredRow,
-};
+use super::typed::{FlatModel, ModelsOf};
+use crate::graph::model::{Content, Field, FieldKind, ModelQueue, Models, RowIdx, StoredRow};
 
 /// An entity whose nested and flat models convert into each other, as all derived ones do.
 pub trait Convertible:
@@ -126,7 +125,9 @@ impl<E: Convertible> ModelQueue for NestedQueue<E> {
     }
 
     fn move_next(&mut self, models: &mut dyn Models) {
-        models.typed().extend(self.0.next().map(E::ActiveModel::from));
+        if let Some(model) = self.0.next() {
+            ModelsOf::of(models).push(E::ActiveModel::from(model));
+        }
     }
 
     fn drop_next(&mut self) {
@@ -163,28 +164,23 @@ pub(super) fn count_relation_fields<M: ActiveModelTrait>() -> Option<usize> {
 /// See [`EntityType::load`](crate::graph::model::EntityType::load).
 pub(super) fn load<E: Convertible>(
     models: &mut dyn Models,
-    row: usize,
+    row: RowIdx,
     result: &QueryResult,
 ) -> Result<(), DbErr> {
-    let model = E::Model::from_query_result(result, "")?.into_active_model();
-    match models.typed::<E::ActiveModel>() {
-        models if row < models.len() => models[row] = model,
-        models => models.push(model),
-    }
+    ModelsOf::<E::ActiveModel>::of(models)
+        .put(row, E::Model::from_query_result(result, "")?.into_active_model());
     Ok(())
 }
 
 /// See [`Nest`](crate::graph::model::Nest).
 pub(super) fn nest<E: Convertible>(
     models: &dyn Models,
-    row: usize,
+    row: RowIdx,
     stored: Option<&dyn StoredRow>,
 ) -> Option<Box<dyn Any + Send>> {
     let flat = match stored {
         Some(stored) => stored.as_any().downcast_ref::<E::Model>()?.clone().into_active_model(),
-        None => {
-            (models as &dyn Any).downcast_ref::<ModelsOf<E::ActiveModel>>()?.models[row].clone()
-        }
+        None => (models as &dyn Any).downcast_ref::<ModelsOf<E::ActiveModel>>()?.model(row).clone(),
     };
     Some(Box::new(E::ActiveModelEx::from(flat)))
 }

@@ -6,13 +6,14 @@ use sea_orm::{ActiveValue, Value};
 use super::{draft::Draft, index::Indexes};
 use crate::{
     Error,
-    graph::model::{Operation, Origin, Row, RowId, Table},
+    graph::model::{ColumnIdx, Operation, Origin, Row, RowId, RowIdx, Table},
 };
 
 /// Leaves one mention to write each row, with the columns of all. After an error, the rows that the
 /// graph had before are as they were.
 pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Error> {
-    let (mut additions, mut inserts) = (HashMap::<(RowId, usize), Value>::default(), Vec::new());
+    let (mut additions, mut inserts) =
+        (HashMap::<(RowId, ColumnIdx), Value>::default(), Vec::new());
     let is_saved = |row: &Row| row.is_saved() && row.origin == Origin::Model;
     by_key.start_draft();
     // An id that has just been drawn cannot have been mentioned before.
@@ -29,7 +30,7 @@ pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Er
 
         let is_new = table.rows[row].operation == Operation::Insert;
         for column in
-            (0..table.schema.columns.len()).filter(|column| !table.schema.key.contains(column))
+            table.schema.columns.indices().filter(|column| !table.schema.key.contains(column))
         {
             let cell = (RowId { table: at, row: first }, column);
             let earlier = additions.get(&cell).cloned().map(ActiveValue::Set);
@@ -38,7 +39,7 @@ pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Er
             additions.extend(added.map(|value| (cell, value)));
         }
         inserts.extend(is_new.then_some(RowId { table: at, row: first }));
-        table.rows[row].operation = Operation::None;
+        table.rows[row].operation = Operation::Folded;
     }
 
     for ((RowId { table, row }, column), value) in additions {
@@ -54,7 +55,7 @@ pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Er
 pub(super) fn addition(
     earlier: ActiveValue<Value>,
     table: &Table,
-    (row, column): (usize, usize),
+    (row, column): (RowIdx, ColumnIdx),
     is_new: bool,
 ) -> Result<Option<Value>, Error> {
     match (earlier, table.models.get(row, column)) {

@@ -11,7 +11,7 @@ use crate::{
     generator::EntityCounter,
     graph::{
         connection::Connection,
-        model::{IdSource, RowId},
+        model::{IdSource, MentionIdx, RowId},
     },
     store::Sequence,
 };
@@ -79,7 +79,7 @@ impl SpareIds {
 }
 
 /// Leaves `needs_id` on only where the entity's source of ids is to give the key.
-pub(super) fn sort_out(draft: &mut Draft<'_>) {
+pub(super) fn exempt_shared_keys(draft: &mut Draft<'_>) {
     for pointer in draft.upward.iter().chain(&draft.downward) {
         // A key that is also a foreign key is the parent's, not the counter's.
         let foreign_key = draft.tables.foreign_key(pointer.foreign_key);
@@ -94,7 +94,7 @@ pub(super) fn sort_out(draft: &mut Draft<'_>) {
 /// statement for all sequences.
 pub(super) async fn assign<C: ConnectionTrait>(
     draft: &mut Draft<'_>,
-    mentions: &[usize],
+    mentions: &[MentionIdx],
     spare: &mut SpareIds,
     db: &C,
 ) -> Result<(), Error> {
@@ -128,12 +128,12 @@ pub(super) async fn assign<C: ConnectionTrait>(
 }
 
 /// Where the id of a mention comes from, if it is to get one now.
-fn awaited_source(draft: &Draft<'_>, mention: usize) -> Option<IdSource> {
+fn awaited_source(draft: &Draft<'_>, mention: MentionIdx) -> Option<IdSource> {
     let mention = Some(&draft.mentions[mention]).filter(|mention| mention.is_ready_for_id())?;
     draft.tables[mention.id.table].entity.as_ref()?.0.ids
 }
 
-fn set_id(draft: &mut Draft<'_>, mention: usize, id: Value) -> Result<(), Error> {
+fn set_id(draft: &mut Draft<'_>, mention: MentionIdx, id: Value) -> Result<(), Error> {
     let mention = &mut draft.mentions[mention];
     (mention.needs_id, mention.has_fresh_id) = (false, true);
     let RowId { table, row } = mention.id;

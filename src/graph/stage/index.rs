@@ -1,19 +1,17 @@
 //! Finding the rows that a graph has already, by the values of some columns.
 
-use std::ops::Range;
-
 use foldhash::HashMap;
 
-use crate::graph::model::{Key, Table};
+use crate::graph::model::{ColumnIdx, Key, RowIdx, Table, TableIdx};
 
 /// It is filled when it is first needed, so a graph of fresh ids never pays for one.
 pub(super) struct Index {
-    pub table: usize,
-    pub columns: Vec<usize>,
+    pub table: TableIdx,
+    pub columns: Vec<ColumnIdx>,
     /// The rows that the graph has kept.
-    pub rows: HashMap<Key, usize>,
+    pub rows: HashMap<Key, RowIdx>,
     /// The rows of the call at hand. They are apart, as a call that fails takes them out again.
-    drafted: HashMap<Key, usize>,
+    drafted: HashMap<Key, RowIdx>,
     /// The rows of the table before this one have been seen.
     seen: usize,
     /// The same for `rows` alone.
@@ -24,7 +22,7 @@ pub(super) struct Index {
 pub(super) struct Indexes(pub Vec<Index>);
 
 impl Indexes {
-    pub fn on(&mut self, table: usize, columns: &[usize]) -> &mut Index {
+    pub fn on(&mut self, table: TableIdx, columns: &[ColumnIdx]) -> &mut Index {
         let found =
             self.0.iter().position(|index| index.table == table && index.columns == columns);
         let at = found.unwrap_or_else(|| {
@@ -49,18 +47,18 @@ impl Index {
     pub fn catch_up(
         &mut self,
         table: &Table,
-        end: usize,
+        end: RowIdx,
         first_arrival: usize,
-        counts: impl Fn(usize) -> bool,
+        counts: impl Fn(RowIdx) -> bool,
     ) {
-        for row in self.seen..end {
+        for row in (self.seen..end.index()).map(RowIdx::new) {
             let is_kept = table.rows[row].arrival < first_arrival;
             if let Some(key) = counts(row).then(|| table.key_in(row, &self.columns)).flatten() {
                 if is_kept { &mut self.rows } else { &mut self.drafted }.entry(key).or_insert(row);
             }
             self.seen_kept += usize::from(is_kept);
         }
-        self.seen = self.seen.max(end);
+        self.seen = self.seen.max(end.index());
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,13 +66,13 @@ impl Index {
     }
 
     /// The first row with these values.
-    pub fn get(&self, key: &Key) -> Option<usize> {
+    pub fn get(&self, key: &Key) -> Option<RowIdx> {
         self.rows.get(key).or_else(|| self.drafted.get(key)).copied()
     }
 
     /// Takes in a row of the draft. Gives the earlier row with its values, if there is one.
-    pub fn take_in(&mut self, table: &Table, row: usize) -> Option<usize> {
-        self.seen += usize::from(self.seen == row);
+    pub fn take_in(&mut self, table: &Table, row: RowIdx) -> Option<RowIdx> {
+        self.seen += usize::from(row == self.seen);
         let key = table.key_in(row, &self.columns)?;
         let first =
             self.rows.get(&key).copied().unwrap_or_else(|| *self.drafted.entry(key).or_insert(row));
@@ -82,7 +80,7 @@ impl Index {
     }
 
     /// The rows of `table` that have not been seen. They now count as seen.
-    pub fn take_unseen(&mut self, table: &Table) -> Range<usize> {
-        std::mem::replace(&mut self.seen, table.rows.len())..table.rows.len()
+    pub fn take_unseen(&mut self, table: &Table) -> impl ExactSizeIterator<Item = RowIdx> + use<> {
+        (std::mem::replace(&mut self.seen, table.rows.len())..table.rows.len()).map(RowIdx::new)
     }
 }

@@ -35,7 +35,7 @@ pub(super) fn drop_repeated(tables: &mut Tables<'_>, indexes: &mut Indexes) -> u
                 Entry::Occupied(mut entry) => entry.insert(row),
             };
             if table.rows[repeat].origin == Origin::Link {
-                table.rows[repeat].operation = Operation::None;
+                table.rows[repeat].operation = Operation::Folded;
                 dropped += 1;
             }
         }

@@ -6,37 +6,38 @@ pub mod describe;
 mod draft;
 pub mod field;
 mod fold;
+mod identify;
 mod ids;
 mod index;
+mod inserts_only;
 mod links;
 mod moved;
 mod natural;
 mod only_children;
 mod pointers;
+mod typed;
 mod walk;
 
 use sea_orm::ConnectionTrait;
 
+pub use self::typed::FlatModel;
+pub(crate) use self::{
+    draft::{Call, Outline},
+    natural::NaturalKey,
+};
 use self::{
     draft::{Draft, Mention},
     ids::SpareIds,
     index::Indexes,
-    natural::{Matcher, NaturalKeys},
+    natural::NaturalKeys,
     only_children::OnlyChild,
-    pointers::Pending,
-};
-pub(crate) use self::{
-    draft::{Mode, Outline},
-    natural::NaturalKey,
+    typed::{ModelsOf, table_of},
 };
 use super::{
-    connection::Connection,
-    dialect::{Database, Lock},
+    connection::{Connection, Driver},
     model::{
-        EntityType, FlatModel, IdSource, ModelQueue, Operation, Origin, Requests, Row, RowId,
-        Tables,
+        EntityType, IdSource, ModelQueue, Operation, Origin, Requests, Row, RowId, TableIdx, Tables,
     },
-    resolve,
 };
 use crate::{Error, Id, KeyedActiveModel, KeyedEntity, entity::key_column};
 
@@ -52,6 +53,8 @@ pub struct Stage {
     pub(crate) tables: Tables<'static>,
     pub(crate) requests: Requests,
     pub(crate) natural_keys: NaturalKeys,
+    /// That of the last connection seen.
+    pub(crate) driver: Option<Driver>,
     /// The rows to insert or update, by their primary key.
     saved: Indexes,
     deleted: Indexes,
@@ -83,15 +86,15 @@ impl Stage {
     pub(crate) fn clear(&mut self) {
         let old = std::mem::take(self);
         self.natural_keys.by_entity = old.natural_keys.by_entity;
-        self.tables.declared = old.tables.declared;
+        (self.tables.declared, self.driver) = (old.tables.declared, old.driver);
     }
 
     /// A row that asks for more than an insert, if there is one.
     pub(crate) fn first_edit(&self) -> Option<RowId> {
-        let edits = self.tables.iter().enumerate().filter_map(|(table, rows)| {
+        let edits = self.tables.enumerate().filter_map(|(table, rows)| {
             let is_edit =
                 |row: &Row| matches!(row.operation, Operation::Update | Operation::Delete);
-            Some(RowId { table, row: rows.rows.iter().position(is_edit)? })
+            Some(RowId { table, row: rows.rows.position(is_edit)? })
         });
         let owners = self.requests.replacements.first().map(|&(owner, _)| owner);
         edits.chain(owners).min_by_key(|&id| self.tables.row(id).arrival)
@@ -119,6 +122,7 @@ impl Stage {
         A: FlatModel<Entity: KeyedEntity>,
         C: ConnectionTrait,
     {
+        self.driver = Some(Driver::of(db));
         let (source, column) = (IdSource::of::<A::Entity>(), key_column::<A::Entity>()?);
         let needs_id = model.is_not_set(column);
         if needs_id && source.draws_from_a_sequence() {
@@ -131,7 +135,7 @@ impl Stage {
         }
         let id = model.assign_id(db).await?;
         self.push(model);
-        let table = self.tables.of_model::<A>();
+        let table = table_of::<A>(&mut self.tables);
         self.tables[table].has_drawn_ids |= needs_id;
         Ok(id)
     }
@@ -162,50 +166,22 @@ impl Stage {
     pub(crate) async fn take_in<C: ConnectionTrait>(
         &mut self,
         Roots { entity, models }: Roots,
-        mode: Mode,
+        call: Call,
         db: &C,
     ) -> Result<(Vec<RowId>, Outline), Error> {
-        let table = self.tables.of_entity(entity);
-        let mut draft = Draft::new(&mut self.tables, mode, self.arrivals, self.positions);
+        self.driver = Some(Driver::of(db));
+        let (table, mut spare_ids) =
+            (self.tables.of_entity(entity), std::mem::take(&mut self.spare_ids));
+        let mut draft = Draft::new(&mut self.tables, call, self.arrivals, self.positions);
+
         let roots = walk::walk(&mut draft, table, models)?;
-        let contested = moved::contested(&draft);
-        if !contested.is_empty() {
-            Box::pin(moved::drop_outdated(
-                &mut draft,
-                contested,
-                &mut Database::new(Connection(db)),
-            ))
-            .await?;
-        }
-        let kept_keys = (mode == Mode::Copy).then(|| copy::make_copies(&mut draft)).transpose()?;
-        let matcher = match mode == Mode::Merge && !self.natural_keys.by_entity.is_empty() {
-            true => Matcher::new(&mut draft, &mut self.natural_keys)?,
-            false => None,
-        };
-        let mut spare_ids = std::mem::take(&mut self.spare_ids);
-        ids::sort_out(&mut draft);
-        let all = Vec::from_iter(0..draft.mentions.len());
-        ids::assign(&mut draft, &all, &mut spare_ids, db).await?;
-        let mut pending = Pending::fill_in(&mut draft)?;
-        if let Some(mut matcher) = matcher {
-            let mut database = Database::new(Connection(db));
-            matcher.start(&draft, pending.iter());
-            loop {
-                let decided = Box::pin(matcher.round(&mut draft, &mut database)).await?;
-                if decided.is_empty() {
-                    break;
-                }
-                ids::assign(&mut draft, &decided, &mut spare_ids, db).await?;
-                let filled = pending.wake(&mut draft, decided)?;
-                matcher.advance(&draft, filled);
-            }
-        }
-        pending.finish(&mut draft)?;
+        moved::drop_outdated(&mut draft, Connection(db)).await?;
+        let kept_keys = (call == Call::Copy).then(|| copy::make_copies(&mut draft)).transpose()?;
+        identify::identify(&mut draft, &mut self.natural_keys, &mut spare_ids, db).await?;
         kept_keys.map_or(Ok(()), |keys| keys.check(&draft))?;
-        require_keys(&draft)?;
         let mut requests = draft.requests();
-        if mode == Mode::Add && requests.needs_reads() {
-            Box::pin(read_at_once(&mut draft, &mut requests, Connection(db))).await?;
+        if call == Call::Add {
+            inserts_only::refuse_edits(&mut draft, &mut requests, Connection(db)).await?;
         }
         fold::fold(&mut draft, &mut self.saved)?;
 
@@ -216,7 +192,7 @@ impl Stage {
         links::watch_junctions(&draft, &mut self.links);
         let outline = draft.keep();
         self.arrivals += outline.mentions.len();
-        let is_written = |it: &&Mention| self.tables.row(it.id).operation != Operation::None;
+        let is_written = |it: &&Mention| self.tables.row(it.id).operation.is_write();
         self.len += outline.mentions.iter().filter(is_written).count();
         self.positions += roots.len();
         self.len -= links::drop_repeated(&mut self.tables, &mut self.links);
@@ -224,16 +200,16 @@ impl Stage {
     }
 
     /// Puts `model` at the end of its table, and gives that table.
-    fn append<A: FlatModel>(&mut self, model: A) -> usize {
-        let table = self.tables.of_model::<A>();
-        self.tables[table].models.typed().push(model);
+    fn append<A: FlatModel>(&mut self, model: A) -> TableIdx {
+        let table = table_of::<A>(&mut self.tables);
+        ModelsOf::of(&mut *self.tables[table].models).push(model);
         table
     }
 
     /// Makes the model at the end of `table` an update or a delete. Gives the row that does it,
     /// unless it is refused.
-    fn take_by_key(&mut self, table: usize, operation: Operation) -> Option<RowId> {
-        let mut draft = Draft::new(&mut self.tables, Mode::Merge, self.arrivals, self.positions);
+    fn take_by_key(&mut self, table: TableIdx, operation: Operation) -> Option<RowId> {
+        let mut draft = Draft::new(&mut self.tables, Call::Merge, self.arrivals, self.positions);
         (self.arrivals, self.positions) = (self.arrivals + 1, self.positions + 1);
         let mention = draft.mention(table, Origin::Model, None);
         let mut id = draft.mentions[mention].id;
@@ -268,7 +244,7 @@ impl Stage {
         match result {
             Ok(()) => {
                 draft.keep();
-                self.len += usize::from(self.tables.row(id).operation != Operation::None);
+                self.len += usize::from(self.tables.row(id).operation.is_write());
             }
             Err(error) => {
                 self.refusal.get_or_insert(error);
@@ -277,40 +253,4 @@ impl Stage {
         }
         Some(id)
     }
-}
-
-/// `add` leaves nothing for the save to read, so that the graph's rows are known when it returns.
-async fn read_at_once(
-    draft: &mut Draft<'_>,
-    requests: &mut Requests,
-    db: Connection<'_>,
-) -> Result<(), Error> {
-    let mut database = Database::new(db);
-    let (links, owners) =
-        (std::mem::take(&mut requests.unsure_links), std::mem::take(&mut requests.replacements));
-    resolve::skip_stored_links(draft.tables, &links, Lock::None, &mut database).await?;
-    requests.added_links = links;
-    only_children::refuse_second(draft.tables, &owners, &mut database).await
-}
-
-/// `add` tells every key, and `merge` those of the roots.
-fn require_keys(draft: &Draft<'_>) -> Result<(), Error> {
-    for mention in &draft.mentions {
-        let (table, row) = (&draft.tables[mention.id.table], mention.id.row);
-        let is_told = match draft.mode {
-            Mode::Add => true,
-            Mode::Merge | Mode::Copy => mention.field.is_none(),
-            Mode::MergeAlone => false,
-        };
-        if is_told
-            && !mention.has_fresh_id
-            && table.rows[row].origin == Origin::Model
-            && !table.has_key(row)
-        {
-            let problem = "a row has no key, and only the database or a hook could give it one; set \
-                           its key, or let `#[key_table]` assign it";
-            return Err(table.refuse(row, problem));
-        }
-    }
-    Ok(())
 }

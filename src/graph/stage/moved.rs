@@ -15,15 +15,17 @@ use super::{
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lookup, Output},
-        model::{FieldKind, Key, Operation, Path},
-        resolve::Sought,
+        connection::Connection,
+        dialect::{Lookup, Output},
+        model::{FieldKind, ForeignKeyIdx, Key, Operation, Path},
+        read::Database,
+        read::Sought,
     },
 };
 
 /// The pointers that would overwrite a `Set` column of a stored row, by their foreign key. A `Replace`
 /// is never just what was loaded, so it has none of them.
-pub(super) fn contested(draft: &Draft<'_>) -> BTreeMap<usize, Vec<Pointer>> {
+fn contested(draft: &Draft<'_>) -> BTreeMap<ForeignKeyIdx, Vec<Pointer>> {
     let is_in_a_replace = |pointer: &&Pointer| {
         let field = draft.mentions[pointer.holder].field.map(|field| draft.fields[field]);
         field.is_some_and(|field| field.kind == FieldKind::HasMany && field.replaces)
@@ -49,24 +51,25 @@ pub(super) fn contested(draft: &Draft<'_>) -> BTreeMap<usize, Vec<Pointer>> {
     contested
 }
 
-/// Takes those of the `contested` pointers out of the draft that only repeat what is stored.
-pub(super) async fn drop_outdated(
-    draft: &mut Draft<'_>,
-    contested: BTreeMap<usize, Vec<Pointer>>,
-    database: &mut Database<'_>,
-) -> Result<(), Error> {
-    let mut outdated = HashSet::default();
+/// Takes those of the [`contested`] pointers out of the draft that only repeat what is stored.
+pub(super) async fn drop_outdated(draft: &mut Draft<'_>, db: Connection<'_>) -> Result<(), Error> {
+    let contested = contested(draft);
+    if contested.is_empty() {
+        return Ok(());
+    }
+    let (mut outdated, mut database) = (HashSet::default(), Database::new(db));
     for (foreign_key, pointers) in contested {
         let key = draft.tables.foreign_key(foreign_key);
         let (table, targets) = (&draft.tables[key.holder], &draft.tables[key.target]);
         let mut sought = Sought::with_capacity(pointers.len());
-        for (at, pointer) in pointers.iter().enumerate() {
-            sought.ask_for_row(at, table, draft.mentions[pointer.holder].id.row, &table.schema.key);
+        for pointer in pointers {
+            let row = draft.mentions[pointer.holder].id.row;
+            sought.add(pointer, table.schema.key.iter().map(|&column| table.get(row, column)));
         }
         let lookup = Lookup::new(table, &table.schema.key, Output::Rows);
-        for (question, result) in database.look_up(&lookup, &sought.values).await? {
+        for (entry, result) in database.look_up(&lookup, &sought.values).await? {
             let stored = Key::of_all(&Output::Rows.values(table, &result, &key.columns)?);
-            for pointer in sought.askers(question).map(|at| pointers[at]) {
+            for pointer in sought.all(entry) {
                 let target = pointer.target.map(|target| draft.mentions[target].id.row);
                 if stored == target.and_then(|row| targets.key_in(row, &key.target_columns)) {
                     outdated.insert(pointer);

@@ -12,14 +12,15 @@ use super::{
 use crate::{
     Error,
     graph::{
-        dialect::{Database, Lookup, Output},
-        model::{Key, Operation, Origin, Table},
-        resolve::Sought,
+        dialect::{Lookup, Output},
+        model::{ColumnIdx, IndexVec, Key, MentionIdx, Operation, Origin, RowIdx, Table, TableIdx},
+        read::Database,
+        read::Sought,
     },
 };
 
 pub(crate) struct NaturalKey {
-    pub columns: Vec<usize>,
+    pub columns: Vec<ColumnIdx>,
     /// Whether a row that is found gets the model's other columns.
     pub upserts: bool,
 }
@@ -39,9 +40,9 @@ pub(crate) struct NaturalKeys {
 pub(super) struct Matcher<'a> {
     keys: &'a mut NaturalKeys,
     /// The mentions whose natural key is complete, and that no round has seen.
-    ready: Vec<usize>,
+    ready: Vec<MentionIdx>,
     /// By mention, how many pointers have yet to fill in a part of its natural key.
-    gaps: Vec<usize>,
+    gaps: IndexVec<MentionIdx, usize>,
 }
 
 impl<'a> Matcher<'a> {
@@ -70,7 +71,11 @@ impl<'a> Matcher<'a> {
         }
         keys.new.start_draft();
         keys.renamed.start_draft();
-        Ok(is_any.then(|| Self { keys, ready: Vec::new(), gaps: vec![0; draft.mentions.len()] }))
+        Ok(is_any.then(|| Self {
+            keys,
+            ready: Vec::new(),
+            gaps: index_vec::index_vec![0; draft.mentions.len()],
+        }))
     }
 
     /// Finds the mentions for the first round, given the pointers that are not filled in yet.
@@ -78,7 +83,7 @@ impl<'a> Matcher<'a> {
         for pointer in pending {
             self.gaps[pointer.holder] += usize::from(self.is_in_natural_key(draft, pointer));
         }
-        self.ready = (0..draft.mentions.len()).filter(|&mention| self.gaps[mention] == 0).collect();
+        self.ready = draft.mentions.indices().filter(|&mention| self.gaps[mention] == 0).collect();
     }
 
     /// Takes note of pointers that have been filled in since.
@@ -97,7 +102,7 @@ impl<'a> Matcher<'a> {
         &mut self,
         draft: &mut Draft<'_>,
         database: &mut Database<'_>,
-    ) -> Result<Vec<usize>, Error> {
+    ) -> Result<Vec<MentionIdx>, Error> {
         let mut by_table: BTreeMap<_, Vec<_>> = BTreeMap::new();
         self.ready.sort_unstable();
         for mention in self.ready.drain(..).filter(|&mention| !draft.mentions[mention].exists) {
@@ -129,13 +134,14 @@ impl<'a> Matcher<'a> {
     fn match_in_graph(
         &mut self,
         draft: &mut Draft<'_>,
-        at: usize,
-        mentions: &mut Vec<usize>,
-    ) -> Result<Sought, Error> {
+        at: TableIdx,
+        mentions: &mut Vec<MentionIdx>,
+    ) -> Result<Sought<MentionIdx>, Error> {
         let table = &draft.tables[at];
         let natural = &self.keys.by_entity[&table.schema.entity];
         let (columns, index) = (&natural.columns, self.keys.new.on(at, &natural.columns));
-        let kept = table.rows.partition_point(|row| row.arrival < draft.first_arrival);
+        let kept =
+            RowIdx::new(table.rows.raw.partition_point(|row| row.arrival < draft.first_arrival));
         index.catch_up(table, kept, draft.first_arrival, |row| {
             table.rows[row].operation == Operation::Insert
         });
@@ -159,7 +165,7 @@ impl<'a> Matcher<'a> {
                 continue;
             };
             let Some(first) = index.get(&key) else {
-                sought.ask(
+                sought.add_key(
                     mention,
                     key,
                     columns.iter().filter_map(|&column| table.get(row, column)),
@@ -180,27 +186,31 @@ impl<'a> Matcher<'a> {
     async fn match_in_database(
         &mut self,
         draft: &mut Draft<'_>,
-        at: usize,
-        sought: &Sought,
+        at: TableIdx,
+        sought: &Sought<MentionIdx>,
         database: &mut Database<'_>,
     ) -> Result<(), Error> {
         let (table, NaturalKeys { by_entity, new, renamed }) = (&draft.tables[at], &mut *self.keys);
         let (schema, natural) = (table.schema.clone(), &by_entity[&table.schema.entity]);
         let columns = &natural.columns;
         for by in [&schema.key, columns] {
-            let is_renamed = |row: usize| {
-                matches!(table.rows[row].operation, Operation::Update | Operation::None)
+            let is_renamed = |row: RowIdx| {
+                matches!(table.rows[row].operation, Operation::Update | Operation::Folded)
                     && table.changes_any(row, columns)
             };
-            renamed.on(at, by).catch_up(table, table.rows.len(), draft.first_arrival, is_renamed);
+            renamed.on(at, by).catch_up(
+                table,
+                table.rows.next_idx(),
+                draft.first_arrival,
+                is_renamed,
+            );
         }
 
         let mut is_stored = vec![false; sought.len()];
-        for (question, result) in
+        for (entry, result) in
             database.look_up(&Lookup::new(table, columns, Output::Rows), &sought.values).await?
         {
-            let (table, first) =
-                (&draft.tables[at], draft.mentions[sought.first_asker(question)].id.row);
+            let (table, first) = (&draft.tables[at], draft.mentions[sought.first(entry)].id.row);
             if !renamed.on(at, &schema.key).is_empty() {
                 let stored =
                     table.models.decode(&result).map_err(|error| table.unreadable(error))?;
@@ -214,7 +224,7 @@ impl<'a> Matcher<'a> {
                     continue;
                 }
             }
-            if std::mem::replace(&mut is_stored[question], true) {
+            if std::mem::replace(&mut is_stored[entry], true) {
                 let key =
                     table.key_in(first, columns).as_ref().map(Key::to_string).unwrap_or_default();
                 let problem = format!(
@@ -223,13 +233,11 @@ impl<'a> Matcher<'a> {
                 return Err(table.refuse(first, problem));
             }
             sought
-                .askers(question)
+                .all(entry)
                 .try_for_each(|it| become_stored(draft, it, natural, &result, first))?;
         }
 
-        for mention in
-            (0..sought.len()).filter(|&it| !is_stored[it]).map(|it| sought.first_asker(it))
-        {
+        for mention in (0..sought.len()).filter(|&it| !is_stored[it]).map(|it| sought.first(it)) {
             let (table, row) = (&draft.tables[at], draft.mentions[mention].id.row);
             let renamed = renamed.on(at, columns);
             let key = (!renamed.is_empty()).then(|| table.key_in(row, columns)).flatten();
@@ -249,9 +257,9 @@ impl<'a> Matcher<'a> {
 /// Makes a mention one more of the new row `first`.
 fn become_repeat(
     draft: &mut Draft<'_>,
-    mention: usize,
+    mention: MentionIdx,
     natural: &NaturalKey,
-    first: usize,
+    first: RowIdx,
 ) -> Result<(), Error> {
     let mention = &mut draft.mentions[mention];
     (mention.matching, mention.needs_id) = (Matching::Plain, false);
@@ -274,7 +282,7 @@ fn become_repeat(
         table.set(row, column, value)?;
     }
     if !is_folded {
-        (table.rows[row].operation, mention.matching) = (Operation::None, Matching::Reused);
+        (table.rows[row].operation, mention.matching) = (Operation::Folded, Matching::Reused);
     }
     Ok(())
 }
@@ -283,10 +291,10 @@ fn become_repeat(
 /// `first` is the first to become it.
 fn become_stored(
     draft: &mut Draft<'_>,
-    mention: usize,
+    mention: MentionIdx,
     natural: &NaturalKey,
     result: &QueryResult,
-    first: usize,
+    first: RowIdx,
 ) -> Result<(), Error> {
     let mention = &mut draft.mentions[mention];
     (mention.exists, mention.needs_id) = (true, false);
@@ -299,19 +307,19 @@ fn become_stored(
         false => table.models.copy(first, row),
     }
     table.rows[row].operation =
-        if changes.is_empty() { Operation::None } else { Operation::Update };
+        if changes.is_empty() { Operation::PointedAt } else { Operation::Update };
     changes.into_iter().try_for_each(|(column, value)| table.set(row, column, value))
 }
 
 /// The columns that a row sets beside its keys, with their values.
 fn other_columns(
     table: &Table,
-    row: usize,
+    row: RowIdx,
     natural: &NaturalKey,
-) -> impl Iterator<Item = (usize, Value)> {
+) -> impl Iterator<Item = (ColumnIdx, Value)> {
     let is_key =
-        |column: &usize| table.schema.key.contains(column) || natural.columns.contains(column);
-    let columns = (0..table.schema.columns.len()).filter(move |column| !is_key(column));
+        |column: &ColumnIdx| table.schema.key.contains(column) || natural.columns.contains(column);
+    let columns = table.schema.columns.indices().filter(move |column| !is_key(column));
     columns.filter_map(move |column| match table.models.get(row, column) {
         ActiveValue::Set(value) => Some((column, value)),
         _ => None,

@@ -5,11 +5,7 @@ use foldhash::HashMap;
 use super::draft::Draft;
 use crate::{
     Error,
-    graph::{
-        dialect::{Database, Lock, Output},
-        model::{Key, Path, RowId, Tables},
-        resolve::{by_relation, stored_children},
-    },
+    graph::model::{Key, RelationIdx, RowId, Tables},
 };
 
 /// A row that was given in a `has_one` field.
@@ -17,7 +13,7 @@ use crate::{
 pub(super) struct OnlyChild {
     child: RowId,
     owner: RowId,
-    relation: usize,
+    relation: RelationIdx,
 }
 
 impl OnlyChild {
@@ -31,28 +27,6 @@ impl OnlyChild {
             }
         })
     }
-}
-
-/// Refuses a new child for those of `owners` that have a stored one, as only `merge` may remove that.
-pub(super) async fn refuse_second(
-    tables: &mut Tables<'_>,
-    owners: &[(RowId, usize)],
-    database: &mut Database<'_>,
-) -> Result<(), Error> {
-    for ((table, relation), owners) in by_relation(owners) {
-        let Path::Children(key) = tables.follow(table, relation)? else { continue };
-        let key = tables.foreign_key(key).clone();
-        let found =
-            stored_children(tables, &key, &owners, (Output::Keys, Lock::None), database).await?;
-        if let Some(child) = found.first() {
-            let name = tables.relations(table).seen[relation].name;
-            let problem = format!(
-                "`{name}` has a stored row, which a new one would replace; use `merge` and `save`"
-            );
-            return Err(tables[table].refuse(child.owner.row, problem));
-        }
-    }
-    Ok(())
 }
 
 /// Refuses two mentions of one row that each give it another only child.

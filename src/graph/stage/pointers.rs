@@ -2,10 +2,10 @@
 
 use sea_orm::Value;
 
-use super::draft::{Draft, Matching, Mode, Pointer};
+use super::draft::{Call, Draft, Matching, Pointer};
 use crate::{
     Error,
-    graph::model::{Key, Operation, RowId},
+    graph::model::{ColumnIdx, IndexVec, Key, MentionIdx, Operation, RowId},
 };
 
 /// The pointers that wait for their target to get a key, or a value from a pointer of its own.
@@ -14,7 +14,7 @@ pub(super) struct Pending {
     /// Each pointer that has had to wait, until it is filled in; and the one before it with the same target.
     pointers: Vec<(Option<Pointer>, Option<usize>)>,
     /// By mention, the last of `pointers` that waits for it.
-    last: Vec<Option<usize>>,
+    last: IndexVec<MentionIdx, Option<usize>>,
 }
 
 impl Pending {
@@ -41,7 +41,7 @@ impl Pending {
     pub fn wake(
         &mut self,
         draft: &mut Draft<'_>,
-        mut changed: Vec<usize>,
+        mut changed: Vec<MentionIdx>,
     ) -> Result<Vec<Pointer>, Error> {
         let mut filled = Vec::new();
         while let Some(target) = changed.pop() {
@@ -85,19 +85,14 @@ fn is_ready(draft: &Draft<'_>, pointer: Pointer) -> bool {
 }
 
 fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
-    let holder = &mut draft.mentions[pointer.holder];
+    let holder = &draft.mentions[pointer.holder];
     if holder.is_reused() {
         return Ok(());
-    }
-    for column in &draft.tables.foreign_key(pointer.foreign_key).columns {
-        let bit = 1 << (column % 64);
-        holder.is_contested |= holder.filled & bit != 0;
-        holder.filled |= bit;
     }
     let (RowId { table, row }, exists, is_upserted) =
         (holder.id, holder.exists, holder.matching == Matching::Upserted);
     // As in SeaORM, a `belongs_to` that is set to none is written even if it was NULL when loaded.
-    let clears = pointer.target.is_none() && draft.mode != Mode::Add;
+    let clears = pointer.target.is_none() && draft.call != Call::Add;
     for part in 0..draft.tables.foreign_key(pointer.foreign_key).columns.len() {
         let Some((column, value)) = wanted(draft, pointer, part)? else { continue };
         let table = &mut draft.tables[table];
@@ -113,12 +108,6 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
                 );
                 return Err(table.refuse(row, problem));
             }
-            if draft.mode == Mode::Add {
-                let problem = format!(
-                    "linking a row that exists would update its `{name}`; use `merge` and `save`"
-                );
-                return Err(table.refuse(row, problem));
-            }
             table.set(row, column, value)?;
             table.rows[row].operation = Operation::Update;
         }
@@ -129,7 +118,7 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
 /// Fails if another pointer of the same row has overwritten this one.
 fn verify(draft: &Draft<'_>, pointer: Pointer) -> Result<(), Error> {
     let holder = &draft.mentions[pointer.holder];
-    if holder.is_reused() || !holder.is_contested {
+    if holder.is_reused() {
         return Ok(());
     }
     let (table, row) = (&draft.tables[holder.id.table], holder.id.row);
@@ -151,7 +140,7 @@ pub(super) fn wanted(
     draft: &Draft<'_>,
     pointer: Pointer,
     part: usize,
-) -> Result<Option<(usize, Value)>, Error> {
+) -> Result<Option<(ColumnIdx, Value)>, Error> {
     let foreign_key = draft.tables.foreign_key(pointer.foreign_key);
     let (column, target_column) = (foreign_key.columns[part], foreign_key.target_columns[part]);
     let Some(target) = pointer.target else {

@@ -2,11 +2,12 @@
 
 use std::{any::Any, sync::Arc};
 
-use super::draft::{Draft, Link, Mode, Pointer, SetField};
+use super::draft::{Draft, Link, Pointer, SetField};
 use crate::{
     Error,
     graph::model::{
-        Content, FieldKind, ModelQueue, Operation, Origin, Path, Relations, RowId, Tables,
+        Content, FieldIdx, FieldKind, MentionIdx, ModelQueue, Origin, Path, RelationIdx, Relations,
+        RowId, TableIdx, Tables,
     },
 };
 
@@ -17,10 +18,9 @@ const UNSEEN_RELATION: &str = "it has a nested relation that `#[key_table]` has 
 /// The models of one relation field that are still to be visited; or the roots.
 struct Level {
     models: Box<dyn ModelQueue>,
-    table: usize,
+    table: TableIdx,
     relations: Arc<Relations>,
-    /// As a position in the draft's fields.
-    field: Option<usize>,
+    field: Option<FieldIdx>,
 }
 
 struct Walk<'a, 'b> {
@@ -33,7 +33,7 @@ struct Walk<'a, 'b> {
 /// Moves `roots`, which are models for `table`, into the draft. Gives their rows.
 pub(super) fn walk(
     draft: &mut Draft<'_>,
-    table: usize,
+    table: TableIdx,
     roots: Box<dyn ModelQueue>,
 ) -> Result<Vec<RowId>, Error> {
     let (relations, first_position) = (draft.tables.relations(table), draft.position);
@@ -46,18 +46,26 @@ pub(super) fn walk(
             continue;
         };
         let taken = level.relations.seen.iter().map(|relation| relation.field.take(model));
-        contents.extend(taken.enumerate().filter_map(|(at, content)| Some((at, content?))));
+        contents.extend(
+            level
+                .relations
+                .seen
+                .indices()
+                .zip(taken)
+                .filter_map(|(at, content)| Some((at, content?))),
+        );
         let has_unseen = level.relations.unseen.is_some_and(|unseen| (unseen.is_any_set)(model));
         let (table, field) = (level.table, level.field);
         level.models.move_next(&mut *walk.draft.tables[table].models);
         if field.is_none() {
             walk.draft.position = first_position + roots.len();
-            roots.push(RowId { table, row: walk.draft.tables[table].rows.len() });
+            roots.push(RowId { table, row: walk.draft.tables[table].rows.next_idx() });
         }
 
         let mention = walk.visit(table, field);
         if has_unseen {
-            walk.refuse(mention, UNSEEN_RELATION.into());
+            let row = walk.draft.mentions[mention].id.row;
+            walk.error.get_or_insert_with(|| walk.draft.tables[table].refuse(row, UNSEEN_RELATION));
         }
         let depth = walk.stack.len();
         for (relation, content) in contents.drain(..) {
@@ -70,7 +78,7 @@ pub(super) fn walk(
 }
 
 /// Drops all that is nested in `model`, a model for `table`.
-pub(super) fn drop_nested(tables: &mut Tables<'_>, table: usize, model: &mut dyn Any) {
+pub(super) fn drop_nested(tables: &mut Tables<'_>, table: TableIdx, model: &mut dyn Any) {
     let mut take_fields = |table, model: &mut dyn Any| {
         let relations = tables.relations(table);
         let contents =
@@ -90,7 +98,7 @@ pub(super) fn drop_nested(tables: &mut Tables<'_>, table: usize, model: &mut dyn
 
 impl Walk<'_, '_> {
     /// Records the model that has just been appended to `table`, and how it hangs on its owner.
-    fn visit(&mut self, table: usize, field: Option<usize>) -> usize {
+    fn visit(&mut self, table: TableIdx, field: Option<FieldIdx>) -> MentionIdx {
         let draft = &mut *self.draft;
         let mention = draft.mention(table, Origin::Model, field);
         let pointer =
@@ -109,7 +117,7 @@ impl Walk<'_, '_> {
                     for (column, value) in constants.concat() {
                         let table = &mut draft.tables[junction];
                         // If the value does not fit, the save finds that the link misses its condition.
-                        table.models.set(table.rows.len(), column, value);
+                        table.models.set(table.rows.next_idx(), column, value);
                     }
                     let link = draft.mention(junction, Origin::Link, None);
                     draft
@@ -123,22 +131,15 @@ impl Walk<'_, '_> {
                 }
             }
         }
-        if draft.mode == Mode::Add
-            && draft.tables.row(draft.mentions[mention].id).operation == Operation::Update
-        {
-            let problem = "a row whose key is `Unchanged` exists already, so its `Set` columns are \
-                           an update; use `merge` and `save`";
-            self.refuse(mention, problem.into());
-        }
         mention
     }
 
     /// Takes in what one relation field of `owner` held.
-    fn enter(&mut self, owner: usize, relation: usize, mut content: Content) {
+    fn enter(&mut self, owner: MentionIdx, relation: RelationIdx, mut content: Content) {
         let RowId { table, row } = self.draft.mentions[owner].id;
         let relations = self.draft.tables.relations(table);
         let described = &relations.seen[relation];
-        let (name, kind, replaces) = (described.name, described.field.kind(), content.replaces);
+        let (kind, replaces) = (described.field.kind(), content.replaces);
         let is_empty = content.models.peek().is_none();
         let path = match (!is_empty || replaces).then(|| self.draft.tables.follow(table, relation))
         {
@@ -149,32 +150,21 @@ impl Walk<'_, '_> {
             }
             None => None,
         };
-        match (path, kind) {
-            (Some(Path::Parent(foreign_key)), FieldKind::BelongsTo) if is_empty => {
-                self.draft.upward.push(Pointer { holder: owner, target: None, foreign_key });
-            }
-            // As in SeaORM, none means nothing for a `belongs_to` that is declared as `HasOne`.
-            (Some(Path::Parent(_)) | None, _) => {}
-            _ if self.draft.mode != Mode::Add => {}
-            (_, FieldKind::HasMany) if replaces => {
-                self.refuse(owner, format!("`{name}` is a `Replace`, which deletes rows; use `merge` and `save`, or `Append`"));
-            }
-            _ if is_empty && self.draft.mentions[owner].exists => {
-                self.refuse(
-                    owner,
-                    format!("`{name}` set to none would delete a row; use `merge` and `save`"),
-                );
-            }
-            _ => {}
+        // As in SeaORM, none means nothing for a `belongs_to` that is declared as `HasOne`.
+        if let (Some(Path::Parent(foreign_key)), FieldKind::BelongsTo, true) =
+            (path, kind, is_empty)
+        {
+            self.draft.upward.push(Pointer { holder: owner, target: None, foreign_key });
         }
 
-        let field = Some(self.draft.fields.len());
+        let field = Some(self.draft.fields.next_idx());
         self.draft.fields.push(SetField {
             owner,
             relation,
             kind,
             path,
             replaces,
+            is_empty,
             is_outdated: false,
         });
         if !is_empty {
@@ -182,10 +172,5 @@ impl Walk<'_, '_> {
             let relations = self.draft.tables.relations(table);
             self.stack.push(Level { models: content.models, table, relations, field });
         }
-    }
-
-    fn refuse(&mut self, mention: usize, problem: String) {
-        let RowId { table, row } = self.draft.mentions[mention].id;
-        self.error.get_or_insert_with(|| self.draft.tables[table].refuse(row, problem));
     }
 }

@@ -10,7 +10,7 @@ use sea_orm::{DbBackend, DbErr, Statement, Value, sea_query::Expr};
 use crate::graph::{
     batch::Defaults,
     connection::{Connection, Sql},
-    model::Table,
+    model::{ColumnIdx, RowIdx, Table},
 };
 
 const COLUMNS: &str = "
@@ -20,8 +20,8 @@ const COLUMNS: &str = "
 
 pub(super) async fn stand_ins(
     table: &Table,
-    rows: &[usize],
-    mixed: &[usize],
+    rows: &[RowIdx],
+    mixed: &[ColumnIdx],
     db: Connection<'_>,
 ) -> Result<Defaults, DbErr> {
     let query =
@@ -32,7 +32,7 @@ pub(super) async fn stand_ins(
 
     let columns = &table.schema.columns;
     let is_set_by_all = |name: &str| {
-        let column = columns.iter().position(|column| column.name.eq_ignore_ascii_case(name));
+        let column = columns.position(|column| column.name.eq_ignore_ascii_case(name));
         column.is_some_and(|at| !mixed.contains(&at) && table.models.has_value(rows[0], at))
     };
     let reads_a_default = |expression: &str| {
@@ -41,7 +41,7 @@ pub(super) async fn stand_ins(
             ['`', '"'].iter().any(|quote| expression.contains(&format!("{quote}{name}{quote}")))
         })
     };
-    let stand_in = |&column: &usize| {
+    let stand_in = |&column: &ColumnIdx| {
         let (_, default, takes_null) =
             declared.iter().find(|(name, ..)| name.eq_ignore_ascii_case(columns[column].name))?;
         let expr = match default.as_deref() {

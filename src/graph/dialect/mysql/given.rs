@@ -17,11 +17,16 @@ use crate::graph::{
         is_variant,
         standard::{GIVEN, Given, given_column, given_name, qualified},
     },
-    model::{Table, integer},
+    model::{ColumnIdx, Table, integer},
 };
 
 /// See [`Dialect::given`](crate::graph::dialect::Dialect::given).
-pub(super) fn given(table: &Table, matched: &[usize], all: &[usize], mut cells: Cells) -> Given {
+pub(super) fn given(
+    table: &Table,
+    matched: &[ColumnIdx],
+    all: &[ColumnIdx],
+    mut cells: Cells,
+) -> Given {
     let (width, rows) = (cells.width, cells.rows);
     let is_text = |at: &usize| {
         matches!(cells.values[*at], Value::String(_) | Value::Char(_) | Value::Enum(_))

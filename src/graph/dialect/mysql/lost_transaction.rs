@@ -12,7 +12,7 @@ use crate::{
 
 const NO_SUCH_SAVEPOINT: u16 = 1305;
 
-pub(super) async fn replace(error: &DbErr, db: Connection<'_>) -> bool {
+pub(crate) async fn replace(error: &DbErr, db: Connection<'_>) -> bool {
     let is_lost = if Fault::of(error) == Fault::ReadOnly {
         // The mark is there if this is the replacement, on which the caller has tried again.
         db.0.run_unprepared("ROLLBACK TO SAVEPOINT key_table_lost").await.is_ok()

@@ -17,14 +17,14 @@ use crate::{
     error::Fault,
     graph::{
         batch::Cells,
-        model::{Table, integer},
+        model::{ColumnIdx, RowIdx, Table, integer},
     },
 };
 
 pub(super) enum StrictMode {
     Presumed,
     /// With the entities and columns that have been sent a NULL.
-    Off(HashSet<(TypeId, usize)>),
+    Off(HashSet<(TypeId, ColumnIdx)>),
 }
 
 impl StrictMode {
@@ -52,10 +52,13 @@ impl StrictMode {
         is_refuted
     }
 
-    pub fn may_share_insert(&mut self, table: &Table, rows: &[usize]) -> usize {
+    pub fn may_share_insert(&mut self, table: &Table, rows: &[RowIdx]) -> usize {
         let Self::Off(proven) = self else { return rows.len() };
-        let nulls = |row: usize| {
-            (0..table.schema.columns.len())
+        let nulls = |row: RowIdx| {
+            table
+                .schema
+                .columns
+                .indices()
                 .filter(move |&column| table.get(row, column).is_some_and(|value| !value.is_some()))
                 .map(|column| (table.schema.entity, column))
         };

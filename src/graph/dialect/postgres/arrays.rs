@@ -17,14 +17,14 @@ use crate::graph::{
         is_variant,
         standard::{GIVEN, Given, given_column, given_name},
     },
-    model::{Column, Table},
+    model::{Column, ColumnIdx, Table},
 };
 
 /// Fewer rows are faster as a list.
 const FEWEST_ROWS: usize = 32;
 
 /// Whether `cells`, whose rows start with values of `columns`, should go in arrays.
-pub(super) fn can_hold(table: &Table, columns: &[usize], cells: &Cells) -> bool {
+pub(super) fn can_hold(table: &Table, columns: &[ColumnIdx], cells: &Cells) -> bool {
     if cells.rows < FEWEST_ROWS || cells.width == 0 || !cells.exprs.is_empty() {
         return false;
     }
@@ -41,23 +41,23 @@ pub(super) fn can_hold(table: &Table, columns: &[usize], cells: &Cells) -> bool 
 /// `(SELECT unnest($1) AS column1, unnest($2) AS column2)`.
 pub(super) fn unnest(mut cells: Cells) -> Given {
     let mut by_column: Vec<_> = (0..cells.width).map(|_| Vec::with_capacity(cells.rows)).collect();
-    for (value, position) in take(&mut cells.values).into_iter().zip((0..cells.width).cycle()) {
-        by_column[position].push(value);
+    for (value, place) in take(&mut cells.values).into_iter().zip((0..cells.width).cycle()) {
+        by_column[place].push(value);
     }
     let (mut arrays, mut columns) = (Query::select(), Vec::new());
     let mut unnest = |values, name| {
         arrays.expr_as(Func::cust("unnest").arg(array(values)), name);
     };
-    for (position, mut values) in by_column.into_iter().enumerate() {
-        let mut column = given_column(position);
+    for (place, mut values) in by_column.into_iter().enumerate() {
+        let mut column = given_column(place);
         if !values.iter().all(Value::is_some) {
             // The driver cannot bind a NULL inside an array. A short, valid value fills its place,
             // and a second array tells which are real.
-            let is_real = format!("is_real{position}");
+            let is_real = format!("is_real{place}");
             unnest(values.iter().map(|value| value.is_some().into()).collect(), is_real.clone());
             let Some(filler) = values.iter().find(|value| value.is_some()).map(filler) else {
                 // A lone NULL has its type, and the second array gives the number of rows.
-                columns.push(cells.cast(position, values.swap_remove(0).into()));
+                columns.push(cells.cast(place, values.swap_remove(0).into()));
                 continue;
             };
             values
@@ -66,8 +66,8 @@ pub(super) fn unnest(mut cells: Cells) -> Given {
                 .for_each(|value| value.clone_from(&filler));
             column = Expr::case(Expr::col((GIVEN, is_real)), column).into();
         }
-        unnest(values, given_name(position));
-        columns.push(cells.cast(position, column));
+        unnest(values, given_name(place));
+        columns.push(cells.cast(place, column));
     }
     Given { table: TableRef::SubQuery(Box::new(arrays), GIVEN.into_iden()), columns }
 }
