@@ -1,6 +1,12 @@
 //! Promise 3 when a graph's future is dropped: the caller's transaction and the pool stay sound.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
+};
 
 use sea_orm_key_table_testbed::drop_after;
 use tokio::{
@@ -93,27 +99,29 @@ async fn a_drop_inside_a_local_set(t: &Test) -> Result<()> {
     lose_nothing(t, 2, async || on_workers(t, 1, 1, work).await).await
 }
 
+/// A drop that waits first hands its worker's other tasks to a new thread.
 async fn drops_behind_a_busy_pool_wait_for_nothing(t: &Test) -> Result<()> {
-    const PATIENCE: Duration = Duration::from_millis(200);
-    let median_drop = on_workers(t, 1, 1, async |db| {
-        let _busy = db.begin().await?;
-        let attempt = |db: DatabaseConnection| async move {
-            let graph = graph_of(1);
-            let mut insert = Box::pin(graph.insert(&db));
-            assert!(timeout(PATIENCE, &mut insert).await.is_err());
-            let dropped = Instant::now();
-            drop(insert);
-            dropped.elapsed()
-        };
-        let tasks: JoinSet<_> = (0..200).map(|_| attempt(db.clone())).collect();
-        let mut drops = tasks.join_all().await;
-        drops.sort();
-        Ok(drops[drops.len() / 2])
-    });
-    // A drop that waits at all sleeps for some tens of milliseconds. The median is safe from the
-    // scheduler's pauses.
-    assert!(median_drop.await? < Duration::from_millis(10), "the drops wait");
-    Ok(())
+    let (url, threads) = (t.url.clone(), Arc::new(AtomicUsize::new(0)));
+    let (mut runtime, counted) = (Builder::new_multi_thread(), threads.clone());
+    runtime
+        .worker_threads(1)
+        .enable_all()
+        .on_thread_start(move || _ = counted.fetch_add(1, SeqCst));
+    let attempt = |db: DatabaseConnection| async move {
+        let graph = graph_of(1);
+        let mut insert = Box::pin(graph.insert(&db));
+        // Longer than a drop's patience, however late the first poll comes.
+        assert!(drop_after(0, &mut insert).await.is_none());
+        assert!(timeout(Duration::from_millis(200), &mut insert).await.is_err());
+    };
+    let work = async move {
+        let db = sea_orm_key_table_testbed::connect(&url, 1).await?;
+        let (_busy, before) = (db.begin().await?, threads.load(SeqCst));
+        JoinSet::from_iter((0..200).map(|_| attempt(db.clone()))).join_all().await;
+        assert_eq!(threads.load(SeqCst), before, "the drops wait");
+        Ok(())
+    };
+    tokio::task::spawn_blocking(move || runtime.build()?.block_on(work)).await?
 }
 
 /// The drop itself finds the pool's ping answered, and so sends the BEGIN.
