@@ -46,6 +46,7 @@ mod entity;
 mod error;
 mod generator;
 mod graph;
+mod guards;
 mod hooks;
 mod layout;
 mod reference;
@@ -87,6 +88,7 @@ pub mod __private {
             model::{EntityType, Relations, Route},
             stage::describe::{Mergeable, Nested, Probe, Via},
         },
+        guards::{GuardedColumn, NoSuchVariant, VersionOf, Versioned, check_version, guarded_name},
         hooks::{HasHook, Hook, Hooks, KeyOf, OwnKey, Registration},
         layout::Names,
         reference::{KeyMarker, mark_unchanged},
@@ -101,7 +103,7 @@ pub mod __private {
             IsNotRelatedVia as _, IsNotSelfVia as _, IsRelated as _, IsRelatedVia as _,
             IsSelfVia as _,
         };
-        pub use crate::hooks::IsAssigned as _;
+        pub use crate::{guards::Unversioned as _, hooks::IsAssigned as _};
     }
 
     /// How `backend` spells the names of `layout`.
@@ -127,6 +129,8 @@ mod manual {
     mod graphs {}
     #[doc = include_str!("../docs/guarantees.md")]
     mod guarantees {}
+    #[doc = include_str!("../docs/guards.md")]
+    mod guards {}
     #[doc = include_str!("../docs/imports.md")]
     mod imports {}
     #[doc = include_str!("../docs/operations.md")]

@@ -17,7 +17,9 @@ pub fn expand(options: &Options, behavior: &mut ItemImpl) -> Result<TokenStream>
             "`#[key_table]` goes on `impl ActiveModelBehavior for ActiveModel`",
         ));
     }
-    if let Some(key) = options.given.iter().find(|key| *key != "nested" && *key != "assign") {
+    let is_for_an_impl =
+        |key: &&Ident| ["nested", "assign", "version", "fixed"].iter().any(|it| *key == it);
+    if let Some(key) = options.given.iter().find(|key| !is_for_an_impl(key)) {
         let message = format!(
             "`{key}` is an option of the entity; put it on the `Model`, or set the constant in `impl KeyedEntity for Entity`"
         );
@@ -33,7 +35,8 @@ pub fn expand(options: &Options, behavior: &mut ItemImpl) -> Result<TokenStream>
             #Private::KeyOf::<#entity>::IS_ASSIGNED
         })
     });
-    let registration = complete(behavior, is_assigned.as_ref())?;
+    let registration = complete(behavior, is_assigned.as_ref(), true)?;
+    let guards = options.guards.register(&quote!(#model), None)?;
 
     let key = quote!(::sea_orm_key_table::Id<#entity>);
     let key_check = is_assigned.map(|is_assigned| quote_spanned! {model.span()=>
@@ -53,13 +56,18 @@ pub fn expand(options: &Options, behavior: &mut ItemImpl) -> Result<TokenStream>
         impl #Private::HasHook for #model {}
         #key_check
         #registration
+        #guards
         #nested
     })
 }
 
 /// Makes `before_save` assign the id if `is_assigned`, a constant expression, is there and true. Gives
 /// the items that tell graphs of the flat model and its hooks.
-pub fn complete(behavior: &mut ItemImpl, is_assigned: Option<&TokenStream>) -> Result<TokenStream> {
+pub fn complete(
+    behavior: &mut ItemImpl,
+    is_assigned: Option<&TokenStream>,
+    may_be_versioned: bool,
+) -> Result<TokenStream> {
     // A macro call among the items may expand to any hook, but for the one that is added here.
     let has_macro = behavior.items.iter().any(|item| matches!(item, ImplItem::Macro(_)));
     let before_save =
@@ -69,6 +77,7 @@ pub fn complete(behavior: &mut ItemImpl, is_assigned: Option<&TokenStream>) -> R
     if let Some(is_assigned) = is_assigned {
         assign_first(behavior, &quote!(#Private::Hook::<#is_assigned>::assign_id))?;
     }
+    let guarded = may_be_versioned.then(|| guard_version(behavior, has_macro));
     let has_async_trait = behavior.attrs.iter().any(|attribute| {
         attribute.path().segments.last().is_some_and(|last| last.ident == "async_trait")
     });
@@ -82,6 +91,7 @@ pub fn complete(behavior: &mut ItemImpl, is_assigned: Option<&TokenStream>) -> R
     let mergeable = relation::implement_mergeable(&quote!(#model));
     Ok(quote! {
         #mergeable
+        #guarded
         #Private::inventory::submit! {
             #Private::Registration {
                 model: ::core::any::TypeId::of::<#model>,
@@ -112,6 +122,53 @@ fn assign_first(behavior: &mut ItemImpl, assign: &TokenStream) -> Result<()> {
         }
     });
     Ok(())
+}
+
+/// Makes the `before_` hooks refuse SeaORM's own calls, if the entity has a version. If a hook is out of
+/// reach, gives a check that it has none.
+fn guard_version(behavior: &mut ItemImpl, has_macro: bool) -> TokenStream {
+    let (model, error) = (behavior.self_ty.clone(), quote!(#Private::sea_orm::DbErr));
+    let version =
+        quote!(#[allow(unused_imports)] use #Private::probes::*; #Private::VersionOf::<#model>);
+    let result =
+        quote!(-> ::core::result::Result<Self, #error> { ::core::result::Result::Ok(self) });
+    let connection = quote!(C: #Private::sea_orm::ConnectionTrait);
+    let empty_hooks: [ImplItemFn; 2] = [
+        parse_quote!(async fn before_save<#connection>(self, _: &C, _: bool) #result),
+        parse_quote!(async fn before_delete<#connection>(self, _: &C) #result),
+    ];
+    let mut is_whole = true;
+    for empty in empty_hooks {
+        let name = empty.sig.ident.to_string();
+        if method(behavior, &name).is_none() && !has_macro {
+            behavior.items.push(empty.into());
+        }
+        let is_plain = |hook: &&mut ImplItemFn| {
+            hook.sig.asyncness.is_some() && !hook.attrs.iter().any(|it| it.path().is_ident("cfg"))
+        };
+        let Some(hook) = method(behavior, &name).filter(is_plain) else {
+            is_whole = false;
+            continue;
+        };
+        let mut inputs = hook.sig.inputs.iter_mut();
+        let check = match (inputs.next(), inputs.nth(1)) {
+            (Some(FnArg::Receiver(receiver)), Some(FnArg::Typed(insert))) => {
+                receiver.mutability.get_or_insert_default();
+                let (this, insert) = (receiver.self_token, bind(&mut insert.pat, "insert"));
+                quote!(before_save(&mut #this, #insert))
+            }
+            _ => quote!(before_delete()),
+        };
+        hook.block.stmts.insert(0, parse_quote!({ #version::#check?; }));
+    }
+    let message = "a version needs `before_save` and `before_delete` to be absent or plain `async fn`s: put \
+                   `#[key_table]` above `#[async_trait]`, and take `cfg` and macro calls out of the `impl`";
+    match is_whole {
+        true => quote!(),
+        false => {
+            quote_spanned!(model.span()=> const _: () = ::core::assert!(!{ #version::IS_VERSIONED }, #message);)
+        }
+    }
 }
 
 fn method<'a>(behavior: &'a mut ItemImpl, name: &str) -> Option<&'a mut ImplItemFn> {

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod behavior;
+mod guards;
 mod model;
 mod options;
 mod relation;

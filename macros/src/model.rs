@@ -37,6 +37,7 @@ pub fn expand(options: &Options, model: &mut ItemStruct) -> Result<TokenStream> 
             #key_check
         }
     };
+    let guards = options.guards.register(&quote!(ActiveModel), Some(model))?;
     let marker = key_marker(model)?;
     let nested =
         if model.attrs.iter().any(generates_nested_model) { nested(model)? } else { quote!() };
@@ -53,11 +54,12 @@ pub fn expand(options: &Options, model: &mut ItemStruct) -> Result<TokenStream> 
             let registration = behavior::complete(
                 &mut behavior,
                 (!options.has_own_key).then(|| quote!(true)).as_ref(),
+                options.guards.version.is_some(),
             )?;
             quote!(#behavior #registration)
         }
     };
-    Ok(quote!(#key #marker #hook #nested))
+    Ok(quote!(#key #guards #marker #hook #nested))
 }
 
 /// Registers the code by which `reference` makes the key's fields `Unchanged`.

@@ -6,10 +6,10 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::{Error, Ident, LitBool, LitInt, LitStr, Result, meta::ParseNestedMeta, parse::Parser};
 
-use crate::relation::Relation;
+use crate::{guards::Guards, relation::Relation};
 
 const VALID: &str = "expected `name`, `start`, `max`, `block_size`, `seed`, `sequence` or \
-                     `custom_hooks` on a `Model`, `nested` on an `impl`, or `assign` on either";
+                     `custom_hooks` on a `Model`, `nested` on an `impl`, or `assign`, `version` or `fixed` on either";
 
 #[derive(Default)]
 pub struct Options {
@@ -20,6 +20,7 @@ pub struct Options {
     seed: Option<bool>,
     /// Whether the entity says `assign = false`.
     pub has_own_key: bool,
+    pub guards: Guards,
     pub nested: Option<Vec<Relation>>,
     /// The options as they were written.
     pub given: Vec<Ident>,
@@ -97,6 +98,7 @@ impl Options {
             "seed" => self.seed = Some(meta.value()?.parse::<LitBool>()?.value),
             "assign" => self.has_own_key = !meta.value()?.parse::<LitBool>()?.value,
             "custom_hooks" | "sequence" => {}
+            "version" | "fixed" => self.guards.read(meta)?,
             "nested" => self.nested = Some(Relation::parse_list(meta)?),
             _ => return Err(meta.error(format!("unknown option `{key}`; {VALID}"))),
         }

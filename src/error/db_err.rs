@@ -23,7 +23,7 @@ impl From<Error> for DbErr {
             (ErrorKind::Exhausted, error) => {
                 DbErr::TryIntoErr { from: "counter", into: "id", source: Arc::new(error) }
             }
-            (ErrorKind::InvalidInput, error) => {
+            (ErrorKind::InvalidInput | ErrorKind::Conflict, error) => {
                 DbErr::TryIntoErr { from: "request", into: "SQL", source: Arc::new(error) }
             }
             (_, error) => DbErr::Exec(runtime(sqlx::Error::Configuration(Box::new(error)))),

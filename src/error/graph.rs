@@ -17,6 +17,7 @@ impl Error {
             Self::Cycle { tables, .. } => tables.first().map(String::as_str),
             Self::DuplicateKey { table, .. }
             | Self::Inexpressible { table, .. }
+            | Self::Stale { table, .. }
             | Self::MissingRow { table, .. }
             | Self::RowsLost { table, .. }
             | Self::Insert { table, .. }
@@ -35,15 +36,22 @@ impl Error {
     /// It is `None` if the database refused a statement with rows of several models. Then
     /// [`Graph::check`](crate::Graph::check) finds it.
     pub fn position(&self) -> Option<usize> {
+        self.positions().first().copied()
+    }
+
+    /// For [`Error::Stale`], the [position](Self::position) of every model that is stale, in order, so that
+    /// a batch needs only one retry. For any other error, its position if it has one.
+    pub fn positions(&self) -> &[usize] {
         match self {
+            Self::Stale { positions, .. } => positions,
             Self::Cycle { position, .. }
             | Self::DuplicateKey { position, .. }
             | Self::Inexpressible { position, .. }
             | Self::MissingRow { position, .. }
             | Self::RowsLost { position, .. }
             | Self::Insert { position, .. }
-            | Self::Statement { position, .. } => *position,
-            _ => None,
+            | Self::Statement { position, .. } => position.as_slice(),
+            _ => &[],
         }
     }
 

@@ -225,8 +225,8 @@ pub enum Error {
         position: Option<usize>,
     },
 
-    /// A graph updates or lists a row that is not in the database, or is no longer the child that its
-    /// model says it is. Nothing was stored.
+    /// A graph updates or lists a row that is not in the database, is no longer the child that its
+    /// model says it is, or differs from it in a fixed column. Nothing was stored.
     #[error("the table {table:?} has no row with the key {key} to update or to keep{}", At(*position))]
     #[non_exhaustive]
     MissingRow {
@@ -236,6 +236,21 @@ pub enum Error {
         key: String,
         /// See [`Error::position`].
         position: Option<usize>,
+    },
+
+    /// Someone else has saved a row since its model got its [version](crate::key_table). Nothing was stored.
+    #[error(
+        "the row {key} of the table {table:?} has another version by now{}; load it again",
+        At(positions.first().copied())
+    )]
+    #[non_exhaustive]
+    Stale {
+        /// The table of the first such row.
+        table: String,
+        /// Its key, as text.
+        key: String,
+        /// See [`Error::positions`].
+        positions: Vec<usize>,
     },
 
     /// A trigger or a rule swallowed rows of a graph, so the graph was rolled back.
@@ -320,6 +335,8 @@ pub enum ErrorKind {
     InvalidInput,
     /// The database or a hook refused for another reason, such as a violated constraint.
     Database,
+    /// Someone else has changed a row since it was loaded. Load it again, or let the user decide.
+    Conflict,
 }
 
 impl Error {
@@ -328,6 +345,7 @@ impl Error {
         match self {
             Self::Timeout { .. } => ErrorKind::Unavailable,
             Self::Exhausted { .. } => ErrorKind::Exhausted,
+            Self::Stale { .. } => ErrorKind::Conflict,
             Self::NotInstalled
             | Self::AlreadyInstalled
             | Self::UnsupportedConnection { .. }

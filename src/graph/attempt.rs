@@ -67,8 +67,9 @@ async fn write(
     };
     let mut plan = plan(tables, knots, caution.order, database).await?;
     if hooks::run_before(tables, &plan, for_hooks.for_hooks()).await? {
-        // A hook may have set a key or a foreign key.
+        // A hook may have set a key, a version or a foreign key.
         tables.iter().try_for_each(check_keys)?;
+        resolve::set_versions(tables)?;
         resolve::check_pointers(tables, database).await?;
         plan = self::plan(tables, knots, caution.order, database).await?;
     }
@@ -135,6 +136,11 @@ async fn plan(
 pub(super) fn failure(stage: &Stage, error: DbErr) -> Error {
     let mut names: Vec<_> =
         stage.tables.written().iter().map(|(table, _)| table.schema.name).collect();
+    if names.is_empty() && stage.requests.sets_fixed {
+        names.extend(
+            stage.tables.iter().filter(|it| it.schema.is_guarded()).map(|it| it.schema.name),
+        );
+    }
     let Some(edit) = stage.first_edit() else { return Error::insert(&names.join(", "), error) };
     names.extend(names.is_empty().then_some(stage.tables[edit.table].schema.name));
     Error::statement("save", &names.join(", "), error)

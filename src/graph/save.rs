@@ -10,6 +10,7 @@ use super::{
     execute::{self, Transaction, Wanted},
     plan::check_keys,
     read::Database,
+    resolve::set_versions,
     stage::Stage,
 };
 use crate::{Error, error::Fault};
@@ -32,10 +33,13 @@ pub(super) async fn save<T: TransactionTrait>(
 /// Like [`save`] for a graph of inserts, in one statement and no transaction where that can be done.
 pub(super) async fn insert_at_once(stage: &Stage, db: &DatabaseConnection) -> Result<Saved, Error> {
     validate(stage)?;
+    let mut tables = stage.tables.borrowed();
+    set_versions(&mut tables)?;
     let (mut database, mut statements) = (Database::new(Connection(db)), 0);
     if !stage.requests.needs_reads()
         && stage.requests.conditional_links.is_empty()
-        && let Some(statement) = execute::whole_graph(&stage.tables, &mut database).await?
+        && !stage.names_guarded_rows()
+        && let Some(statement) = execute::whole_graph(&tables, &mut database).await?
     {
         statements = 1;
         match database.db.0.run(statement).await {
@@ -69,7 +73,8 @@ pub(super) async fn begin<T: TransactionTrait>(
     if stage.is_empty() {
         return Ok(None);
     }
-    let may_read = stage.requests.needs_reads() || stage.first_edit().is_some();
+    let may_read =
+        stage.requests.needs_reads() || stage.first_edit().is_some() || stage.names_guarded_rows();
     Transaction::begin(db, stage.driver, may_read, |error| failure(stage, error)).await.map(Some)
 }
 

@@ -14,4 +14,5 @@ mod edits;
 mod fitting;
 mod generator;
 mod graph;
+mod guards;
 mod imports;

@@ -25,6 +25,10 @@ pub(crate) struct Requests {
     pub listed_children: Vec<ListedChild>,
     /// The links that a `Replace` lists, each with its foreign key to that field's owner.
     pub listed_links: Vec<(RowId, ForeignKeyIdx)>,
+    /// The rows that are saved through a stored row with a version, each with the nearest such row.
+    pub guarded_by: Vec<(RowId, RowId)>,
+    /// Whether a model sets a fixed column of a stored row. That is compared even if nothing is written.
+    pub sets_fixed: bool,
     /// For the rows that were deleted more than once, when the last delete arrived.
     pub last_deletes: HashMap<RowId, usize>,
 }
@@ -48,6 +52,8 @@ impl Requests {
         self.conditional_links.extend(other.conditional_links);
         self.listed_children.extend(other.listed_children);
         self.listed_links.extend(other.listed_links);
+        self.guarded_by.extend(other.guarded_by);
+        self.sets_fixed |= other.sets_fixed;
         self.last_deletes.extend(other.last_deletes);
     }
 

@@ -12,7 +12,7 @@ use super::{
     foreign_key::{Declaration, belongs_to, name_of},
     indexes::{ColumnIdx, IndexVec},
 };
-use crate::{hooks::Hooks, unique::unique_keys};
+use crate::{guards::Guards, hooks::Hooks, unique::unique_keys};
 
 pub(crate) struct Schema {
     pub entity: TypeId,
@@ -21,6 +21,10 @@ pub(crate) struct Schema {
     pub columns: IndexVec<ColumnIdx, Column>,
     /// The columns of the primary key.
     pub key: Vec<ColumnIdx>,
+    /// The columns that a graph compares, and never updates.
+    pub fixed: Vec<ColumnIdx>,
+    /// The column that a graph compares, and raises with each update.
+    pub version: Option<ColumnIdx>,
     /// Whether the key is one integer that the database counts up.
     pub is_auto_increment: bool,
     /// The foreign keys that the entity's `belongs_to` relations declare.
@@ -41,7 +45,7 @@ pub(crate) struct Column {
 }
 
 impl Schema {
-    pub fn of<E: EntityTrait>(hooks: Hooks) -> Self {
+    pub fn of<E: EntityTrait>(hooks: Hooks, guards: &Guards) -> Self {
         let column = |column: E::Column| {
             let def = column.def();
             let column_type = def.get_column_type().clone();
@@ -53,7 +57,15 @@ impl Schema {
         };
         let key: Vec<_> = E::PrimaryKey::iter().filter_map(index).collect();
         let relations = E::Relation::iter().map(|relation| relation.def());
+        let named = |name: &&str| columns.position(|column| column.name == *name);
         Self {
+            fixed: guards
+                .fixed
+                .iter()
+                .filter(|&&it| Some(it) != guards.version)
+                .filter_map(named)
+                .collect(),
+            version: guards.version.as_ref().and_then(named),
             entity: TypeId::of::<E>(),
             name: E::default().table_name(),
             table: E::default().table_ref(),
@@ -100,6 +112,15 @@ impl Schema {
             column.is_integer()
                 || matches!(column.column_type, ColumnType::Uuid | ColumnType::Boolean)
         })
+    }
+
+    /// The fixed columns and the version.
+    pub fn guarded(&self) -> impl Iterator<Item = ColumnIdx> {
+        self.fixed.iter().copied().chain(self.version)
+    }
+
+    pub fn is_guarded(&self) -> bool {
+        self.guarded().next().is_some()
     }
 
     pub fn column_named(&self, column: &DynIden) -> Option<ColumnIdx> {

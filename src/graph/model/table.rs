@@ -1,6 +1,6 @@
 //! The rows of one entity, and what is to happen to each.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use foldhash::HashMap;
 use sea_orm::{ActiveValue, DbErr, QueryResult, Value};
@@ -12,7 +12,7 @@ use super::{
     relation::{EntityType, Relations},
     schema::Schema,
 };
-use crate::Error;
+use crate::{Error, support::lock};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operation {
@@ -26,6 +26,8 @@ pub(crate) enum Operation {
     Folded,
     /// Nothing: a look-up has found the link stored.
     Stored,
+    /// Nothing: it was a delete, of a row that a fixed column hides or that another mention deletes.
+    Void,
     /// Nothing for now: `check` is trying other rows.
     Masked,
 }
@@ -45,6 +47,16 @@ pub(crate) struct Row {
     pub arrival: usize,
     /// Which of the models that were handed to the graph brought it.
     pub position: usize,
+    /// How a natural key has found it in the database, if one has.
+    pub found: Option<Found>,
+    /// Whether its place in a nested model gives a fixed column another value than the model itself has.
+    pub is_misplaced: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Found {
+    Reused,
+    Upserted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,6 +74,10 @@ pub(crate) enum Origin {
 }
 
 impl Row {
+    pub fn new(operation: Operation, origin: Origin, arrival: usize, position: usize) -> Self {
+        Self { operation, origin, arrival, position, found: None, is_misplaced: false }
+    }
+
     /// Whether it is inserted or updated.
     pub fn is_saved(&self) -> bool {
         matches!(self.operation, Operation::Insert | Operation::Update)
@@ -78,14 +94,25 @@ pub(crate) struct Table {
     pub schema: Arc<Schema>,
     pub models: Box<dyn Models>,
     pub rows: IndexVec<RowIdx, Row>,
-    /// By row and column, what a save has read of the values in the database.
-    pub stored: HashMap<(RowIdx, ColumnIdx), Value>,
+    /// What a save has read of the rows.
+    pub stored: HashMap<RowIdx, Reading>,
+    /// For the rows that a save has found to remove, their foreign key and version as it found them.
+    pub as_found: HashMap<(RowIdx, ColumnIdx), Value>,
     /// Whether that includes the keys of all the caller's rows.
     pub has_stored_keys: bool,
     /// Whether the graph has drawn the id of any row.
     pub has_drawn_ids: bool,
     /// `None` while the rows came only by calls that know nothing of the attribute, such as `push`.
     pub entity: Option<(EntityType, Arc<Relations>)>,
+}
+
+/// One read of a row.
+#[derive(Clone)]
+pub(crate) struct Reading {
+    /// `None` if it is not there. The lock is needed because SeaORM does not promise that a model is `Sync`.
+    pub row: Option<Arc<Mutex<Box<dyn StoredRow>>>>,
+    /// Whether it stays so until the transaction ends.
+    pub is_locked: bool,
 }
 
 /// The stored rows of one table in order of arrival, each with its index in that table.
@@ -101,6 +128,7 @@ impl Table {
             models,
             rows: IndexVec::new(),
             stored: HashMap::default(),
+            as_found: HashMap::default(),
             has_stored_keys: false,
             has_drawn_ids: false,
             entity: None,
@@ -156,9 +184,11 @@ impl Table {
         self.schema.hooks.has_sequence || ids.is_some_and(|ids| ids.counter.has_sequence)
     }
 
-    /// Whether an update of the row writes the column. It never writes the key.
+    /// Whether an update of the row writes the column. It never writes the key, or a fixed column.
     pub fn changes(&self, row: RowIdx, column: ColumnIdx) -> bool {
-        !self.schema.key.contains(&column) && self.models.get(row, column).is_set()
+        !self.schema.key.contains(&column)
+            && !self.schema.fixed.contains(&column)
+            && self.models.get(row, column).is_set()
     }
 
     pub fn changes_any(&self, row: RowIdx, columns: &[ColumnIdx]) -> bool {
@@ -171,11 +201,23 @@ impl Table {
 
     /// What a stored row has in the database before the save, if that is known.
     pub fn old(&self, row: RowIdx, column: ColumnIdx) -> Option<Value> {
-        match (self.stored.get(&(row, column)), self.models.get(row, column)) {
+        let is_key = self.schema.key.contains(&column);
+        match self.stored.get(&row).map(|reading| &reading.row) {
+            Some(Some(stored)) => return lock(stored).get(column),
+            // A row that is gone holds no value and points nowhere, which is what NULL says.
+            Some(None) if !is_key => return Some(Value::Int(None)),
+            _ => {}
+        }
+        match (self.as_found.get(&(row, column)), self.models.get(row, column)) {
             (Some(value), _) => Some(value.clone()),
             (None, ActiveValue::Unchanged(value)) => Some(value),
-            (None, other) => other.into_value().filter(|_| self.schema.key.contains(&column)),
+            (None, other) => other.into_value().filter(|_| is_key),
         }
+    }
+
+    /// Whether a read has looked for the row in vain.
+    pub fn is_gone(&self, row: RowIdx) -> bool {
+        self.stored.get(&row).is_some_and(|reading| reading.row.is_none())
     }
 
     pub fn old_values_in(&self, row: RowIdx, columns: &[ColumnIdx]) -> Option<Vec<Value>> {
@@ -228,6 +270,12 @@ impl Table {
         }
     }
 
+    /// The error for a row at another version. `positions` are those of all stale models.
+    pub fn stale(&self, row: RowIdx, positions: Vec<usize>) -> Error {
+        let key = self.key(row).map(|key| key.to_string()).unwrap_or_default();
+        Error::Stale { table: self.schema.name.into(), key, positions }
+    }
+
     /// The error for a read of this table that failed.
     pub fn unreadable(&self, error: DbErr) -> Error {
         Error::statement("read", self.schema.name, error)
@@ -256,6 +304,7 @@ impl Clone for Table {
             models: self.models.share(),
             rows: self.rows.clone(),
             stored: self.stored.clone(),
+            as_found: self.as_found.clone(),
             has_stored_keys: self.has_stored_keys,
             has_drawn_ids: self.has_drawn_ids,
             entity: self.entity.clone(),

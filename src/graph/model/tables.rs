@@ -67,6 +67,11 @@ impl Tables<'_> {
         index_vec::index_vec![value; self.tables.len()]
     }
 
+    /// Whether any entity has a version or a fixed column.
+    pub fn has_guards(&self) -> bool {
+        self.iter().any(|table| table.schema.is_guarded())
+    }
+
     pub fn row(&self, id: RowId) -> &Row {
         &self[id.table].rows[id.row]
     }

@@ -6,7 +6,7 @@ use super::{
     order::{self, Dependency, Turn},
     rules::{Reason, Rule},
 };
-use crate::graph::model::{Operation, RowId, Tables};
+use crate::graph::model::{ColumnIdx, Operation, RowId, Tables};
 
 /// The rows of some groups, numbered through.
 pub(super) struct Numbering {
@@ -76,7 +76,8 @@ pub(super) fn order_rows(
             let (from, to) = (first[rule.waiter] + waiter, first[rule.awaited] + awaited);
             let holder = ids[if is_delete { to } else { from }];
             // The update finds its row by the primary key.
-            let can_be_null = !spare.is_empty() && tables[holder.table].has_key(holder.row);
+            let can_be_null = tables[holder.table].has_key(holder.row)
+                && clearable(tables, holder, spare).next().is_some();
             // An engine that checks row by row refuses to delete even a row that points at itself.
             if from == to && is_delete && can_be_null && !can_store_knots {
                 broken.push(dependencies.len());
@@ -108,7 +109,7 @@ pub(super) fn order_rows(
         let is_new = tables.row(holder).operation == Operation::Insert;
         let nulls = if is_new { &mut plan.set_late } else { &mut plan.cleared_early };
         let columns = nulls[holder.table].entry(holder.row).or_default();
-        columns.extend(spare);
+        columns.extend(clearable(tables, holder, spare));
         columns.sort_unstable();
         columns.dedup();
     }
@@ -137,6 +138,19 @@ pub(super) fn order_rows(
             }
         }
     }
+}
+
+/// Those of the `spare` columns that can be NULL for a while in this row. An update sets only its own again.
+fn clearable(
+    tables: &Tables<'_>,
+    id: RowId,
+    spare: &[ColumnIdx],
+) -> impl Iterator<Item = ColumnIdx> {
+    let is_update = tables.row(id).operation == Operation::Update;
+    spare
+        .iter()
+        .copied()
+        .filter(move |&column| !is_update || tables[id.table].changes(id.row, column))
 }
 
 /// An insert takes its rows in the order given, but an update or a delete in any order. So two of

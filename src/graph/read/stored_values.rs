@@ -1,14 +1,16 @@
 //! The values that updated and deleted rows have in the database, where their models do not tell.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+};
 
-use super::Sought;
+use super::{Database, Sought};
 use crate::{
     Error,
     graph::{
         dialect::{Lock, Lookup, Output},
-        model::{Origin, RowId, RowIdx, Table, TableIdx, Tables},
-        read::Database,
+        model::{Origin, Reading, RowId, RowIdx, Table, TableIdx, Tables},
     },
 };
 
@@ -50,23 +52,19 @@ pub(crate) async fn read_rows(
     lock: Lock,
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
-    let (schema, all) = (table.schema.clone(), Vec::from_iter(table.schema.columns.indices()));
-    let sought = Sought::of_rows(table, &schema.key, rows);
-    let found = database
-        .look_up(&Lookup { lock, ..Lookup::new(table, &schema.key, Output::Rows) }, &sought.values)
-        .await?;
-    // A row that is gone holds no value and points nowhere, which is what NULL says.
-    for &row in rows {
-        let cells = all.iter().filter(|column| !schema.key.contains(column));
-        table.stored.extend(cells.map(|&column| ((row, column), sea_orm::Value::Int(None))));
-    }
-    for (which, result) in found {
-        let values = Output::Rows.values(table, &result, &all)?;
-        for row in sought.all(which) {
-            table
-                .stored
-                .extend(all.iter().map(|&column| (row, column)).zip(values.iter().cloned()));
-        }
+    let is_locked = lock >= Lock::ForUpdate || !database.engine.locks_rows;
+    // A second read without a lock could tell no more.
+    let is_needed =
+        |row: &RowIdx| table.stored.get(row).is_none_or(|known| is_locked && !known.is_locked);
+    let rows = Vec::from_iter(rows.iter().copied().filter(is_needed));
+    let (schema, sought) = (table.schema.clone(), Sought::of_rows(table, &table.schema.key, &rows));
+    let lookup = Lookup { lock, ..Lookup::new(table, &schema.key, Output::Rows) };
+    let found = database.look_up(&lookup, &sought.values).await?;
+    table.stored.extend(rows.into_iter().map(|row| (row, Reading { row: None, is_locked })));
+    for (entry, result) in found {
+        let stored = table.models.decode(&result).map_err(|error| table.unreadable(error))?;
+        let reading = Reading { row: Some(Arc::new(Mutex::new(stored))), is_locked };
+        table.stored.extend(sought.all(entry).map(|row| (row, reading.clone())));
     }
     Ok(())
 }

@@ -52,13 +52,17 @@ pub(super) async fn check_deletes(
             };
             if is_mistake {
                 let problem = format!(
-                    "the new row {key} is stored already; to edit it, leave its key `Unchanged`"
+                    "the new row {key} is stored already; to edit it, leave its key `Unchanged`, and if that key \
+                     comes from a client, make its foreign key `fixed`"
                 );
                 return Err(table.refuse(row, problem));
             }
         }
         for row in table.rows.indices().filter(|&row| {
-            !matches!(table.rows[row].operation, Operation::Insert | Operation::Delete)
+            !matches!(
+                table.rows[row].operation,
+                Operation::Insert | Operation::Delete | Operation::Void
+            )
         }) {
             if let Some(key) = table.stored_key(row).filter(|key| deleted.contains_key(key)) {
                 return Err(removed_but_kept(table, row, &key));

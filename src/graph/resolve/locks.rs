@@ -24,15 +24,21 @@ impl Need {
 }
 
 /// Locks the rows whose children are about to be read. Else two graphs that replace one row's
-/// children at the same time would each miss the other's, and a cascade would miss a new child.
+/// children at the same time would each miss the other's, and a cascade would miss a new child. The same
+/// statements read the rows that are `compared`.
 pub(super) async fn lock_owners(
     tables: &mut Tables<'_>,
     requests: &Requests,
+    compared: &[RowId],
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
     let mut needs = tables.for_each_table(Need::NOTHING);
     let replaced = requests.replacements.iter().map(|&(owner, _)| (owner, Lock::ForUpdate));
-    for (id, lock) in replaced.chain(requests.cascades.iter().map(|&id| (id, Lock::ForDelete))) {
+    compared.iter().for_each(|id| needs[id.table].reads = true);
+    let compared = compared.iter().map(|&id| (id, Lock::ForUpdate));
+    for (id, lock) in
+        replaced.chain(compared).chain(requests.cascades.iter().map(|&id| (id, Lock::ForDelete)))
+    {
         let need = &mut needs[id.table];
         need.rows.push(id.row);
         need.lock = need.lock.max(lock);

@@ -4,21 +4,24 @@
 //! transaction has outdated.
 
 mod conflicts;
+mod guards;
 mod links;
 mod listed;
 mod locks;
 mod removals;
+mod versions;
 
 use foldhash::HashSet;
 
-use self::removals::Removals;
 pub(crate) use self::{
     conflicts::check_pointers,
     locks::{lock_updates, read_for_plan},
+    versions::set_versions,
 };
+use self::{guards::Guards, removals::Removals};
 use super::{
     dialect::Lock,
-    model::{ForeignKeyIdx, Origin, Path, Requests, Tables, by_relation},
+    model::{ForeignKeyIdx, Origin, Path, Requests, RowId, Tables, by_relation},
     read::{Database, links::skip_stored_links},
 };
 use crate::Error;
@@ -31,39 +34,68 @@ pub(crate) async fn resolve(
     is_overtaken: bool,
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
+    let mut guards = Guards::new(tables, requests)?;
+    locks::lock_owners(tables, requests, &guards.locked, database).await?;
+    guards.compare_fixed(tables);
+    let mut emptied = HashSet::default();
+    let mut removed = Ok(());
     if requests.needs_reads() || is_overtaken {
-        locks::lock_owners(tables, requests, database).await?;
-        let mut unsure = requests.unsure_links.clone();
-        if is_overtaken {
-            unsure.extend(&requests.added_links);
-        }
-        // A `Replace` tells its links from the stored ones in Rust, so these must be known before.
-        let early = Vec::from_iter(unsure.extract_if(.., |(link, keys)| {
-            let is_inexact = |&key: &ForeignKeyIdx| {
-                database.must_compare(&tables[link.table], &tables.foreign_key(key).columns)
-            };
-            is_overtaken || (!requests.listed_links.is_empty() && keys.iter().any(is_inexact))
-        }));
-        let lock = if is_overtaken { Lock::Latest } else { Lock::None };
-        skip_stored_links(tables, &early, lock, database).await?;
-
-        let (mut removals, mut settled) =
-            (Removals::new(tables, requests, is_overtaken, database), HashSet::default());
-        for ((table, relation), owners) in by_relation(&requests.replacements) {
-            match removals.tables.follow(table, relation)? {
-                Path::Children(key) => {
-                    removals.remove_children(key, &owners, Origin::LeftOut).await?
-                }
-                Path::Links { own, other } => {
-                    settled.extend(links::replace(&mut removals, [own, other], &owners).await?);
-                }
-                Path::Parent(_) => {}
-            }
-        }
-        removals.cascade().await?;
-        unsure.retain(|(link, _)| !settled.contains(link));
-        skip_stored_links(tables, &unsure, Lock::None, database).await?;
+        removed =
+            remove(tables, requests, is_overtaken, (&mut guards.missing, &mut emptied), database)
+                .await;
     }
+    // A contradiction among the removals may come from a model that is stale, or not this caller's.
+    if let Ok(()) | Err(Error::Inexpressible { .. }) = removed {
+        guards.judge(tables, requests, &emptied, database).await?;
+    }
+    removed?;
+    guards::void_repeated_deletes(tables);
+    set_versions(tables)?;
     conflicts::check_deletes(tables, requests, database).await?;
     check_pointers(tables, database).await
+}
+
+/// Finds the rows that replacements and cascades remove, and the links that are stored. It adds the listed
+/// rows that are not there to `missing`, and the owners that lose a row to `emptied`.
+async fn remove(
+    tables: &mut Tables<'_>,
+    requests: &Requests,
+    is_overtaken: bool,
+    (missing, emptied): (&mut HashSet<RowId>, &mut HashSet<RowId>),
+    database: &mut Database<'_>,
+) -> Result<(), Error> {
+    let mut unsure = requests.unsure_links.clone();
+    if is_overtaken {
+        unsure.extend(&requests.added_links);
+    }
+    // A `Replace` tells its links from the stored ones in Rust, so these must be known before.
+    let early = Vec::from_iter(unsure.extract_if(.., |(link, keys)| {
+        let is_inexact = |&key: &ForeignKeyIdx| {
+            database.must_compare(&tables[link.table], &tables.foreign_key(key).columns)
+        };
+        is_overtaken || (!requests.listed_links.is_empty() && keys.iter().any(is_inexact))
+    }));
+    let lock = if is_overtaken { Lock::Latest } else { Lock::None };
+    skip_stored_links(tables, &early, lock, database).await?;
+
+    let mut replacements = requests.replacements.clone();
+    replacements.retain(|(owner, _)| !missing.contains(owner));
+    let (mut removals, mut settled) =
+        (Removals::new(tables, requests, is_overtaken, emptied, database), HashSet::default());
+    for ((table, relation), owners) in by_relation(&replacements) {
+        match removals.tables.follow(table, relation)? {
+            Path::Children(key) => {
+                let children = removals.left_out(key, &owners).await?;
+                missing.extend(removals.missing_from_lists(key).await?);
+                removals.remove_children(key, children, Origin::LeftOut).await?;
+            }
+            Path::Links { own, other } => {
+                settled.extend(links::replace(&mut removals, [own, other], &owners).await?)
+            }
+            Path::Parent(_) => {}
+        }
+    }
+    removals.cascade().await?;
+    unsure.retain(|(link, _)| !settled.contains(link));
+    skip_stored_links(tables, &unsure, Lock::None, database).await
 }

@@ -24,6 +24,8 @@ pub(super) struct Removals<'a, 'tables, 'db> {
     pub tables: &'a mut Tables<'tables>,
     pub database: &'a mut Database<'db>,
     pub requests: &'a Requests,
+    /// The rows that lose a child or a link.
+    emptied: &'a mut HashSet<RowId>,
     /// Whether children are searched for with a lock, which sees past a snapshot. That is a last resort,
     /// as it also locks the gaps in the index where the children of other owners go.
     locks_as_it_finds: bool,
@@ -42,6 +44,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         tables: &'a mut Tables<'tables>,
         requests: &'a Requests,
         is_overtaken: bool,
+        emptied: &'a mut HashSet<RowId>,
         database: &'a mut Database<'db>,
     ) -> Self {
         let (edited, listed, waiting, cascaded) = Default::default();
@@ -51,33 +54,59 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
             tables,
             database,
             requests,
+            emptied,
             edited,
             listed,
             waiting,
             cascaded,
         };
-        requests.cascades.iter().for_each(|&id| removals.cascade_from(id));
+        for &id in &requests.cascades {
+            if removals.tables.row(id).operation == Operation::Delete {
+                removals.cascade_from(id);
+            }
+        }
         removals
     }
 
-    /// Removes the stored children of `owners`, but for those that are listed or moved. They become rows
-    /// of this `origin`.
-    pub async fn remove_children(
+    /// The stored children of `owners` that no list keeps.
+    pub async fn left_out(
         &mut self,
         foreign_key: ForeignKeyIdx,
         owners: &[RowIdx],
+    ) -> Result<Vec<Child>, Error> {
+        let mut children =
+            self.find(&self.tables.foreign_key(foreign_key).clone(), owners, &[]).await?;
+        let new = || Listed::new(self.tables, self.requests, foreign_key);
+        let listed = self.listed.entry(foreign_key).or_insert_with(new);
+        children.retain(|child| !listed.keeps(child));
+        Ok(children)
+    }
+
+    /// After [`left_out`](Self::left_out): see [`Listed::missing`].
+    pub async fn missing_from_lists(
+        &mut self,
+        foreign_key: ForeignKeyIdx,
+    ) -> Result<Vec<RowId>, Error> {
+        self.listed[&foreign_key].missing(self.tables, foreign_key, self.database).await
+    }
+
+    /// Removes `children`, but for those that are moved. They become rows of this `origin`.
+    pub async fn remove_children(
+        &mut self,
+        foreign_key: ForeignKeyIdx,
+        children: Vec<Child>,
         origin: Origin,
     ) -> Result<(), Error> {
         let key = self.tables.foreign_key(foreign_key).clone();
         let (at, columns) = (key.holder, &key.columns);
-        let mut children = self.find(&key, owners, &[]).await?;
-        let new = || Listed::new(self.tables, self.requests, foreign_key);
-        let listed = self.listed.entry(foreign_key).or_insert_with(new);
-        children.retain(|child| !listed.keeps(child));
-        if origin == Origin::LeftOut {
-            listed.require_all(self.tables, foreign_key, self.database).await?;
-        }
-        let is_optional = is_optional(&self.tables[at], &key);
+        let (is_optional, table) = (is_optional(&self.tables[at], &key), &self.tables[at]);
+        let changeable = columns.iter().filter(|column| !table.schema.fixed.contains(column));
+        let nulls = Vec::from_iter(
+            changeable.filter_map(|&column| Some((column, table.models.null(column)?))),
+        );
+        let is_stuck = is_optional
+            && nulls.is_empty()
+            && columns.iter().any(|it| table.schema.fixed.contains(it));
 
         for found in self.hold(&key, children).await? {
             let child = &found.key;
@@ -110,13 +139,13 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
                 table.rows[row].operation = Operation::Delete;
                 self.cascade_from(RowId { table: at, row });
             } else if table.rows[row].operation == Operation::Update {
-                for (column, null) in columns
-                    .iter()
-                    .filter_map(|&column| Some((column, table.models.null(column)?)))
-                    .collect::<Vec<_>>()
-                {
-                    table.set(row, column, null)?;
+                if is_stuck {
+                    let problem = "to remove a child, its foreign key would have to become NULL, but that is `fixed`; delete the child instead";
+                    return Err(table.refuse(row, problem));
                 }
+                nulls
+                    .iter()
+                    .try_for_each(|(column, null)| table.set(row, *column, null.clone()))?;
             }
         }
         Ok(())
@@ -166,7 +195,8 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
             for path in paths {
                 match path {
                     Some(Path::Children(key)) => {
-                        self.remove_children(key, &rows, Origin::Cascaded).await?
+                        let children = self.left_out(key, &rows).await?;
+                        self.remove_children(key, children, Origin::Cascaded).await?;
                     }
                     Some(Path::Links { own, other }) => to_junctions.extend([own, other]),
                     Some(Path::Parent(_)) | None => {}
@@ -187,7 +217,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         Ok(())
     }
 
-    /// The stored rows that point at `owners`. They are read whole only for their hooks, or if their key
+    /// The stored rows that point at `owners`. They are read whole only for their hooks or version, or if their key
     /// lacks one of `needed`. Those to remove must then go through [`hold`](Self::hold).
     pub async fn find(
         &mut self,
@@ -196,8 +226,9 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         needed: &[ColumnIdx],
     ) -> Result<Vec<Child>, Error> {
         let schema = &self.tables[key.holder].schema;
-        let is_key_enough =
-            !schema.hooks.any() && needed.iter().all(|column| schema.key.contains(column));
+        let is_key_enough = !schema.hooks.any()
+            && (schema.version.is_none() || !is_optional(&self.tables[key.holder], key))
+            && needed.iter().all(|column| schema.key.contains(column));
         let output = if is_key_enough { Output::Keys } else { Output::Rows };
         let lock = if self.locks_as_it_finds { Lock::ForDelete } else { Lock::None };
         let children =
@@ -245,16 +276,20 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
                 table.models.push_key(&table.schema.key, &values);
             }
         }
-        table.rows.push(Row { operation, origin, arrival, position });
+        // Once the next version is set, the model no longer has this one.
+        let version = table.schema.version.and_then(|it| Some(((row, it), table.get(row, it)?)));
+        table.as_found.extend(version);
+        table.rows.push(Row::new(operation, origin, arrival, position));
         self.edited(key.holder).insert(found.key.clone(), row);
         Ok(row)
     }
 
-    /// Tells the planner where a removed row has pointed so far.
+    /// Takes note of where a removed row has pointed so far.
     fn note_pointer(&mut self, key: &ForeignKey, row: RowIdx, owner: RowId) {
         let values = self.tables[owner.table].old_values_in(owner.row, &key.target_columns);
         let cells = key.columns.iter().map(|&column| (row, column));
-        self.tables[key.holder].stored.extend(cells.zip(values.into_iter().flatten()));
+        self.tables[key.holder].as_found.extend(cells.zip(values.into_iter().flatten()));
+        self.emptied.insert(owner);
     }
 
     fn cascade_from(&mut self, id: RowId) {

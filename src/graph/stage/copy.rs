@@ -41,6 +41,9 @@ pub(super) fn make_copies(draft: &mut Draft<'_>) -> Result<KeptKeys, Error> {
         let mention = &mut draft.mentions[copy];
         let (id, table) = (mention.id, &mut draft.tables[mention.id.table]);
         table.rows[id.row].operation = Operation::Insert;
+        if let Some(version) = table.schema.version {
+            table.models.unset(id.row, version);
+        }
         if table.has_issued_ids() {
             table.models.unset(id.row, table.schema.key[0]);
             mention.needs_id = true;

@@ -151,7 +151,7 @@ impl<'a> Draft<'a> {
             true if rows.changed_columns(id.row).next().is_some() => Operation::Update,
             true => Operation::PointedAt,
         };
-        rows.rows.push(Row { operation, origin, arrival, position });
+        rows.rows.push(Row::new(operation, origin, arrival, position));
         let needs_id = !has_key;
         self.mentions.push(Mention {
             id,

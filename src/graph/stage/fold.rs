@@ -29,8 +29,13 @@ pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Er
         let Some(first) = index.take_in(table, row) else { continue };
 
         let is_new = table.rows[row].operation == Operation::Insert;
-        for column in
-            table.schema.columns.indices().filter(|column| !table.schema.key.contains(column))
+        // What a mention of a stored row has in a guarded column is compared, each by itself.
+        let is_compared = |column| !is_new && table.schema.guarded().any(|it| it == column);
+        for column in table
+            .schema
+            .columns
+            .indices()
+            .filter(|&it| !table.schema.key.contains(&it) && !is_compared(it))
         {
             let cell = (RowId { table: at, row: first }, column);
             let earlier = additions.get(&cell).cloned().map(ActiveValue::Set);

@@ -8,6 +8,8 @@ use crate::graph::model::{ColumnIdx, Key, RowIdx, Table, TableIdx};
 pub(super) struct Index {
     pub table: TableIdx,
     pub columns: Vec<ColumnIdx>,
+    /// Whether rows that differ in a fixed column count as different, as they do for a natural key.
+    pub heeds_fixed: bool,
     /// The rows that the graph has kept.
     pub rows: HashMap<Key, RowIdx>,
     /// The rows of the call at hand. They are apart, as a call that fails takes them out again.
@@ -28,7 +30,15 @@ impl Indexes {
         let at = found.unwrap_or_else(|| {
             let (rows, drafted, columns) =
                 (HashMap::default(), HashMap::default(), columns.to_vec());
-            self.0.push(Index { table, columns, rows, drafted, seen: 0, seen_kept: 0 });
+            self.0.push(Index {
+                table,
+                columns,
+                heeds_fixed: false,
+                rows,
+                drafted,
+                seen: 0,
+                seen_kept: 0,
+            });
             self.0.len() - 1
         });
         &mut self.0[at]
@@ -53,12 +63,25 @@ impl Index {
     ) {
         for row in (self.seen..end.index()).map(RowIdx::new) {
             let is_kept = table.rows[row].arrival < first_arrival;
-            if let Some(key) = counts(row).then(|| table.key_in(row, &self.columns)).flatten() {
+            if let Some(key) = counts(row).then(|| self.key(table, row)).flatten() {
                 if is_kept { &mut self.rows } else { &mut self.drafted }.entry(key).or_insert(row);
             }
             self.seen_kept += usize::from(is_kept);
         }
         self.seen = self.seen.max(end.index());
+    }
+
+    pub fn key(&self, table: &Table, row: RowIdx) -> Option<Key> {
+        let key = table.key_in(row, &self.columns)?;
+        if !self.heeds_fixed || table.schema.fixed.is_empty() {
+            return Some(key);
+        }
+        let fixed = table
+            .schema
+            .fixed
+            .iter()
+            .map(|&it| table.key_in(row, &[it]).unwrap_or(Key::Composite(Vec::new())));
+        Some(Key::Composite(fixed.chain([key]).collect()))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -73,7 +96,7 @@ impl Index {
     /// Takes in a row of the draft. Gives the earlier row with its values, if there is one.
     pub fn take_in(&mut self, table: &Table, row: RowIdx) -> Option<RowIdx> {
         self.seen += usize::from(row == self.seen);
-        let key = table.key_in(row, &self.columns)?;
+        let key = self.key(table, row)?;
         let first =
             self.rows.get(&key).copied().unwrap_or_else(|| *self.drafted.entry(key).or_insert(row));
         (first != row).then_some(first)

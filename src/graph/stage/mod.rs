@@ -6,6 +6,7 @@ pub mod describe;
 mod draft;
 pub mod field;
 mod fold;
+mod guards;
 mod identify;
 mod ids;
 mod index;
@@ -79,7 +80,10 @@ impl Stage {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.len() == 0 && self.requests.replacements.is_empty() && self.refusal.is_none()
+        self.len() == 0
+            && self.requests.replacements.is_empty()
+            && !self.requests.sets_fixed
+            && self.refusal.is_none()
     }
 
     /// Forgets the rows, and keeps the natural keys and the declared foreign keys.
@@ -100,6 +104,12 @@ impl Stage {
         edits.chain(owners).min_by_key(|&id| self.tables.row(id).arrival)
     }
 
+    /// Whether the save may have to compare a stored row.
+    pub(crate) fn names_guarded_rows(&self) -> bool {
+        let mut guarded = self.tables.iter().filter(|table| table.schema.is_guarded());
+        guarded.any(|table| table.rows.iter().any(|row| row.operation != Operation::Insert))
+    }
+
     /// Refuses what the calls could not, and what only the whole graph shows to be wrong.
     pub(crate) fn check(&self) -> Result<(), Error> {
         self.refusal.clone().map_or(Ok(()), Err)?;
@@ -110,7 +120,7 @@ impl Stage {
     pub(crate) fn push<A: FlatModel>(&mut self, model: A) {
         let table = self.append(model);
         let (arrival, position) = (self.arrivals, self.positions);
-        let row = Row { operation: Operation::Insert, origin: Origin::Model, arrival, position };
+        let row = Row::new(Operation::Insert, Origin::Model, arrival, position);
         self.tables[table].rows.push(row);
         (self.arrivals, self.positions) = (arrival + 1, position + 1);
         self.len = self.len + 1 - links::drop_repeated(&mut self.tables, &mut self.links);
@@ -180,6 +190,7 @@ impl Stage {
         identify::identify(&mut draft, &mut self.natural_keys, &mut spare_ids, db).await?;
         kept_keys.map_or(Ok(()), |keys| keys.check(&draft))?;
         let mut requests = draft.requests();
+        guards::note_guards(&draft, &mut requests);
         if call == Call::Add {
             inserts_only::refuse_edits(&mut draft, &mut requests, Connection(db)).await?;
         }
@@ -233,6 +244,11 @@ impl Stage {
                     rows.rows[row].operation == Operation::Delete
                 });
                 if let Some(first) = index.get(&key) {
+                    if rows.schema.is_guarded() {
+                        // The save compares each mention, and then lets only one delete the row.
+                        draft.keep();
+                        return Some(id);
+                    }
                     // Dropping the draft takes the repeat out.
                     id.row = first;
                     self.requests.last_deletes.insert(id, self.arrivals - 1);

@@ -13,7 +13,9 @@ use crate::{
     Error,
     graph::{
         dialect::{Lookup, Output},
-        model::{ColumnIdx, IndexVec, Key, MentionIdx, Operation, Origin, RowIdx, Table, TableIdx},
+        model::{
+            ColumnIdx, Found, IndexVec, Key, MentionIdx, Operation, Origin, RowIdx, Table, TableIdx,
+        },
         read::Database,
         read::Sought,
     },
@@ -126,7 +128,11 @@ impl<'a> Matcher<'a> {
     fn is_in_natural_key(&self, draft: &Draft<'_>, pointer: Pointer) -> bool {
         let key = draft.tables.foreign_key(pointer.foreign_key);
         let natural = self.keys.by_entity.get(&draft.tables[key.holder].schema.entity);
-        natural.is_some_and(|natural| key.columns.iter().any(|it| natural.columns.contains(it)))
+        // A natural key finds only rows with the same values in the fixed columns.
+        let fixed = &draft.tables[key.holder].schema.fixed;
+        natural.is_some_and(|natural| {
+            key.columns.iter().any(|it| natural.columns.contains(it) || fixed.contains(it))
+        })
     }
 
     /// Leaves in `mentions` those that await a match. Settles the ones that equal a new row of the
@@ -140,6 +146,7 @@ impl<'a> Matcher<'a> {
         let table = &draft.tables[at];
         let natural = &self.keys.by_entity[&table.schema.entity];
         let (columns, index) = (&natural.columns, self.keys.new.on(at, &natural.columns));
+        index.heeds_fixed = true;
         let kept =
             RowIdx::new(table.rows.raw.partition_point(|row| row.arrival < draft.first_arrival));
         index.catch_up(table, kept, draft.first_arrival, |row| {
@@ -164,7 +171,8 @@ impl<'a> Matcher<'a> {
                 draft.mentions[mention].matching = Matching::Plain;
                 continue;
             };
-            let Some(first) = index.get(&key) else {
+            let whole = if table.schema.fixed.is_empty() { None } else { index.key(table, row) };
+            let Some(first) = index.get(whole.as_ref().unwrap_or(&key)) else {
                 sought.add_key(
                     mention,
                     key,
@@ -206,48 +214,66 @@ impl<'a> Matcher<'a> {
             );
         }
 
-        let mut is_stored = vec![false; sought.len()];
+        let mut given_fixed = HashMap::default();
         for (entry, result) in
             database.look_up(&Lookup::new(table, columns, Output::Rows), &sought.values).await?
         {
-            let (table, first) = (&draft.tables[at], draft.mentions[sought.first(entry)].id.row);
-            if !renamed.on(at, &schema.key).is_empty() {
-                let stored =
-                    table.models.decode(&result).map_err(|error| table.unreadable(error))?;
-                let edit = stored
-                    .key_in(&schema.key)
-                    .and_then(|key| renamed.on(at, &schema.key).get(&key));
-                let differs = |row, column| {
-                    table.changes(row, column) && table.get(row, column) != stored.get(column)
-                };
-                if edit.is_some_and(|row| columns.iter().any(|&column| differs(row, column))) {
+            let (table, renamed) = (&draft.tables[at], renamed.on(at, &schema.key));
+            let is_plain = renamed.is_empty() && schema.fixed.is_empty();
+            let stored = (!is_plain).then(|| table.models.decode(&result)).transpose();
+            let stored = stored.map_err(|error| table.unreadable(error))?;
+            let differs = |table: &Table, row, column| {
+                let values =
+                    table.get(row, column).zip(stored.as_ref().and_then(|it| it.get(column)));
+                values.is_some_and(|(own, stored)| Key::of(own) != Key::of(stored))
+            };
+            let edit = stored.as_ref().and_then(|it| renamed.get(&it.key_in(&schema.key)?));
+            if edit.is_some_and(|row| {
+                columns.iter().any(|&it| table.changes(row, it) && differs(table, row, it))
+            }) {
+                continue;
+            }
+            let mut first = None;
+            for mention in sought.all(entry) {
+                let (table, row) = (&draft.tables[at], draft.mentions[mention].id.row);
+                // A mention that has become a stored row has all its values, and only those that it was
+                // given say whether this row is hidden from it.
+                let given = given_fixed.get(&mention).unwrap_or(&schema.fixed);
+                if given.iter().any(|&column| differs(table, row, column)) {
                     continue;
                 }
+                if draft.mentions[mention].exists {
+                    let key =
+                        table.key_in(row, columns).as_ref().map(Key::to_string).unwrap_or_default();
+                    let problem = format!(
+                        "the natural key {key} matches two stored rows; use columns that are unique"
+                    );
+                    return Err(table.refuse(row, problem));
+                }
+                if !schema.fixed.is_empty() {
+                    let given =
+                        schema.fixed.iter().copied().filter(|&it| table.models.has_value(row, it));
+                    given_fixed.insert(mention, given.collect());
+                }
+                become_stored(draft, mention, natural, &result, *first.get_or_insert(row))?;
             }
-            if std::mem::replace(&mut is_stored[entry], true) {
-                let key =
-                    table.key_in(first, columns).as_ref().map(Key::to_string).unwrap_or_default();
-                let problem = format!(
-                    "the natural key {key} matches two stored rows; use columns that are unique"
-                );
-                return Err(table.refuse(first, problem));
-            }
-            sought
-                .all(entry)
-                .try_for_each(|it| become_stored(draft, it, natural, &result, first))?;
         }
 
-        for mention in (0..sought.len()).filter(|&it| !is_stored[it]).map(|it| sought.first(it)) {
+        for mention in (0..sought.len()).flat_map(|entry| sought.all(entry)) {
             let (table, row) = (&draft.tables[at], draft.mentions[mention].id.row);
+            if draft.mentions[mention].exists || new.on(at, columns).take_in(table, row).is_some() {
+                continue;
+            }
             let renamed = renamed.on(at, columns);
-            let key = (!renamed.is_empty()).then(|| table.key_in(row, columns)).flatten();
-            if let Some(key) = key.filter(|key| renamed.get(key).is_some()) {
+            let key = (!renamed.is_empty()).then(|| renamed.key(table, row)).flatten();
+            if key.is_some_and(|key| renamed.get(&key).is_some()) {
+                let key =
+                    table.key_in(row, columns).as_ref().map(Key::to_string).unwrap_or_default();
                 let problem = format!(
                     "this graph gives the natural key {key} to a stored row; save that first"
                 );
                 return Err(table.refuse(row, problem));
             }
-            new.on(at, columns).take_in(table, row);
             draft.mentions[mention].matching = Matching::Plain;
         }
         Ok(())
@@ -300,14 +326,26 @@ fn become_stored(
     (mention.exists, mention.needs_id) = (true, false);
     mention.matching = if natural.upserts { Matching::Upserted } else { Matching::Reused };
     let (table, row) = (&mut draft.tables[mention.id.table], mention.id.row);
-    let changes: Vec<_> =
-        if natural.upserts { other_columns(table, row, natural).collect() } else { Vec::new() };
+    let mut changes =
+        Vec::from_iter(other_columns(table, row, natural).filter(|_| natural.upserts));
+    changes.retain(|(column, _)| !table.schema.fixed.contains(column));
+    table.rows[row].operation =
+        if changes.is_empty() { Operation::PointedAt } else { Operation::Update };
+    table.rows[row].found = Some(if natural.upserts { Found::Upserted } else { Found::Reused });
+    let version = table
+        .schema
+        .version
+        .map(|column| (column, table.get(row, column).filter(|_| natural.upserts)));
     match natural.upserts || row == first {
         true => table.load(row, result)?,
         false => table.models.copy(first, row),
     }
-    table.rows[row].operation =
-        if changes.is_empty() { Operation::PointedAt } else { Operation::Update };
+    // Only a version that the caller has given is compared.
+    match version {
+        Some((column, Some(given))) => changes.push((column, given)),
+        Some((column, None)) => table.models.unset(row, column),
+        None => {}
+    }
     changes.into_iter().try_for_each(|(column, value)| table.set(row, column, value))
 }
 

@@ -100,6 +100,12 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
         let insists = clears || (is_upserted && !table.schema.key.contains(&column));
         if !exists {
             table.set(row, column, value)?;
+        } else if table.schema.fixed.contains(&column) {
+            // This changes nothing, but the save compares it with the stored row.
+            match table.get(row, column) {
+                Some(own) => table.rows[row].is_misplaced |= Key::of(own) != Key::of(value),
+                None => table.set(row, column, value)?,
+            }
         } else if insists || table.get(row, column).map(Key::of) != Some(Key::of(value.clone())) {
             let name = table.schema.columns[column].name;
             if table.schema.key.contains(&column) {
@@ -118,7 +124,7 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
 /// Fails if another pointer of the same row has overwritten this one.
 fn verify(draft: &Draft<'_>, pointer: Pointer) -> Result<(), Error> {
     let holder = &draft.mentions[pointer.holder];
-    if holder.is_reused() {
+    if holder.is_reused() || draft.tables.row(holder.id).is_misplaced {
         return Ok(());
     }
     let (table, row) = (&draft.tables[holder.id.table], holder.id.row);

@@ -18,6 +18,7 @@ use crate::{
         ColumnIdx, HookCall, IndexVec, Key, Models, RowIdx, Schema, StoredRow, TableIdx, Tables,
         in_every_type, integer,
     },
+    guards::{Guards, called_by_a_graph},
     hooks::Hooks,
     support::BoxFuture,
 };
@@ -47,7 +48,7 @@ pub(crate) fn new_table<A: FlatModel>() -> (Schema, Box<dyn Models>) {
         shared: Arc::default(),
         added: Vec::new(),
     };
-    (Schema::of::<A::Entity>(Hooks::of::<A>()), Box::new(models))
+    (Schema::of::<A::Entity>(Hooks::of::<A>(), Guards::of::<A>()), Box::new(models))
 }
 
 /// The table for the models `A`, which is added if need be.
@@ -184,8 +185,12 @@ impl<A: FlatModel> Models for ModelsOf<A> {
             // A hook that fails keeps its argument, and `check` needs the row for another attempt.
             let model = self.model(row).clone();
             *self.model_mut(row) = match hook {
-                HookCall::BeforeSave { insert } => model.before_save(&db, insert).await?,
-                HookCall::BeforeDelete => model.before_delete(&db).await?,
+                HookCall::BeforeSave { insert } => {
+                    called_by_a_graph::<A, _>(model.before_save(&db, insert)).await?
+                }
+                HookCall::BeforeDelete => {
+                    called_by_a_graph::<A, _>(model.before_delete(&db)).await?
+                }
                 HookCall::AfterDelete => model.after_delete(&db).await?,
             };
             Ok(())
