@@ -2,13 +2,15 @@ pub mod order {
     use sea_orm::entity::prelude::*;
     use sea_orm_key_table::key_table;
 
-    #[key_table]
+    #[key_table(version(revision), fixed(tenant_id))]
     #[sea_orm::model]
     #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
     #[sea_orm(table_name = "shop_order")]
     pub struct Model {
         #[sea_orm(primary_key)]
         pub id: i64,
+        pub tenant_id: i64,
+        pub revision: i32,
         pub customer: String,
         #[sea_orm(default_value = "open")]
         pub status: String,
@@ -21,7 +23,7 @@ pub mod line {
     use sea_orm::entity::prelude::*;
     use sea_orm_key_table::key_table;
 
-    #[key_table]
+    #[key_table(fixed(order_id))]
     #[sea_orm::model]
     #[derive(Clone, Debug, PartialEq, DeriveEntityModel, serde::Serialize)]
     #[sea_orm(table_name = "shop_line")]

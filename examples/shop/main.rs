@@ -1,12 +1,14 @@
-//! An axum service that creates, edits and deletes an order with its lines, each in one save, and
+//! An axum service that creates, edits and deletes the orders of many tenants, each in one save, and
 //! answers with the rows as they are stored. Any number of instances can share a database.
+//!
+//! The tenant is in the path. A real service would take it from the login.
 //!
 //! ```text
 //! cargo run --example shop -- "sqlite://shop.sqlite?mode=rwc" 127.0.0.1:3000
-//! curl 127.0.0.1:3000/orders --json '{"customer": "Corner Café", "lines": [{"item": "tea"}, {"item": "milk"}]}'
-//! curl 127.0.0.1:3000/orders/1 -X PUT --json '{"customer": "Corner Café", "lines": [{"id": 1, "item": "tea", "quantity": 5}, {"item": "jam"}]}'
-//! curl 127.0.0.1:3000/orders/1
-//! curl 127.0.0.1:3000/orders/1 -X DELETE
+//! curl 127.0.0.1:3000/7/orders --json '{"customer": "Corner Café", "lines": [{"item": "tea"}, {"item": "milk"}]}'
+//! curl 127.0.0.1:3000/7/orders/1 -X PUT --json '{"revision": 1, "customer": "Corner Café", "lines": [{"id": 1, "item": "tea", "quantity": 5}, {"item": "jam"}]}'
+//! curl 127.0.0.1:3000/7/orders/1
+//! curl 127.0.0.1:3000/7/orders/1 -X DELETE
 //! ```
 
 mod entities;
@@ -20,7 +22,9 @@ use axum::{
     routing::{get, post},
 };
 use sea_orm::{
-    ActiveValue::Set, Database, EntityLoaderTrait, Schema, TryIntoModel, entity::prelude::*,
+    ActiveValue::{NotSet, Set},
+    Database, EntityLoaderTrait, Schema, TryIntoModel,
+    entity::prelude::*,
 };
 use sea_orm_key_table::prelude::*;
 use serde::Deserialize;
@@ -32,6 +36,14 @@ use crate::entities::{line, order};
 struct OrderForm {
     customer: String,
     lines: Vec<LineForm>,
+}
+
+#[derive(Deserialize)]
+struct EditForm {
+    /// The version that the client has seen.
+    revision: i32,
+    #[serde(flatten)]
+    order: OrderForm,
 }
 
 #[derive(Deserialize)]
@@ -55,8 +67,8 @@ async fn main() -> anyhow::Result<()> {
     KeyTable::builder().create_if_missing().connect(&db).await?.install()?;
 
     let app = Router::new()
-        .route("/orders", post(create))
-        .route("/orders/{id}", get(show).put(edit).delete(delete));
+        .route("/{tenant}/orders", post(create))
+        .route("/{tenant}/orders/{id}", get(show).put(edit).delete(delete));
     let listener = tokio::net::TcpListener::bind(address).await?;
     println!("listening on http://{}", listener.local_addr()?);
     Ok(axum::serve(listener, app.with_state(db)).await?)
@@ -64,71 +76,57 @@ async fn main() -> anyhow::Result<()> {
 
 async fn create(
     State(db): State<DatabaseConnection>,
+    Path(tenant): Path<i64>,
     Json(form): Json<OrderForm>,
 ) -> Result<(StatusCode, Response), Failure> {
-    let order = fill_in(order::ActiveModel::builder(), form)?.save_graph(&db).await?;
-    Ok((StatusCode::CREATED, answer(order)?))
+    let order = fill_in(order::ActiveModel::builder().set_tenant_id(tenant), form);
+    Ok((StatusCode::CREATED, answer(order.save_graph(&db).await?)?))
 }
 
 async fn show(
     State(db): State<DatabaseConnection>,
-    Path(id): Path<i64>,
+    Path((tenant, id)): Path<(i64, i64)>,
 ) -> Result<Response, Failure> {
-    answer(load(id, &db).await?)
+    let own = order::Entity::load().filter_by_id(id).filter(order::Column::TenantId.eq(tenant));
+    let order = own.with(line::Entity).one(&db).await?;
+    answer(order.ok_or(Failure(StatusCode::NOT_FOUND))?.into())
 }
 
+/// Nothing is loaded, and no id is checked here. The save compares the tenant, the version, and the order
+/// of each line.
 async fn edit(
     State(db): State<DatabaseConnection>,
-    Path(id): Path<i64>,
-    Json(form): Json<OrderForm>,
+    Path((tenant, id)): Path<(i64, i64)>,
+    Json(form): Json<EditForm>,
 ) -> Result<Response, Failure> {
-    answer(fill_in(load(id, &db).await?, form)?.save_graph(&db).await?)
+    let order = order::Entity::reference(id).set_tenant_id(tenant).set_revision(form.revision);
+    answer(fill_in(order, form.order).save_graph(&db).await?)
+}
+
+/// Makes an order look like the form. The save deletes the stored lines that it leaves out.
+fn fill_in(mut order: order::ActiveModelEx, form: OrderForm) -> order::ActiveModelEx {
+    order.lines.replace_all(form.lines.into_iter().map(|LineForm { id, item, quantity }| {
+        let line = id.map_or_else(line::ActiveModel::builder, line::Entity::reference);
+        line::ActiveModelEx { quantity: quantity.map_or(NotSet, Set), ..line.set_item(item) }
+    }));
+    order.set_customer(form.customer)
 }
 
 async fn delete(
     State(db): State<DatabaseConnection>,
-    Path(id): Path<i64>,
+    Path((tenant, id)): Path<(i64, i64)>,
 ) -> Result<StatusCode, Failure> {
     let mut graph = Graph::new();
-    graph.cascade_delete(order::Entity::reference(id));
+    graph.cascade_delete(order::Entity::reference(id).set_tenant_id(tenant));
     let is_found = graph.save(&db).await?.deleted() > 0;
     Ok(if is_found { StatusCode::NO_CONTENT } else { StatusCode::NOT_FOUND })
 }
 
-async fn load(id: i64, db: &DatabaseConnection) -> Result<order::ActiveModelEx, Failure> {
-    let order = order::Entity::load().filter_by_id(id).with(line::Entity).one(db).await?;
-    Ok(order.ok_or(Failure(StatusCode::NOT_FOUND))?.into())
-}
-
-/// Makes an order look like the form. The save deletes the stored lines that it leaves out.
-fn fill_in(
-    mut order: order::ActiveModelEx,
-    form: OrderForm,
-) -> Result<order::ActiveModelEx, Failure> {
-    let (mut stored, mut lines) = (order.lines.take().into_vec(), Vec::new());
-    for LineForm { id, item, quantity } in form.lines {
-        let mut line = match id {
-            None => line::ActiveModel::builder(),
-            // An id from a client must not be trusted: it could take a line from another order.
-            Some(id) => match stored.iter().position(|line| line.id.try_as_ref() == Some(&id)) {
-                Some(at) => stored.swap_remove(at),
-                None => return Err(Failure(StatusCode::UNPROCESSABLE_ENTITY)),
-            },
-        };
-        line.item.set_if_not_equals(item);
-        line.quantity = quantity.map_or(line.quantity, Set);
-        lines.push(line);
-    }
-    order.customer.set_if_not_equals(form.customer);
-    order.lines.replace_all(lines);
-    Ok(order)
-}
-
 fn answer(order: order::ActiveModelEx) -> Result<Response, Failure> {
-    let order::ModelEx { id, customer, status, lines } = order.try_into_model()?;
+    let order::ModelEx { id, revision, customer, status, lines, .. } = order.try_into_model()?;
     let mut lines = Vec::from_iter(lines.into_iter().map(line::Model::from));
     lines.sort_by_key(|line| line.id);
-    Ok(Json(json!({ "id": id, "customer": customer, "status": status, "lines": lines }))
+    Ok(Json(json!({ "id": id, "revision": revision, "customer": customer, "status": status, "lines": lines }))
         .into_response())
 }
 
@@ -139,8 +137,11 @@ impl<E: Into<Error>> From<E> for Failure {
         let error = error.into();
         eprintln!("{error}");
         Self(match error {
-            // Another request has deleted the row since it was loaded.
-            Error::MissingRow { .. } => StatusCode::CONFLICT,
+            // It is not this tenant's order, or not that order's line.
+            Error::MissingRow { .. } => StatusCode::NOT_FOUND,
+            Error::Stale { .. } => StatusCode::CONFLICT,
+            // For one, the form lists a line twice.
+            _ if error.kind() == ErrorKind::InvalidInput => StatusCode::UNPROCESSABLE_ENTITY,
             _ if error.kind() == ErrorKind::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::INTERNAL_SERVER_ERROR,
         })

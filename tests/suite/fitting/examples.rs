@@ -39,7 +39,7 @@ async fn two_shops_serve_one_database(t: &Test) -> Result<()> {
             .kill_on_drop(true)
             .spawn()?;
         let line = BufReader::new(shop.stdout.take().unwrap()).lines().next_line().await?.unwrap();
-        shops.push((line.replace("listening on ", "") + "/orders", shop));
+        shops.push((line.replace("listening on ", "") + "/1/orders", shop));
     }
     let http = ureq::Agent::from(
         ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build(),
@@ -62,11 +62,15 @@ async fn two_shops_serve_one_database(t: &Test) -> Result<()> {
             assert_eq!([&created["status"], &created["lines"][2]["item"]], ["open", &name]);
             assert_eq!(body(http.get(&there).call().unwrap()), created);
 
-            let put = |lines: Json| {
-                let order = json!({ "customer": "edited", "lines": lines });
-                http.put(&there).content_type("application/json").send(order.to_string()).unwrap()
+            let put_at = |url: &str, lines: Json| {
+                let order = json!({ "revision": 1, "customer": "edited", "lines": lines });
+                http.put(url).content_type("application/json").send(order.to_string()).unwrap()
             };
-            assert_eq!(put(json!([{ "id": -1, "item": "not its own" }])).status(), 422);
+            let put = |lines| put_at(&there, lines);
+            assert_eq!(put(json!([{ "id": -1, "item": "not its own" }])).status(), 404);
+            let foreign = there.replace("/1/orders", "/2/orders");
+            assert_eq!(put_at(&foreign, json!([])).status(), 404);
+            assert_eq!(http.delete(&foreign).call().unwrap().status(), 404);
             let kept = &created["lines"][1]["id"];
             let edited = body(put(json!([{ "id": kept, "item": "kept" }, { "item": "new" }])));
             let line = |item| {
@@ -79,6 +83,7 @@ async fn two_shops_serve_one_database(t: &Test) -> Result<()> {
             };
             assert_eq!((&line("kept")["id"], &edited["customer"]), (kept, &json!("edited")));
             assert_eq!([&line("kept")["quantity"], &line("new")["quantity"]], [2, 1]);
+            assert_eq!((put(json!([])).status().as_u16(), &edited["revision"]), (409, &json!(2)));
             assert_eq!(body(http.get(&here).call().unwrap()), edited);
 
             if round % 2 == 0 {
