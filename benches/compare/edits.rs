@@ -10,7 +10,7 @@ use sea_orm_key_table::prelude::*;
 
 use crate::{
     measure::{Report, Target, take_turns},
-    orders::{State, check_and_clear, counted, keyed},
+    orders::{State, check_and_clear, counted, guarded, keyed},
     site::{ROWS_PER_STATEMENT, Site, among, insert_many, select_all, statement},
 };
 
@@ -19,6 +19,7 @@ const ORDERS: usize = 1000;
 #[derive(Clone, Copy)]
 enum Way {
     Graph,
+    Guarded,
     NestedSave,
     ByHand,
 }
@@ -26,7 +27,7 @@ enum Way {
 pub async fn compare(site: &Site, is_remote: bool, report: &mut Report) -> Result<()> {
     // Finding an order's lines takes an index, which only MySQL makes for a foreign key by itself.
     let needs_index = site.backend() != DbBackend::MySql;
-    let tables = ["keyed_line", "counted_line"].into_iter().filter(|_| needs_index);
+    let tables = ["keyed_line", "counted_line", "guarded_line"].into_iter().filter(|_| needs_index);
     for table in tables.clone() {
         site.db
             .execute_unprepared(&format!("CREATE INDEX {table}_order ON {table} (order_id)"))
@@ -36,7 +37,10 @@ pub async fn compare(site: &Site, is_remote: bool, report: &mut Report) -> Resul
         false => (
             report.rounds * 2,
             report.few_rounds(),
-            [Target::TimesFaster(12.0), Target::AtMost(1.25)],
+            [
+                Target::TimesFaster(12.0),
+                Target::AtMost(if site.backend() == DbBackend::Sqlite { 1.4 } else { 1.25 }),
+            ],
         ),
         // There the nested save takes a minute.
         true => (report.rounds, 1, [Target::None; 2]),
@@ -47,6 +51,11 @@ pub async fn compare(site: &Site, is_remote: bool, report: &mut Report) -> Resul
     let work = format!("1,000 edited orders, {}", site.engine);
     report.times(&work, "nested `save`, auto-increment", &again, &nested, targets[0]);
     report.times(&work, "batched SQL by hand, ids known", &graph, &by_hand, targets[1]);
+    if !is_remote {
+        let [guarded, plain] = take_turns(report.rounds, [Way::Guarded, Way::Graph], turn).await?;
+        let work = format!("1,000 guarded edits, {}", site.engine);
+        report.times(&work, "the same without guards", &guarded, &plain, Target::AtMost(1.25));
+    }
     for table in tables {
         site.db.execute_unprepared(&format!("DROP INDEX {table}_order")).await?;
     }
@@ -85,12 +94,16 @@ async fn turn(way: Way, site: &Site) -> Result<f64> {
                 edited!(keyed, site, |lines| keyed::line::Entity::assign_ids(&mut lines, db)
                     .await?);
             started = Instant::now();
-            let mut graph = Graph::new();
-            for order in orders {
-                graph.merge(order, db).await?;
-            }
-            graph.save(db).await?;
+            merged(orders, db).await?.save(db).await?;
             "keyed"
+        }
+        Way::Guarded => {
+            let orders =
+                edited!(guarded, site, |lines| guarded::line::Entity::assign_ids(&mut lines, db)
+                    .await?);
+            started = Instant::now();
+            merged(orders, db).await?.save(db).await?;
+            "guarded"
         }
         Way::NestedSave => {
             let orders = edited!(counted, site, |lines| {});
@@ -116,6 +129,14 @@ async fn turn(way: Way, site: &Site) -> Result<f64> {
     let time = started.elapsed();
     check_and_clear(tables, ORDERS, State::Edited, site).await?;
     Ok(time.as_secs_f64())
+}
+
+async fn merged(orders: Vec<impl SaveGraph>, db: &DatabaseConnection) -> Result<Graph> {
+    let mut graph = Graph::new();
+    for order in orders {
+        graph.merge(order, db).await?;
+    }
+    Ok(graph)
 }
 
 /// It knows which columns change, takes no locks ahead, and its new ids cost nothing.

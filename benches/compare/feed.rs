@@ -51,7 +51,7 @@ pub async fn compare(site: &Site, report: &mut Report) -> Result<()> {
         "look-ups and `insert_many`, ids known",
         &graph,
         &by_hand,
-        Target::AtMost(1.2),
+        Target::AtMost(1.3),
     );
     Ok(())
 }

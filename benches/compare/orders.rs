@@ -12,13 +12,15 @@ pub const LINES_PER_ORDER: usize = 10;
 
 /// Orders and their lines, in two tables of their own.
 macro_rules! orders {
-    ($module:ident, $orders:tt, $lines:tt, $(#[$($attribute:tt)*])*; $($behavior:tt)*) => {
+    ($module:ident, $orders:tt, $lines:tt, [$($on_order:tt)*] [$($on_line:tt)*] {$($more_fields:tt)*} $($behavior:tt)*) => {
         #[allow(dead_code)]
         pub mod $module {
             pub mod order {
                 use sea_orm::entity::prelude::*;
+                #[allow(unused_imports)]
+                use sea_orm_key_table::key_table;
 
-                $(#[$($attribute)*])*
+                $($on_order)*
                 #[sea_orm::model]
                 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
                 #[sea_orm(table_name = $orders)]
@@ -27,6 +29,7 @@ macro_rules! orders {
                     pub id: i64,
                     pub number: i32,
                     pub note: String,
+                    $($more_fields)*
                     #[sea_orm(has_many)]
                     pub lines: HasMany<super::line::Entity>,
                 }
@@ -36,8 +39,10 @@ macro_rules! orders {
 
             pub mod line {
                 use sea_orm::entity::prelude::*;
+                #[allow(unused_imports)]
+                use sea_orm_key_table::key_table;
 
-                $(#[$($attribute)*])*
+                $($on_line)*
                 #[sea_orm::model]
                 #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
                 #[sea_orm(table_name = $lines)]
@@ -82,13 +87,21 @@ macro_rules! orders {
     };
 }
 
-orders!(keyed, "keyed_order", "keyed_line", #[sea_orm_key_table::key_table];);
-orders!(sequenced, "counted_order", "counted_line", #[sea_orm_key_table::key_table(sequence)];);
-orders!(counted, "counted_order", "counted_line", ; impl ActiveModelBehavior for ActiveModel {});
+orders!(keyed, "keyed_order", "keyed_line", [#[key_table]] [#[key_table]] {});
+orders!(counted, "counted_order", "counted_line", [] [] {} impl ActiveModelBehavior for ActiveModel {});
+orders!(sequenced, "counted_order", "counted_line", [#[key_table(sequence)]] [#[key_table(sequence)]] {});
+// The order's number stands in for a tenant.
+orders!(
+    guarded, "guarded_order", "guarded_line",
+    [#[key_table(version(revision), fixed(number))]] [#[key_table(fixed(order_id))]]
+    { #[sea_orm(default_value = 1)] pub revision: i32, }
+);
 
 pub async fn create_tables(db: &DatabaseConnection) -> Result<()> {
     create_table(keyed::order::Entity, db).await?;
     create_table(keyed::line::Entity, db).await?;
+    create_table(guarded::order::Entity, db).await?;
+    create_table(guarded::line::Entity, db).await?;
     create_table(counted::order::Entity, db).await?;
     create_table(counted::line::Entity, db).await
 }

@@ -2,12 +2,15 @@
 
 use anyhow::Result;
 use fastrand::Rng;
-use sea_orm::ConnectionTrait;
+use sea_orm::{
+    ActiveValue::Set, ConnectionTrait, DatabaseConnection, EntityTrait, IntoActiveModel,
+    TransactionTrait,
+};
 use sea_orm_key_table::prelude::*;
 
 use crate::{
     log::Writer,
-    orders::{line, order},
+    orders::{line, order, tally},
 };
 
 /// An order as the client knows it to be stored.
@@ -47,7 +50,7 @@ impl Change {
         let kept = lines.iter().map(|&id| line::Entity::reference(id).set_version(version));
         let all: Vec<_> = kept.chain((0..random.u8(..5)).map(|_| new_line(version))).collect();
         let mut order =
-            order::Entity::reference(id).set_version(version).set_line_count(all.len() as i64);
+            order::Entity::reference(id).set_version(version - 1).set_line_count(all.len() as i64);
         order.lines.replace_all(all);
         let earlier = self.line_ids().len();
         self.graph.merge(order, db).await?;
@@ -57,7 +60,7 @@ impl Change {
     }
 
     pub fn delete(&mut self, order: Order, log: &Writer) -> Result<()> {
-        self.graph.cascade_delete(order::Entity::reference(order.id));
+        self.graph.cascade_delete(order::Entity::reference(order.id).set_version(order.version));
         self.deleted.push(order.id);
         log.deleting(order.id)
     }
@@ -80,4 +83,22 @@ impl Change {
 
 fn new_line(version: i64) -> line::ActiveModelEx {
     line::ActiveModel::builder().set_version(version)
+}
+
+/// Adds a step to the tally, unless another client does so first.
+pub async fn count_up(log: &Writer, db: &DatabaseConnection) -> Result<()> {
+    let transaction = db.begin().await.map_err(Error::from)?;
+    let Some(row) = tally::Entity::find().one(&transaction).await.map_err(Error::from)? else {
+        return Ok(());
+    };
+    let steps = row.steps + 1;
+    match (tally::ActiveModel { steps: Set(steps), ..row.into_active_model() })
+        .save_graph(&transaction)
+        .await
+    {
+        Err(Error::Stale { .. }) => return Ok(()),
+        result => result?,
+    };
+    transaction.commit().await.map_err(Error::from)?;
+    log.step(steps)
 }

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 use sea_orm::{ConnectionTrait, DatabaseConnection, EntityTrait, Statement};
 
-use crate::{log::Log, tickets::ticket};
+use crate::{log::Log, orders::tally, tickets::ticket};
 
 /// Every broken promise, in words.
 pub async fn violations(log: &Log, db: &DatabaseConnection) -> Result<Vec<String>> {
@@ -43,7 +43,15 @@ pub async fn violations(log: &Log, db: &DatabaseConnection) -> Result<Vec<String
     let lost_receipts: Vec<_> =
         log.receipts.iter().filter(|&&it| it > receipts.len() as i64).collect();
 
+    let tally = tally::Entity::find().all(db).await?;
+    let is_behind = |it: &&tally::Model| {
+        it.steps != it.version || log.steps.iter().any(|&steps| steps > it.steps)
+    };
+    let behind: Vec<_> = tally.iter().filter(is_behind).collect();
+
     let found = [
+        describe("steps that two editors both took, so that one is lost", &repeats(&log.steps)),
+        describe("tallies that lack a step", &behind),
         describe("ids issued twice", &repeats(&log.ids)),
         describe("ids of a sequence committed twice", &repeats(&log.tickets)),
         describe("acknowledged tickets missing", &lost_tickets),

@@ -14,7 +14,7 @@ use sea_orm_key_table_testbed::drop_after;
 use tokio::{task::JoinSet, time::sleep};
 
 use crate::{
-    change::{Change, Order},
+    change::{Change, Order, count_up},
     log::Writer,
     orders::{COUNTER, order},
     tickets::{store_receipt, store_tickets},
@@ -40,7 +40,7 @@ pub struct Arguments {
 enum Job {
     Draw,
     Save,
-    /// Tickets and receipts.
+    /// Tickets, receipts and the tally.
     Others,
 }
 
@@ -79,6 +79,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
                 let result = match job {
                     Job::Draw => client.draw(&mut random).await,
                     Job::Save => client.save(&mut orders, &mut random).await,
+                    Job::Others if random.u8(..3) == 0 => count_up(log, db).await,
                     Job::Others if random.bool() => {
                         store_tickets(random.usize(1..9), log, db).await
                     }

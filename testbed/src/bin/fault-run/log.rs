@@ -49,6 +49,11 @@ impl Writer {
         self.line("receipt", &number.to_string())
     }
 
+    /// The same for a value of the tally.
+    pub fn step(&self, steps: i64) -> Result<()> {
+        self.line("step", &steps.to_string())
+    }
+
     pub fn dropped_future(&self) -> Result<()> {
         self.line("dropped", "")
     }
@@ -77,6 +82,7 @@ pub struct Log {
     pub deleted: Vec<i64>,
     pub tickets: Vec<i64>,
     pub receipts: Vec<i64>,
+    pub steps: Vec<i64>,
     pub dropped_futures: usize,
     pub unavailable: usize,
     pub unexpected: Vec<String>,
@@ -102,6 +108,7 @@ impl Log {
                 ("deleted", order) => self.deleted.push(order.parse()?),
                 ("ticket", id) => self.tickets.push(id.parse()?),
                 ("receipt", number) => self.receipts.push(number.parse()?),
+                ("step", steps) => self.steps.push(steps.parse()?),
                 ("dropped", _) => self.dropped_futures += 1,
                 ("unavailable", _) => self.unavailable += 1,
                 ("unexpected", error) => self.unexpected.push(error.into()),

@@ -7,7 +7,7 @@ pub mod order {
     use sea_orm::entity::prelude::*;
     use sea_orm_key_table::key_table;
 
-    #[key_table(name = "fault_run_ids")]
+    #[key_table(name = "fault_run_ids", version(version))]
     #[sea_orm::model]
     #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
     #[sea_orm(table_name = "orders")]
@@ -27,7 +27,7 @@ pub mod line {
     use sea_orm::entity::prelude::*;
     use sea_orm_key_table::key_table;
 
-    #[key_table(name = "fault_run_ids")]
+    #[key_table(name = "fault_run_ids", fixed(order_id))]
     #[sea_orm::model]
     #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
     #[sea_orm(table_name = "order_lines")]
@@ -38,5 +38,22 @@ pub mod line {
         pub version: i64,
         #[sea_orm(belongs_to, from = "order_id", to = "id")]
         pub order: BelongsTo<super::order::Entity>,
+    }
+}
+
+/// One row, in which all clients count up.
+pub mod tally {
+    use sea_orm::entity::prelude::*;
+    use sea_orm_key_table::key_table;
+
+    #[key_table(assign = false, version(version))]
+    #[sea_orm::model]
+    #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+    #[sea_orm(table_name = "tally")]
+    pub struct Model {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: i64,
+        pub version: i64,
+        pub steps: i64,
     }
 }

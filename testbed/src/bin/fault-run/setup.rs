@@ -14,7 +14,7 @@ use tokio::time::sleep;
 
 use crate::{
     client::TIMEOUT,
-    orders::{COUNTER, line, order},
+    orders::{COUNTER, line, order, tally},
     tickets::{CREATE_RECEIPTS, ticket},
 };
 
@@ -129,6 +129,8 @@ impl Deployment {
         db.execute(&Layout::default().create_statement(db.get_database_backend())).await?;
         create_table(ticket::Entity, &db).await?;
         db.execute_unprepared(CREATE_RECEIPTS).await?;
+        create_table(tally::Entity, &db).await?;
+        db.execute_unprepared("INSERT INTO tally VALUES (1, 0, 0)").await?;
         create_table(order::Entity, &db).await?;
         create_table(line::Entity, &db).await?;
         if setup == Setup::Galera {
