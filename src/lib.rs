@@ -55,7 +55,7 @@ mod support;
 mod unique;
 
 pub use generator::Series;
-pub use graph::{FlatModel, Returned, Saved};
+pub use graph::{Change, ChangeKind, Changes, ColumnChange, FlatModel, Returned, Saved};
 pub use prelude::*;
 
 /// The traits and the common types, for a glob import.

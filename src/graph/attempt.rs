@@ -5,6 +5,7 @@ use sea_orm::{ConnectionTrait, DbErr, TransactionSession};
 use super::{
     Saved,
     caution::Caution,
+    changes::{self, Change},
     dialect::Knots,
     execute::{self, Failure, Session, StoredRows, Transaction, Wanted, hooks},
     model::{Operation, StoredTable, Tables},
@@ -15,8 +16,12 @@ use super::{
 };
 use crate::{Error, support::BoxFuture};
 
-/// What a save did, and the stored rows that were wanted of it.
-pub(super) type Outcome = (Saved, Vec<StoredTable>);
+/// What a save did, and what else was [`Wanted`] of it.
+pub(super) struct Outcome {
+    pub saved: Saved,
+    pub stored: Vec<StoredTable>,
+    pub changes: Vec<Change>,
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Job<'a> {
@@ -73,6 +78,9 @@ async fn write(
         resolve::check_pointers(tables, database).await?;
         plan = self::plan(tables, knots, caution.order, database).await?;
     }
+    if wanted == Wanted::Changes && resolve::read_old_rows(tables, database).await? {
+        plan = self::plan(tables, knots, caution.order, database).await?;
+    }
     lock_late_updates(tables, &plan, caution.order, database).await?;
 
     let mut stored = StoredRows::new(tables, wanted);
@@ -85,6 +93,10 @@ async fn write(
         error
     })?;
     links::check_conditions(tables, &requests.conditional_links, database).await?;
+    let changes = match wanted {
+        Wanted::Changes => changes::collect(tables, &mut stored),
+        _ => Vec::new(),
+    };
     hooks::run_after(tables, &plan, &mut stored, for_hooks.for_hooks()).await?;
     for_hooks.check_usable().await.map_err(|error| failure(stage, error))?;
     if let Job::Check(_) = job {
@@ -94,8 +106,10 @@ async fn write(
             .await
             .map_err(|error| failure(stage, error))?;
     }
-    let inserted = tables.iter().map(|table| table.rows_to(Operation::Insert).count()).sum();
-    Ok((Saved { inserted, statements: ours.statements(), ..saved }, stored.into_tables(tables)))
+    let [inserted, unchanged] = [Operation::Insert, Operation::Skipped]
+        .map(|operation| tables.iter().map(|table| table.rows_to(operation).count()).sum());
+    let saved = Saved { inserted, unchanged, statements: ours.statements(), ..saved };
+    Ok(Outcome { saved, stored: stored.into_tables(tables), changes })
 }
 
 /// Locks the rows that `plan` would update out of the order of locks. For one, two saves that each point

@@ -107,7 +107,7 @@ pub trait SaveGraph: ActiveModelTrait + Send + 'static + sealed::Sealed<sealed::
                     Ok(taken) => taken,
                     Err(error) => return Err(note_loss(error, db).await),
                 };
-            let (_, stored) = save::save(&stage, Wanted::Models, db).await?;
+            let stored = save::save(&stage, Wanted::Models, db).await?.stored;
             let model = reassemble(&stage.tables, &outline, &stored).and_then(Self::from_nested);
             Ok(model.expect("a model is put together from the types that it was taken apart into"))
         }

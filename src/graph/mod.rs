@@ -3,6 +3,7 @@
 mod attempt;
 mod batch;
 mod caution;
+mod changes;
 mod check;
 mod dialect;
 mod execute;
@@ -27,24 +28,25 @@ use sea_orm::{
     TransactionTrait,
 };
 
+pub use self::{
+    changes::{Change, ChangeKind, Changes, ColumnChange},
+    inputs::{GraphModel, SaveGraph},
+    outcomes::{Inserted, Returned, Saved},
+    stage::FlatModel,
+};
 use self::{
     execute::{Wanted, note_loss},
     inputs::id_of,
     model::{ColumnIdx, Declaration, Operation, RowId, TableIdx},
     stage::{Call, NaturalKey, Stage},
 };
-pub use self::{
-    inputs::{GraphModel, SaveGraph},
-    outcomes::{Inserted, Returned, Saved},
-    stage::FlatModel,
-};
 use crate::{Error, Id, connection};
 
 /// Changes to rows of any number of tables, which are written together: in an order that their
 /// foreign keys allow, in a few statements, all or nothing.
 ///
-/// [`add`](Self::add) and [`insert`](Self::insert) are for new rows. [`merge`](Self::merge) and
-/// [`save`](Self::save) also take edits.
+/// [`merge`](Self::merge) takes models in, new or edited, and [`save`](Self::save) writes them.
+/// [`add`](Self::add), [`push`](Self::push) and [`insert`](Self::insert) are specialists for new rows.
 ///
 /// A graph stores what SeaORM's own calls would, row by row. Hooks run, and an unset column gets the
 /// database's default. `docs/graphs.md` and `docs/edits.md` have examples, and the limits.
@@ -162,8 +164,18 @@ impl Graph {
         self.match_by::<E>(columns, true);
     }
 
-    /// Forgets the rows and any ids drawn ahead, and counts [positions](Error::position) from 0 again. Natural keys and
-    /// declared relations stay.
+    /// From now on, an update whose `Set` columns all equal the stored row is no update: it writes nothing, runs
+    /// no hook and raises no version. [`Saved::unchanged`] counts such rows.
+    ///
+    /// Values are compared by Rust's `==`, before any hook runs. A row that [`upsert_by`](Self::upsert_by) has
+    /// found is compared as of the merge; any other is read by the save, under a lock. The version and the
+    /// fixed columns of a skipped row are still compared.
+    pub fn skip_unchanged(&mut self) {
+        self.stage.requests.skips_unchanged = true;
+    }
+
+    /// Forgets the rows and any ids drawn ahead, and counts [positions](Error::position) from 0 again. Natural
+    /// keys, declared relations and [`skip_unchanged`](Self::skip_unchanged) stay.
     pub fn clear(&mut self) {
         self.stage.clear();
     }
@@ -224,8 +236,7 @@ impl Graph {
     /// Those of `save`, and [`Error::Inexpressible`] if the graph holds an edit.
     pub async fn insert<T: TransactionTrait>(&self, db: &T) -> Result<Inserted, Error> {
         save::refuse_edits(&self.stage)?;
-        let (saved, _) = save::save(&self.stage, Wanted::ForHooks, db).await?;
-        Ok(Inserted::new(saved))
+        Ok(Inserted::new(self.save(db).await?))
     }
 
     /// Writes everything in one transaction; inside the caller's transaction, under a savepoint.
@@ -250,7 +261,7 @@ impl Graph {
     /// [`Error::Statement`] for what the database or a hook refuses, and [`Error::RowsLost`] for what
     /// it silently skips.
     pub async fn save<T: TransactionTrait>(&self, db: &T) -> Result<Saved, Error> {
-        Ok(save::save(&self.stage, Wanted::ForHooks, db).await?.0)
+        Ok(save::save(&self.stage, Wanted::ForHooks, db).await?.saved)
     }
 
     /// Like [`save`](Self::save), and gives the inserted and updated rows as they are stored.
@@ -260,8 +271,19 @@ impl Graph {
         &self,
         db: &T,
     ) -> Result<Returned, Error> {
-        let (saved, stored) = save::save(&self.stage, Wanted::All, db).await?;
-        Ok(Returned::new(saved, stored))
+        let outcome = save::save(&self.stage, Wanted::All, db).await?;
+        Ok(Returned::new(outcome.saved, outcome.stored))
+    }
+
+    /// Like [`save`](Self::save), and gives the old and new values of each row that it inserted, deleted, or
+    /// updated to other values. Junction rows and removed children are among them, but the rows that hooks,
+    /// triggers and `ON DELETE` write are not.
+    ///
+    /// The old values are read under the lock of the write, so two saves never report the same one. That
+    /// takes a statement for each table with updates or deletes.
+    pub async fn save_with_changes<T: TransactionTrait>(&self, db: &T) -> Result<Changes, Error> {
+        let outcome = save::save(&self.stage, Wanted::Changes, db).await?;
+        Ok(Changes::new(outcome.saved, outcome.changes))
     }
 
     /// A dry run of [`save`](Self::save): it writes, and always rolls back.

@@ -41,11 +41,13 @@ pub struct Saved {
     pub(super) inserted: usize,
     pub(super) updated: usize,
     pub(super) deleted: usize,
+    pub(super) unchanged: usize,
     pub(super) statements: usize,
 }
 
 impl Saved {
-    pub(super) const NOTHING: Self = Self { inserted: 0, updated: 0, deleted: 0, statements: 0 };
+    pub(super) const NOTHING: Self =
+        Self { inserted: 0, updated: 0, deleted: 0, unchanged: 0, statements: 0 };
 
     /// The new rows.
     pub fn inserted(&self) -> usize {
@@ -60,6 +62,11 @@ impl Saved {
     /// The rows that the database reported as deleted. One that was gone already does not count.
     pub fn deleted(&self) -> usize {
         self.deleted
+    }
+
+    /// The rows whose update [`skip_unchanged`](crate::Graph::skip_unchanged) has spared.
+    pub fn unchanged(&self) -> usize {
+        self.unchanged
     }
 
     /// The statements sent, reads too, not counting BEGIN, COMMIT and the hooks' own.

@@ -27,7 +27,7 @@ pub(super) async fn save<T: TransactionTrait>(
             return Ok(outcome);
         }
     }
-    Ok((Saved::NOTHING, Vec::new()))
+    Ok(Outcome { saved: Saved::NOTHING, stored: Vec::new(), changes: Vec::new() })
 }
 
 /// Like [`save`] for a graph of inserts, in one statement and no transaction where that can be done.
@@ -51,7 +51,7 @@ pub(super) async fn insert_at_once(stage: &Stage, db: &DatabaseConnection) -> Re
             Err(_) => {}
         }
     }
-    let (saved, _) = save(stage, Wanted::ForHooks, db).await?;
+    let saved = save(stage, Wanted::ForHooks, db).await?.saved;
     Ok(Saved { statements: saved.statements + statements, ..saved })
 }
 

@@ -24,6 +24,8 @@ pub(crate) enum Wanted {
     /// Also the caller's models, but not the junction rows that link them.
     Models,
     All,
+    /// All, and the updated and deleted rows as they were before.
+    Changes,
 }
 
 pub(crate) struct StoredRows {
@@ -37,7 +39,7 @@ impl StoredRows {
     pub fn new(tables: &Tables<'_>, wanted: Wanted) -> Self {
         let places = |table: &Table| {
             let is_wanted = |row: &Row| {
-                let for_caller = wanted == Wanted::All
+                let for_caller = matches!(wanted, Wanted::All | Wanted::Changes)
                     || (wanted == Wanted::Models && row.origin == Origin::Model);
                 row.is_saved() && (table.schema.hooks.after_save || for_caller)
             };

@@ -78,6 +78,8 @@ pub(crate) trait Models: Any + Send + Sync {
 pub(crate) trait StoredRow: Send {
     fn get(&self, column: ColumnIdx) -> Option<Value>;
 
+    fn duplicate(&self) -> Box<dyn StoredRow>;
+
     fn as_any(&self) -> &dyn Any;
 
     fn into_any(self: Box<Self>) -> Box<dyn Any>;

@@ -29,6 +29,8 @@ pub(crate) struct Requests {
     pub guarded_by: Vec<(RowId, RowId)>,
     /// Whether a model sets a fixed column of a stored row. That is compared even if nothing is written.
     pub sets_fixed: bool,
+    /// Whether an update is left out if its values are stored already.
+    pub skips_unchanged: bool,
     /// For the rows that were deleted more than once, when the last delete arrived.
     pub last_deletes: HashMap<RowId, usize>,
 }

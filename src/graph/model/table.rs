@@ -22,6 +22,8 @@ pub(crate) enum Operation {
     Delete,
     /// Nothing: the caller's model is a stored row, or one of the graph, and sets no column.
     PointedAt,
+    /// Nothing: it was an update, whose values are stored already.
+    Skipped,
     /// Nothing: another mention of the row does the writing.
     Folded,
     /// Nothing: a look-up has found the link stored.
@@ -36,6 +38,11 @@ impl Operation {
     pub fn is_write(self) -> bool {
         matches!(self, Self::Insert | Self::Update | Self::Delete)
     }
+
+    /// Whether the row is to be there, with the values that it sets. That holds if it is skipped, too.
+    pub fn is_edit(self) -> bool {
+        matches!(self, Self::Update | Self::Skipped)
+    }
 }
 
 /// One mention of a row. Its columns are in the table's models, at the same index.
@@ -49,6 +56,8 @@ pub(crate) struct Row {
     pub position: usize,
     /// How a natural key has found it in the database, if one has.
     pub found: Option<Found>,
+    /// Whether it still has the values that it was found with.
+    pub is_as_found: bool,
     /// Whether its place in a nested model gives a fixed column another value than the model itself has.
     pub is_misplaced: bool,
 }
@@ -75,7 +84,15 @@ pub(crate) enum Origin {
 
 impl Row {
     pub fn new(operation: Operation, origin: Origin, arrival: usize, position: usize) -> Self {
-        Self { operation, origin, arrival, position, found: None, is_misplaced: false }
+        Self {
+            operation,
+            origin,
+            arrival,
+            position,
+            found: None,
+            is_as_found: false,
+            is_misplaced: false,
+        }
     }
 
     /// Whether it is inserted or updated.
@@ -106,11 +123,14 @@ pub(crate) struct Table {
     pub entity: Option<(EntityType, Arc<Relations>)>,
 }
 
+/// The lock is needed because SeaORM does not promise that a model is `Sync`.
+pub(crate) type SharedRow = Arc<Mutex<Box<dyn StoredRow>>>;
+
 /// One read of a row.
 #[derive(Clone)]
 pub(crate) struct Reading {
-    /// `None` if it is not there. The lock is needed because SeaORM does not promise that a model is `Sync`.
-    pub row: Option<Arc<Mutex<Box<dyn StoredRow>>>>,
+    /// `None` if it is not there.
+    pub row: Option<SharedRow>,
     /// Whether it stays so until the transaction ends.
     pub is_locked: bool,
 }
@@ -143,6 +163,11 @@ impl Table {
     /// The rows that have this operation, in order of arrival.
     pub fn rows_to(&self, operation: Operation) -> impl Iterator<Item = RowIdx> + Clone {
         self.rows.indices().filter(move |&row| self.rows[row].operation == operation)
+    }
+
+    /// The rows that are updated, or skipped.
+    pub fn edits(&self) -> impl Iterator<Item = RowIdx> {
+        self.rows.indices().filter(move |&row| self.rows[row].operation.is_edit())
     }
 
     /// `None` if the column is unset.
@@ -215,6 +240,11 @@ impl Table {
         }
     }
 
+    /// Whether a read has found the row, and holds its lock.
+    pub fn is_held(&self, row: RowIdx) -> bool {
+        self.stored.get(&row).is_some_and(|reading| reading.is_locked && reading.row.is_some())
+    }
+
     /// Whether a read has looked for the row in vain.
     pub fn is_gone(&self, row: RowIdx) -> bool {
         self.stored.get(&row).is_some_and(|reading| reading.row.is_none())
@@ -245,6 +275,9 @@ impl Table {
 
     /// Sets a column to a value that was taken from another row.
     pub fn set(&mut self, row: RowIdx, column: ColumnIdx, value: Value) -> Result<(), Error> {
+        if self.rows[row].is_as_found {
+            self.rows[row].is_as_found = self.get(row, column).as_ref() == Some(&value);
+        }
         if self.models.set(row, column, value) {
             return Ok(());
         }

@@ -13,7 +13,7 @@ use super::{
     foreign_key::{Declaration, ForeignKey, name_of},
     indexes::{ColumnIdx, ForeignKeyIdx, IndexVec, RelationIdx, TableIdx},
     relation::{EntityType, NewTable, Relations},
-    table::{Row, RowId, Table},
+    table::{Operation, Row, RowId, Table},
 };
 
 /// A save works on a [borrowed](Self::borrowed) form, which copies a table before it changes it.
@@ -52,6 +52,14 @@ impl Tables<'_> {
 
     pub fn iter(&self) -> impl Iterator<Item = &Table> + Clone {
         self.tables.iter().map(|table| &**table)
+    }
+
+    /// The rows of all tables that have this operation.
+    pub fn rows_to(&self, operation: Operation) -> Vec<RowId> {
+        let of_table = |(table, rows): (_, &Table)| {
+            Vec::from_iter(rows.rows_to(operation).map(|row| RowId { table, row }))
+        };
+        self.enumerate().flat_map(of_table).collect()
     }
 
     pub fn indices(&self) -> impl Iterator<Item = TableIdx> + Clone + use<> {

@@ -106,8 +106,7 @@ async fn pointing_at_deleted(
     database: &mut Database<'_>,
 ) -> Result<Option<(RowIdx, Key)>, Error> {
     let setting = |table: &Table, columns: &[ColumnIdx]| {
-        let updates =
-            table.rows_to(Operation::Update).filter(|&row| table.changes_any(row, columns));
+        let updates = table.edits().filter(|&row| table.changes_any(row, columns));
         let rows = table.rows_to(Operation::Insert).chain(updates);
         Vec::from_iter(rows.filter_map(|row| Some((row, table.key_in(row, columns)?))))
     };

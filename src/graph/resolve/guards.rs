@@ -33,8 +33,8 @@ impl Guards {
             return Ok(guards);
         }
         let owners: HashSet<_> = requests.replacements.iter().map(|&(owner, _)| owner).collect();
-        let may_change =
-            |id: RowId| tables.row(id).operation != Operation::PointedAt || owners.contains(&id);
+        let is_passive = |operation| matches!(operation, Operation::PointedAt | Operation::Skipped);
+        let may_change = |id: RowId| !is_passive(tables.row(id).operation) || owners.contains(&id);
         let may_be_raised = versions::guards_of(requests, may_change);
         let listed = listed_by_their_fixed_columns(tables, requests);
         for at in tables.indices() {
@@ -59,7 +59,7 @@ impl Guards {
                     add_to_new_row(tables, id, first)?;
                     continue;
                 }
-                let is_written = described.operation != Operation::PointedAt
+                let is_written = !is_passive(described.operation)
                     || may_be_raised.contains(&id)
                     || owners.contains(&id);
                 // A natural key, or the read of a list's children, compares the fixed columns too.

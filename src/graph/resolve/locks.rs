@@ -46,6 +46,34 @@ pub(super) async fn lock_owners(
     lock_in_order(tables, needs, database).await
 }
 
+/// Reads the rows that are about to be updated or deleted, under their locks. The delete of a row that is
+/// gone becomes void, lest it hit a row that another writer stores meanwhile. Tells whether there was one.
+pub(crate) async fn read_old_rows(
+    tables: &mut Tables<'_>,
+    database: &mut Database<'_>,
+) -> Result<bool, Error> {
+    let written = [Operation::Update, Operation::Delete].map(|it| tables.rows_to(it));
+    let mut needs = tables.for_each_table(Need::NOTHING);
+    for &RowId { table: at, row } in written.iter().flatten() {
+        // A hook may have changed the key since the row was read.
+        if tables[at].stored_key(row) != tables[at].key(row) {
+            tables[at].stored.remove(&row);
+        }
+        (needs[at].lock, needs[at].reads) = (Lock::ForUpdate, true);
+        needs[at].rows.push(row);
+    }
+    lock_in_order(tables, needs, database).await?;
+    let [updates, deletes] = written.map(|mut rows| {
+        rows.retain(|id| tables[id.table].is_gone(id.row));
+        rows
+    });
+    if let Some(id) = updates.into_iter().min_by_key(|&id| tables.row(id).arrival) {
+        return Err(tables[id.table].missing(id.row));
+    }
+    deletes.iter().for_each(|&id| tables.row_mut(id).operation = Operation::Void);
+    Ok(!deletes.is_empty())
+}
+
 /// Locks the updated rows of `chosen` tables.
 pub(crate) async fn lock_updates(
     tables: &mut Tables<'_>,
@@ -93,6 +121,7 @@ async fn lock_in_order(
         if Some(place) <= last_locked && database.engine.locks_rows {
             rows.extend(table.rows_to(Operation::Update));
             table.sort_by_key(rows);
+            rows.dedup();
             *lock = Lock::ForUpdate.max(*lock);
         }
         if *reads {

@@ -9,13 +9,14 @@ mod links;
 mod listed;
 mod locks;
 mod removals;
+mod unchanged;
 mod versions;
 
 use foldhash::HashSet;
 
 pub(crate) use self::{
     conflicts::check_pointers,
-    locks::{lock_updates, read_for_plan},
+    locks::{lock_updates, read_for_plan, read_old_rows},
     versions::set_versions,
 };
 use self::{guards::Guards, removals::Removals};
@@ -34,9 +35,18 @@ pub(crate) async fn resolve(
     is_overtaken: bool,
     database: &mut Database<'_>,
 ) -> Result<(), Error> {
+    let mut compared = Vec::new();
+    if requests.skips_unchanged {
+        unchanged::skip_as_found(tables);
+        compared = unchanged::undecided(tables);
+    }
     let mut guards = Guards::new(tables, requests)?;
-    locks::lock_owners(tables, requests, &guards.locked, database).await?;
+    compared.extend(&guards.locked);
+    locks::lock_owners(tables, requests, &compared, database).await?;
     guards.compare_fixed(tables);
+    if requests.skips_unchanged {
+        unchanged::skip_as_read(tables);
+    }
     let mut emptied = HashSet::default();
     let mut removed = Ok(());
     if requests.needs_reads() || is_overtaken {

@@ -123,8 +123,8 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
             let operation = if is_optional { Operation::Update } else { Operation::Delete };
             let row = match known.map(|row| (row, table.rows[row])) {
                 None => self.add(&key, &found, operation, origin)?,
-                Some((row, Row { operation: Operation::Update, origin: Origin::Model, .. }))
-                    if !is_optional =>
+                Some((row, Row { operation, origin: Origin::Model, .. }))
+                    if operation.is_edit() && !is_optional =>
                 {
                     return Err(conflicts::removed_but_kept(table, row, child));
                 }
@@ -138,7 +138,8 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
             if !is_optional {
                 table.rows[row].operation = Operation::Delete;
                 self.cascade_from(RowId { table: at, row });
-            } else if table.rows[row].operation == Operation::Update {
+            } else if table.rows[row].operation.is_edit() {
+                table.rows[row].operation = Operation::Update;
                 if is_stuck {
                     let problem = "to remove a child, its foreign key would have to become NULL, but that is `fixed`; delete the child instead";
                     return Err(table.refuse(row, problem));
@@ -162,11 +163,11 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
             None => self.add(key, found, Operation::Delete, origin)?,
             Some(row) if self.tables[key.holder].rows[row].origin == Origin::Model => {
                 let table = &self.tables[key.holder];
-                return match table.rows[row].operation {
-                    Operation::Update if !is_repointed(table, row, &key.columns) => {
-                        Err(conflicts::removed_but_kept(table, row, &found.key))
-                    }
-                    _ => Ok(()),
+                return match table.rows[row].operation.is_edit()
+                    && !is_repointed(table, row, &key.columns)
+                {
+                    true => Err(conflicts::removed_but_kept(table, row, &found.key)),
+                    false => Ok(()),
                 };
             }
             Some(row) => row,
@@ -301,7 +302,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
     fn edited(&mut self, at: TableIdx) -> &mut HashMap<Key, RowIdx> {
         let table = &self.tables[at];
         self.edited.entry(at).or_insert_with(|| {
-            let rows = table.rows_to(Operation::Update).chain(table.rows_to(Operation::Delete));
+            let rows = table.edits().chain(table.rows_to(Operation::Delete));
             rows.filter_map(|row| Some((table.stored_key(row)?, row))).collect()
         })
     }
@@ -310,7 +311,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
 /// Whether one of the caller's updates sets this foreign key.
 fn is_repointed(table: &Table, row: RowIdx, columns: &[ColumnIdx]) -> bool {
     let Row { operation, origin, .. } = table.rows[row];
-    (operation, origin) == (Operation::Update, Origin::Model) && table.changes_any(row, columns)
+    operation.is_edit() && origin == Origin::Model && table.changes_any(row, columns)
 }
 
 /// Whether a row can stay without the row that it points at. One NULL in a foreign key points nowhere.

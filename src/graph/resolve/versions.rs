@@ -67,12 +67,23 @@ pub(super) fn update_guards(
         }
     }
 
+    // The version of a skipped row is compared all the same.
+    let mut compared = written.clone();
+    for &id in &versioned {
+        if tables.row(id).operation == Operation::Skipped {
+            if written.contains(&identity(tables, id)) {
+                tables.row_mut(id).operation = Operation::Folded;
+            }
+            compared.insert(identity(tables, id));
+        }
+    }
+
     let is_stale = |&id: &RowId| {
         let table = &tables[id.table];
         let given =
             table.schema.version.and_then(|it| table.get(id.row, it).zip(table.old(id.row, it)));
         tables.row(id).operation != Operation::Void
-            && written.contains(&identity(tables, id))
+            && compared.contains(&identity(tables, id))
             && given.is_some_and(|(own, stored)| Key::of(own) != Key::of(stored))
     };
     versioned.into_iter().filter(is_stale).collect()

@@ -49,7 +49,7 @@ pub(super) fn fold(draft: &mut Draft<'_>, by_key: &mut Indexes) -> Result<(), Er
 
     for ((RowId { table, row }, column), value) in additions {
         // The value comes from the same column of the same type of model, so it fits.
-        draft.tables[table].models.set(row, column, value);
+        draft.tables[table].set(row, column, value)?;
     }
     inserts.into_iter().for_each(|id| draft.tables.row_mut(id).operation = Operation::Insert);
     Ok(())

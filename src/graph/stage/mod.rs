@@ -90,6 +90,7 @@ impl Stage {
     pub(crate) fn clear(&mut self) {
         let old = std::mem::take(self);
         self.natural_keys.by_entity = old.natural_keys.by_entity;
+        self.requests.skips_unchanged = old.requests.skips_unchanged;
         (self.tables.declared, self.driver) = (old.tables.declared, old.driver);
     }
 

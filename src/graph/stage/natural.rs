@@ -340,6 +340,7 @@ fn become_stored(
         true => table.load(row, result)?,
         false => table.models.copy(first, row),
     }
+    table.rows[row].is_as_found = true;
     // Only a version that the caller has given is compared.
     match version {
         Some((column, Some(given))) => changes.push((column, given)),

@@ -205,6 +205,10 @@ impl<A: FlatModel> StoredRow for StoredModel<A> {
         ColumnOf::<A>::iter().nth(column.index()).map(|column| self.0.get(column))
     }
 
+    fn duplicate(&self) -> Box<dyn StoredRow> {
+        Box::new(Self(self.0.clone()))
+    }
+
     fn as_any(&self) -> &dyn Any {
         &self.0
     }
