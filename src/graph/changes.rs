@@ -153,12 +153,16 @@ impl Change {
     ) -> Option<Self> {
         let (key, columns) = {
             let [old, new] = [&before, &after].map(|row| row.as_deref().map(lock));
-            let columns = table.schema.columns.iter_enumerated().map(|(at, column)| {
+            let columns = table.schema.columns.iter_enumerated().filter_map(|(at, column)| {
                 let [before, after] = [&old, &new].map(|row| row.as_ref()?.get(at));
-                ColumnChange { name: column.name, before, after }
+                (!column.is_same(&before, &after)).then_some(ColumnChange {
+                    name: column.name,
+                    before,
+                    after,
+                })
             });
-            let (mut columns, row) = (Vec::from_iter(columns), new.as_ref().or(old.as_ref())?);
-            columns.retain(|column| column.before != column.after);
+            let (columns, row) = (Vec::from_iter(columns), new.as_ref().or(old.as_ref())?);
+
             (table.schema.key.iter().filter_map(|&column| row.get(column)).collect(), columns)
         };
         let [before, after] =

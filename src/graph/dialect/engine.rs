@@ -19,6 +19,8 @@ pub(crate) struct Engine {
     pub reads_a_snapshot: bool,
     /// Whether an update may set a column of a time type unasked, by `ON UPDATE CURRENT_TIMESTAMP`.
     pub stamps_updates: bool,
+    /// Whether a time is stored with its offset, so that one instant has many stored forms.
+    pub stores_offsets: bool,
     /// The join from the given rows to the table that they are looked up in.
     pub join: JoinType,
 }

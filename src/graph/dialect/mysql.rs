@@ -44,6 +44,7 @@ pub(super) static ENGINE: Engine = Engine {
     locks_targets: true,
     reads_a_snapshot: true,
     stamps_updates: true,
+    stores_offsets: false,
     join: JoinType::StraightJoin,
 };
 

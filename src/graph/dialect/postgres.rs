@@ -31,6 +31,7 @@ pub(super) static ENGINE: Engine = Engine {
     locks_targets: false,
     reads_a_snapshot: false,
     stamps_updates: false,
+    stores_offsets: false,
     join: JoinType::InnerJoin,
 };
 

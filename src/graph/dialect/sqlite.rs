@@ -29,6 +29,7 @@ pub(super) static ENGINE: Engine = Engine {
     locks_targets: false,
     reads_a_snapshot: false,
     stamps_updates: false,
+    stores_offsets: true,
     join: JoinType::InnerJoin,
 };
 

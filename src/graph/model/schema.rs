@@ -157,6 +157,16 @@ impl Column {
         matches!(self.column_type, DateTime | Timestamp | TimestampWithTimeZone | Custom(_))
     }
 
+    pub fn has_offset(&self) -> bool {
+        self.column_type == ColumnType::TimestampWithTimeZone
+    }
+
+    /// Whether two values of the column are equal, and times have the same offset too. `==` looks
+    /// only at the instant, and without SeaORM's features for times only `Debug` shows the rest.
+    pub fn is_same(&self, a: &Option<Value>, b: &Option<Value>) -> bool {
+        a == b && (!self.has_offset() || format!("{a:?}") == format!("{b:?}"))
+    }
+
     pub fn is_integer(&self) -> bool {
         use ColumnType::*;
 

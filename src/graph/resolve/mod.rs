@@ -37,7 +37,7 @@ pub(crate) async fn resolve(
 ) -> Result<(), Error> {
     let mut compared = Vec::new();
     if requests.skips_unchanged {
-        unchanged::skip_as_found(tables);
+        unchanged::skip_as_found(tables, database.engine);
         compared = unchanged::undecided(tables);
     }
     let mut guards = Guards::new(tables, requests)?;
@@ -45,7 +45,7 @@ pub(crate) async fn resolve(
     locks::lock_owners(tables, requests, &compared, database).await?;
     guards.compare_fixed(tables);
     if requests.skips_unchanged {
-        unchanged::skip_as_read(tables);
+        unchanged::skip_as_read(tables, database.engine);
     }
     let mut emptied = HashSet::default();
     let mut removed = Ok(());

@@ -1,25 +1,42 @@
 //! Skipping the updates whose values are stored already.
 
-use crate::graph::model::{Operation, RowId, RowIdx, Table, Tables};
+use crate::graph::{
+    dialect::Engine,
+    model::{Operation, RowId, RowIdx, Table, Tables},
+};
 
 /// Skips the rows that a natural key has found with these very values. They need no second read.
-pub(super) fn skip_as_found(tables: &mut Tables<'_>) {
-    skip(tables, |table, row| table.rows[row].is_as_found);
+pub(super) fn skip_as_found(tables: &mut Tables<'_>, engine: &Engine) {
+    skip(tables, |table, row| {
+        table.rows[row].is_as_found && !may_differ_in_offset(table, row, engine)
+    });
 }
 
-/// The updates of which only a read can tell. One that a natural key has found is known to differ.
+/// The updates of which only a read can tell. The others were found by a natural key, and differ.
 pub(super) fn undecided(tables: &Tables<'_>) -> Vec<RowId> {
     let mut updates = tables.rows_to(Operation::Update);
-    updates.retain(|&id| tables.row(id).found.is_none());
+    updates.retain(|&id| tables.row(id).found.is_none() || tables.row(id).is_as_found);
     updates
 }
 
 /// Skips the rows that have been read under a lock, and have these values.
-pub(super) fn skip_as_read(tables: &mut Tables<'_>) {
+pub(super) fn skip_as_read(tables: &mut Tables<'_>, engine: &Engine) {
     skip(tables, |table, row| {
+        let is_stored = |column| {
+            let (given, old) = (table.get(row, column), table.old(row, column));
+            match engine.stores_offsets {
+                true => table.schema.columns[column].is_same(&given, &old),
+                false => given == old,
+            }
+        };
         let mut columns = table.changed_columns(row).filter(|&it| Some(it) != table.schema.version);
-        table.is_held(row) && columns.all(|column| table.get(row, column) == table.old(row, column))
+        table.is_held(row) && columns.all(is_stored)
     });
+}
+
+fn may_differ_in_offset(table: &Table, row: RowIdx, engine: &Engine) -> bool {
+    engine.stores_offsets
+        && table.changed_columns(row).any(|column| table.schema.columns[column].has_offset())
 }
 
 fn skip(tables: &mut Tables<'_>, is_stored: impl Fn(&Table, RowIdx) -> bool) {
