@@ -10,6 +10,7 @@ mod entities;
 
 mod attribute;
 mod beside;
+mod changes;
 mod edits;
 mod fitting;
 mod generator;

@@ -8,6 +8,7 @@ mod differences;
 mod equivalence;
 mod mocks;
 mod order;
+pub mod random;
 mod returning;
 mod statements;
 mod values;

@@ -30,6 +30,8 @@ mod entities;
 mod requests;
 #[macro_use]
 mod rules;
+#[macro_use]
+mod skipping;
 mod keyed;
 
 mod by_integer {
@@ -40,6 +42,7 @@ mod by_integer {
     entities!(on_a_model, i64);
     rules!();
     requests!();
+    skipping!();
 }
 
 mod by_uuid {
@@ -50,4 +53,5 @@ mod by_uuid {
     entities!(on_an_impl, Uuid);
     rules!();
     requests!();
+    skipping!();
 }
