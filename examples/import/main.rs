@@ -1,25 +1,29 @@
 //! Imports a CSV feed of products with their categories and tags, in chunks. A product that is stored
-//! already is updated, so the same feed can be imported again, and by several processes at once.
+//! already is updated if it differs, so the same feed can be imported again, and by several processes
+//! at once.
 //!
 //! ```text
 //! cargo run --example import                # a made-up feed, into import.sqlite
 //! DATABASE_URL=postgres://… cargo run --example import -- feed.csv
+//! cargo run --example import -- --dry-run feed.csv   # shows the differences, and stores nothing
 //! ```
 
 mod entities;
 mod feed;
+mod report;
 
 use std::{num::NonZero, path::PathBuf, process::ExitCode, time::Duration};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use clap::Parser;
 use indicatif::ProgressBar;
-use sea_orm::{Database, Schema, entity::prelude::*};
-use sea_orm_key_table::{Saved, prelude::*};
+use sea_orm::{Database, DatabaseTransaction, Schema, TransactionTrait, entity::prelude::*};
+use sea_orm_key_table::{Changes, Saved, prelude::*};
 
 use crate::{
     entities::{category, product, product_tag, tag},
     feed::{Feed, Record},
+    report::{Totals, show},
 };
 
 /// How often a chunk is tried before its error counts.
@@ -34,6 +38,9 @@ struct Arguments {
     /// The records in one transaction
     #[arg(long, default_value = "2000")]
     chunk: NonZero<usize>,
+    /// Shows what would change, and stores nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 #[tokio::main]
@@ -56,26 +63,35 @@ async fn import(arguments: Arguments) -> Result<()> {
     graph.reuse_by::<category::Entity>([category::Column::Name]);
     graph.reuse_by::<tag::Entity>([tag::Column::Name]);
 
+    graph.skip_unchanged();
+
+    // A dry run is one transaction, so that each chunk sees those before it. It is never committed.
+    let trial = if arguments.dry_run { Some(db.begin().await?) } else { None };
     // It is drawn only on a terminal.
     let progress = ProgressBar::new(feed.bytes);
-    let [mut records, mut inserted, mut updated, mut deleted, mut retries] = [0; 5];
+    let mut totals = Totals::default();
     loop {
         let chunk = feed.next_chunk(arguments.chunk.get())?;
         if chunk.is_empty() {
             break;
         }
-        let saved = save_chunk(&mut graph, &chunk, &mut retries, &db).await?;
-        records += chunk.len();
-        inserted += saved.inserted();
-        updated += saved.updated();
-        deleted += saved.deleted();
+        let saved = match &trial {
+            None => save_chunk(&mut graph, &chunk, &mut totals.retries, &db).await?,
+            Some(trial) => {
+                let changes = try_chunk(&mut graph, &chunk, trial).await?;
+                progress.suspend(|| show(&changes, &chunk))?;
+                changes.saved()
+            }
+        };
+        totals.add(chunk.len(), saved);
         progress.set_position(feed.bytes_read());
     }
     progress.finish_and_clear();
-    println!(
-        "{records} records: {inserted} rows inserted, {updated} updated and {deleted} deleted, \
-         with {retries} retries."
-    );
+    println!("{totals}");
+    if let Some(trial) = trial {
+        trial.rollback().await?;
+        println!("That was a dry run: nothing is stored.");
+    }
     Ok(())
 }
 
@@ -125,17 +141,42 @@ async fn save_chunk(
         // At random, so that two processes do not meet again.
         tokio::time::sleep(Duration::from_millis(fastrand::u64(..10 << attempt))).await;
     };
-    // A statement holds many records, so it may take a dry run to tell which one is at fault.
+    let (place, error) = locate(error, graph, chunk, db).await;
+    bail!("{place} is refused, and nothing from line {} on is stored: {error}", chunk[0].line)
+}
+
+/// Saves a chunk in the transaction of a dry run, and tells what that has changed.
+async fn try_chunk(
+    graph: &mut Graph,
+    chunk: &[Record],
+    db: &DatabaseTransaction,
+) -> Result<Changes> {
+    graph.clear();
+    let saving = async {
+        graph.merge_all(chunk.iter().map(product_of), db).await?;
+        graph.save_with_changes(db).await
+    };
+    let (place, error) = match saving.await {
+        Ok(changes) => return Ok(changes),
+        Err(error) => locate(error, graph, chunk, db).await,
+    };
+    bail!("{place} would be refused: {error}")
+}
+
+/// The place in the file of the record that is at fault, and its error.
+async fn locate(
+    error: Error,
+    graph: &mut Graph,
+    chunk: &[Record],
+    db: &(impl ConnectionTrait + TransactionTrait),
+) -> (String, Error) {
+    // A statement holds many records, so it may take a check to tell which one.
     let error = match error.position() {
         None => graph.check(db).await.err().unwrap_or(error),
         Some(_) => error,
     };
-    let first = chunk[0].line;
-    let place = match error.position() {
-        Some(position) => format!("line {}", chunk[position].line),
-        None => "a chunk".into(),
-    };
-    Err(anyhow!("{place} is refused, and nothing from line {first} on is stored: {error}"))
+    let line = error.position().map(|position| format!("line {}", chunk[position].line));
+    (line.unwrap_or_else(|| "a chunk".into()), error)
 }
 
 /// Another process may have stored one of the new rows since they were looked up.

@@ -7,7 +7,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::harness::*;
 
-run_on!(shared: two_shops_serve_one_database, two_imports_store_each_natural_key_once, the_import_names_the_refused_line, chinook_adds_a_copy_each_time_and_refuses_a_bad_file);
+run_on!(shared: two_shops_serve_one_database, two_imports_store_each_natural_key_once, the_import_names_the_refused_line, a_dry_run_shows_what_the_import_then_does, chinook_adds_a_copy_each_time_and_refuses_a_bad_file);
 
 fn output_of(example: &str) -> String {
     let output = program(example).output().unwrap();
@@ -145,6 +145,33 @@ async fn the_import_names_the_refused_line(t: &Test) -> Result<()> {
         assert!(!output.status.success() && stderr.contains(message), "{stderr}");
         assert_eq!(t.count("product").await?, 100);
     }
+    Ok(())
+}
+
+async fn a_dry_run_shows_what_the_import_then_does(t: &Test) -> Result<()> {
+    let feed: String = (0..150).map(|n| format!("p{n},name,1,c,t\n")).collect();
+    assert!(import(t, "old", &feed)?.output()?.status.success());
+    // The new tag comes in both chunks.
+    let feed = feed.replace("p7,name,1,c,t", "p7,name,2,c,u") + "new,name,1,c,u\n";
+    let totals = "151 records: 4 rows inserted, 1 updated, 1 deleted and 149 left unchanged";
+    let rows = "SELECT sku, cents, tag.name FROM product JOIN product_tag ON product.id = product_id \
+                JOIN tag ON tag.id = tag_id ORDER BY sku";
+    let before = t.rows::<(String, i32, String)>(rows).await?;
+
+    let shown = String::from_utf8(import(t, "new", &feed)?.arg("--dry-run").output()?.stdout)?;
+    for text in
+        ["line 9, p7: Update product: cents 1 -> 2\n", "line 152, new: Insert product:", totals]
+    {
+        assert!(shown.contains(text) && shown.lines().count() == 8, "{shown}");
+    }
+    let refused =
+        import(t, "bad", &format!("{feed}bad,name,-1,c,t\n"))?.arg("--dry-run").output()?;
+    assert!(String::from_utf8(refused.stderr)?.contains("line 153 would be refused"));
+    assert_eq!((t.rows(rows).await?, t.count("tag").await?), (before, 1));
+
+    let done = String::from_utf8(import(t, "new", &feed)?.output()?.stdout)?;
+    assert!(done.starts_with(totals), "{done}");
+    assert_eq!(t.count("product").await?, 151);
     Ok(())
 }
 
