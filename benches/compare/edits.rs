@@ -19,6 +19,8 @@ const ORDERS: usize = 1000;
 #[derive(Clone, Copy)]
 enum Way {
     Graph,
+    Returning,
+    Changes,
     Guarded,
     NestedSave,
     ByHand,
@@ -55,6 +57,10 @@ pub async fn compare(site: &Site, is_remote: bool, report: &mut Report) -> Resul
         let [guarded, plain] = take_turns(report.rounds, [Way::Guarded, Way::Graph], turn).await?;
         let work = format!("1,000 guarded edits, {}", site.engine);
         report.times(&work, "the same without guards", &guarded, &plain, Target::AtMost(1.25));
+        let [changes, returning] =
+            take_turns(report.rounds, [Way::Changes, Way::Returning], turn).await?;
+        let work = format!("1,000 edits by `save_with_changes`, {}", site.engine);
+        report.times(&work, "`save_with_returning`", &changes, &returning, Target::AtMost(1.3));
     }
     for table in tables {
         site.db.execute_unprepared(&format!("DROP INDEX {table}_order")).await?;
@@ -89,12 +95,18 @@ async fn turn(way: Way, site: &Site) -> Result<f64> {
     let db = &site.db;
     let started;
     let tables = match way {
-        Way::Graph => {
+        Way::Graph | Way::Returning | Way::Changes => {
             let orders =
                 edited!(keyed, site, |lines| keyed::line::Entity::assign_ids(&mut lines, db)
                     .await?);
             started = Instant::now();
-            merged(orders, db).await?.save(db).await?;
+            let graph = merged(orders, db).await?;
+            match way {
+                Way::Returning => drop(graph.save_with_returning(db).await?),
+                Way::Changes => drop(graph.save_with_changes(db).await?),
+                _ => _ = graph.save(db).await?,
+            }
+            drop(graph);
             "keyed"
         }
         Way::Guarded => {

@@ -72,6 +72,8 @@ enum Part {
     Edits,
     /// A feed of 100,000 products
     Feed,
+    /// The same, when all are stored and 1% of them differ
+    Quiet,
     /// New and edited orders, with 1 ms added to each round trip
     Remote,
     /// Ten times the orders, and ten times the feed; on PostgreSQL, unless --engine is given
@@ -146,7 +148,8 @@ async fn run(part: Part, site: &Site, server: Option<&Server>, report: &mut Repo
         (Part::Small, _) if is_postgres => inserts::small(site, report).await,
         (Part::Returning, Some(_)) => inserts::returning(site, report).await,
         (Part::Edits, _) => edits::compare(site, false, report).await,
-        (Part::Feed, _) => feed::compare(site, report).await,
+        (Part::Feed, _) => feed::compare_busy(site, report).await,
+        (Part::Quiet, _) => feed::compare_quiet(site, report).await,
         (Part::Remote, Some(server)) => {
             let site = site.remote(server).await?;
             inserts::remote(&site, report).await?;
@@ -154,7 +157,8 @@ async fn run(part: Part, site: &Site, server: Option<&Server>, report: &mut Repo
         }
         (Part::Scale, _) => {
             scale::compare(Job::Orders, site).await?;
-            scale::compare(Job::Feed, site).await
+            scale::compare(Job::BusyFeed, site).await?;
+            scale::compare(Job::QuietFeed, site).await
         }
         (Part::Growth, None) => growth::compare(site, report).await,
         (Part::Ids, Some(server)) if is_postgres => ids::compare(server, report).await,

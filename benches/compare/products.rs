@@ -74,9 +74,23 @@ pub struct Record {
     pub tags: [String; 2],
 }
 
+/// The state of the products on one day.
+#[derive(Clone, Copy)]
+pub enum Day {
+    Yesterday,
+    /// Every product has another name and price.
+    Busy,
+    /// One in a hundred has.
+    Quiet,
+}
+
 impl Record {
-    /// A product as the feed of a `day` has it. Its name and price are others each day.
-    pub fn new(number: usize, day: usize) -> Self {
+    pub fn new(number: usize, day: Day) -> Self {
+        let day = match day {
+            Day::Yesterday => 0,
+            Day::Busy => 1,
+            Day::Quiet => usize::from(number.is_multiple_of(100)),
+        };
         Self {
             sku: format!("P{number:07}"),
             name: format!("product {number} on day {day}"),
@@ -92,8 +106,8 @@ pub async fn create_tables(db: &DatabaseConnection) -> Result<()> {
     create_table(product_tag::Entity, db).await
 }
 
-/// Checks that the tables hold the `count` products of a day with their tags, and then empties them.
-pub async fn check_and_clear(count: usize, day: usize, site: &Site) -> Result<()> {
+/// Checks that the tables hold the `count` products of a day with their tags.
+pub async fn check(count: usize, day: Day, site: &Site) -> Result<()> {
     let tags: HashMap<i64, String> =
         select("SELECT id, name FROM tag", [], &site.db).await?.into_iter().collect();
     let mut links = HashMap::<i64, Vec<&str>>::new();
@@ -112,5 +126,5 @@ pub async fn check_and_clear(count: usize, day: usize, site: &Site) -> Result<()
         let is_right = (sku, name, cents) == (expected.sku, expected.name, expected.cents);
         ensure!(is_right && linked == expected.tags, "product {number} is wrong");
     }
-    site.clear(&TABLES).await
+    Ok(())
 }

@@ -10,7 +10,7 @@ use crate::{
     feed,
     measure::{Target, print, seconds, take_turns},
     orders::{self, State, keyed},
-    products,
+    products::{self, Day},
     site::Site,
 };
 
@@ -18,27 +18,44 @@ use crate::{
 pub enum Job {
     /// New orders, in one graph.
     Orders,
-    Feed,
+    BusyFeed,
+    /// With `skip_unchanged`.
+    QuietFeed,
+}
+
+impl Job {
+    fn day(self) -> Option<Day> {
+        match self {
+            Self::Orders => None,
+            Self::BusyFeed => Some(Day::Busy),
+            Self::QuietFeed => Some(Day::Quiet),
+        }
+    }
 }
 
 pub async fn compare(job: Job, site: &Site) -> Result<()> {
     let (work, beside, size, most_memory) = match job {
         Job::Orders => ("100,000 new orders", "10,000 orders", 10_000, 11.0),
-        Job::Feed => ("A feed of 1,000,000 products", "100,000 products", feed::PRODUCTS, 1.2),
+        Job::BusyFeed => ("A feed of 1,000,000 products", "100,000 products", feed::PRODUCTS, 1.2),
+        Job::QuietFeed => ("A feed of 200,000 in which 1% differs", "20,000 products", 20_000, 1.2),
     };
     let (sizes, mut memory) = ([size * 10, size], [Vec::new(), Vec::new()]);
     let [large, small] = take_turns(1, [0, 1], async |which| {
         let size = sizes[which];
-        if let Job::Feed = job {
-            feed::store_half(size, site).await?;
+        if let Some(day) = job.day() {
+            feed::store(size, day, site).await?;
         }
         let mut child = tokio::process::Command::new(env::current_exe()?);
-        child.args(["measure", &format!("{job:?}").to_lowercase(), &site.url, &size.to_string()]);
+        let name = job.to_possible_value().context("a job has no name")?;
+        child.args(["measure", name.get_name(), &site.url, &size.to_string()]);
         let output = child.kill_on_drop(true).output().await?;
         ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        match job {
-            Job::Orders => orders::check_and_clear("keyed", size, State::New, site).await?,
-            Job::Feed => products::check_and_clear(size, feed::TODAY, site).await?,
+        match job.day() {
+            None => orders::check_and_clear("keyed", size, State::New, site).await?,
+            Some(day) => {
+                products::check(size, day, site).await?;
+                site.clear(&products::TABLES).await?;
+            }
         }
         let [time, bytes] = serde_json::from_slice(&output.stdout)?;
         memory[which].push(bytes);
@@ -67,7 +84,8 @@ pub async fn measure(job: Job, url: &str, size: usize) -> Result<()> {
             graph.insert(&site.db).await?;
             started.elapsed()
         }
-        Job::Feed => feed::by_graph(size, &site).await?,
+        Job::BusyFeed => feed::by_graph(size, Day::Busy, false, &site).await?,
+        Job::QuietFeed => feed::by_graph(size, Day::Quiet, true, &site).await?,
     };
     println!("[{}, {}]", time.as_secs_f64(), peak_memory()? - before);
     Ok(())
