@@ -30,7 +30,8 @@ pub enum Error {
     /// [`install`](crate::KeyTable::install).
     #[error(
         "no `KeyTable` is installed: call `KeyTable::connect(&db).await?.install()?` at \
-         start-up, or run this code inside `keys.scope(..)`"
+         start-up, or run this code inside `keys.scope(..)`; a scope does not reach a task that \
+         `spawn` starts, such as a server's handler"
     )]
     NotInstalled,
 
