@@ -63,6 +63,8 @@ mod line {
         pub item: String,
         #[sea_orm(default_value = 1)]
         pub quantity: i32,
+        #[sea_orm(default_value = false)]
+        pub deleted: bool,
         #[sea_orm(belongs_to, from = "order_id", to = "id")]
         pub order: BelongsTo<super::order::Entity>,
         #[sea_orm(belongs_to, from = "shipment_id", to = "id")]
@@ -98,7 +100,25 @@ mod outbox {
     pub struct Model {
         #[sea_orm(primary_key)]
         pub id: i64,
+        #[sea_orm(unique)]
+        pub number: i64,
         pub message: String,
+    }
+}
+
+mod audit {
+    use super::*;
+
+    #[key_table]
+    #[sea_orm::model]
+    #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+    #[sea_orm(table_name = "audit")]
+    pub struct Model {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub cell: String,
+        pub before: Option<String>,
+        pub after: Option<String>,
     }
 }
 
@@ -116,6 +136,8 @@ mod product {
         pub sku: String,
         #[sea_orm(extra = "CHECK (cents >= 0)")]
         pub cents: i32,
+        #[sea_orm(default_value = true)]
+        pub active: bool,
         #[sea_orm(has_many, via = "product_tag")]
         pub tags: HasMany<super::tag::Entity>,
     }
@@ -165,6 +187,7 @@ async fn open() -> Result<DatabaseConnection, DbErr> {
         schema.create_table_from_entity(shipment::Entity),
         schema.create_table_from_entity(line::Entity),
         schema.create_table_from_entity(outbox::Entity),
+        schema.create_table_from_entity(audit::Entity),
         schema.create_table_from_entity(product::Entity),
         schema.create_table_from_entity(tag::Entity),
         schema.create_table_from_entity(product_tag::Entity),

@@ -22,19 +22,23 @@
 //! # db.execute(&Schema::new(db.get_database_backend()).create_table_from_entity(Entity)).await?;
 //! KeyTable::builder().create_if_missing().connect(&db).await?.install()?;
 //!
-//! assert_eq!(ActiveModel::new().insert(&db).await?.id, 1); // the hook fills in the id
-//! assert_eq!(Entity::next_id(&db).await?, 2); // an id, with no row written
+//! let task = ActiveModel::builder().save_graph(&db).await?; // one model, with all that is nested in it
+//! assert_eq!(task.id.unwrap(), 1);
 //!
-//! let mut graph = Graph::new();
-//! assert_eq!(graph.add(ActiveModel::new(), &db).await?, 3); // the id now, the row later
-//! graph.insert(&db).await?;
+//! let mut graph = Graph::new(); // many models, in one transaction
+//! assert_eq!(graph.merge(ActiveModel::builder(), &db).await?, 2); // the id now, the row later
+//! graph.save(&db).await?;
+//!
+//! assert_eq!(ActiveModel::new().insert(&db).await?.id, 3); // SeaORM's own calls get their ids too
+//! assert_eq!(Entity::next_id(&db).await?, 4); // an id, with no row written
 //! # Ok(()) }
 //! ```
 //!
 //! Start with [`KeyTable`], which hands out the ids, and [`#[key_table]`](key_table).
 //! [`save_graph`](SaveGraph::save_graph) saves one nested model, new or edited. A [`Graph`] saves many,
-//! and also deletes, imports and copies. The manual is the folder `docs` of the repository and of
-//! this package.
+//! by [`merge`](Graph::merge) and [`save`](Graph::save). It also deletes, imports, copies, and
+//! [reports what it changed](Graph::save_with_changes). The manual is the folder `docs` of the repository and
+//! of this package.
 //!
 //! Turn on the feature of your driver, as for SeaORM: `sqlx-sqlite`, `sqlx-postgres` or
 //! `sqlx-mysql`. Every future is `Send`, and needs Tokio.
@@ -119,14 +123,13 @@ mod manual {
     mod readme {}
     #[doc = include_str!("../docs/adopting.md")]
     mod adopting {}
-    #[doc = include_str!("../docs/databases.md")]
-    mod databases {}
-    #[doc = include_str!("../docs/edits.md")]
-    mod edits {}
+    #[doc = include_str!("../docs/changes.md")]
+    mod changes {}
+    #[doc = include_str!("../docs/errors.md")]
+    mod errors {}
     #[doc = include_str!("../docs/frameworks.md")]
     mod frameworks {}
-    #[doc = include_str!("../docs/graphs.md")]
-    mod graphs {}
+
     #[doc = include_str!("../docs/guarantees.md")]
     mod guarantees {}
     #[doc = include_str!("../docs/guards.md")]
@@ -137,6 +140,8 @@ mod manual {
     mod operations {}
     #[doc = include_str!("../docs/recipes.md")]
     mod recipes {}
+    #[doc = include_str!("../docs/saving.md")]
+    mod saving {}
     #[doc = include_str!("../docs/sharing.md")]
     mod sharing {}
     #[doc = include_str!("../docs/testing.md")]

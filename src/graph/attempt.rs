@@ -30,7 +30,8 @@ pub(super) enum Job<'a> {
     Check(&'a Tables<'a>),
 }
 
-/// Does `job`, and ends `transaction`. `None` if it has failed, and `caution` now promises better.
+/// Does `job`, and ends `transaction`. `None` if it has failed in a way that has raised `caution`, so that
+/// another attempt may succeed.
 pub(super) async fn attempt<S: ConnectionTrait + TransactionSession>(
     stage: &Stage,
     job: Job<'_>,

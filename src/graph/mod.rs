@@ -49,7 +49,7 @@ use crate::{Error, Id, connection};
 /// [`add`](Self::add), [`push`](Self::push) and [`insert`](Self::insert) are specialists for new rows.
 ///
 /// A graph stores what SeaORM's own calls would, row by row. Hooks run, and an unset column gets the
-/// database's default. `docs/graphs.md` and `docs/edits.md` have examples, and the limits.
+/// database's default. `docs/saving.md` has examples, and `docs/limits.md` the limits.
 #[derive(Default)]
 pub struct Graph {
     stage: Stage,
@@ -167,7 +167,8 @@ impl Graph {
     /// From now on, an update whose `Set` columns all equal the stored row is no update: it writes nothing, runs
     /// no hook and raises no version. [`Saved::unchanged`] counts such rows.
     ///
-    /// Values are compared by Rust's `==`, before any hook runs. A row that [`upsert_by`](Self::upsert_by) has
+    /// Values are compared by Rust's `==`, before any hook runs; on SQLite, which stores it, a time's offset
+    /// counts too. A row that [`upsert_by`](Self::upsert_by) has
     /// found is compared as of the merge; any other is read by the save, under a lock. The version and the
     /// fixed columns of a skipped row are still compared.
     pub fn skip_unchanged(&mut self) {
