@@ -56,8 +56,11 @@ fn a_statement_is_cut_to_its_limits_and_withholds_what_the_plan_says() {
     let (stage, rows) = posts("xxxxx");
     let table = &stage.tables[TableIdx::new(0)];
     let command = &plain_inserts(table, &rows).unwrap()[0];
-    let cut =
-        |limits| command.cut_insert(table, &rows, &Nulls::from([(1, vec![1])]), limits).unwrap();
+    let cut = |limits| {
+        command
+            .cut_insert(table, &rows, &Nulls::from([(1.into(), vec![1.into()])]), limits)
+            .unwrap()
+    };
     assert_eq!(cut(Limits { binds: 10, ..LIMITS }).rows, 3);
     assert_eq!(cut(Limits { bytes: 300, ..LIMITS }).rows, 2);
     assert_eq!(cut(Limits { bytes: 1, ..LIMITS }).rows, 1);
