@@ -4,7 +4,7 @@ use sea_orm::{DbErr, Statement};
 
 use super::{
     Writer, check_count,
-    delete::{count_deleted, delete},
+    delete::{delete, make_sure},
     insert::insert,
     refused_in,
 };
@@ -87,7 +87,7 @@ pub(super) async fn delete_knots(
     }
     if let Some(sql) = writer.database.dialect.delete_at_once(deletes) {
         for (group, count) in groups.iter().zip(send_counting(writer, sql, &groups).await?) {
-            count_deleted(writer, &tables[group.table], &group.rows, count).await?;
+            make_sure(writer, &tables[group.table], &group.rows, count).await?;
         }
         return Ok(());
     }

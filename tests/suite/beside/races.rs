@@ -16,6 +16,7 @@ use crate::{
 run_on!(shared: a_listed_child_that_has_gone_is_missing, a_link_that_another_adds_is_one_link);
 run_on!(servers:
     a_child_that_moves_away_is_not_removed,
+    a_delete_takes_a_row_that_is_stored_anew,
     a_cascade_takes_what_is_inserted_meanwhile,
     a_replacement_that_edits_its_owner_wins_or_fails,
     children_that_edit_their_parent_do_not_deadlock,
@@ -46,6 +47,16 @@ async fn a_child_that_moves_away_is_not_removed(t: &Test) -> Result<()> {
     graph.cascade_delete(post::Entity::reference(3));
     during(t, "UPDATE vote SET remark_id = 2 WHERE id = 3", graph.save(&t.db)).await??;
     assert_eq!(parents(t, "vote").await?, [(1, Some(1)), (2, Some(2)), (3, Some(2))]);
+    Ok(())
+}
+
+async fn a_delete_takes_a_row_that_is_stored_anew(t: &Test) -> Result<()> {
+    blog::fill(t, "").await?;
+    let mut graph = Graph::new();
+    graph.delete(blog::vote::ActiveModel { id: Set(1), remark_id: NotSet });
+    let anew = "DELETE FROM vote WHERE id = 1; INSERT INTO vote VALUES (1, 2)";
+    assert_eq!(during(t, anew, graph.save(&t.db)).await??.deleted(), 1);
+    assert_eq!(parents(t, "vote").await?, [(2, Some(2)), (3, Some(3))]);
     Ok(())
 }
 
