@@ -79,7 +79,9 @@ async fn write(
         resolve::check_pointers(tables, database).await?;
         plan = self::plan(tables, knots, caution.order, database).await?;
     }
-    if wanted == Wanted::Changes && resolve::read_old_rows(tables, database).await? {
+    if wanted == Wanted::Changes
+        && resolve::read_old_rows(tables, for_hooks.statements() > 0, database).await?
+    {
         plan = self::plan(tables, knots, caution.order, database).await?;
     }
     lock_late_updates(tables, &plan, caution.order, database).await?;

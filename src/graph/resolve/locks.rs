@@ -48,15 +48,17 @@ pub(super) async fn lock_owners(
 
 /// Reads the rows that are about to be updated or deleted, under their locks. The delete of a row that is
 /// gone becomes void, lest it hit a row that another writer stores meanwhile. Tells whether there was one.
+/// If hooks `have_sent` statements, no earlier read counts.
 pub(crate) async fn read_old_rows(
     tables: &mut Tables<'_>,
+    have_sent: bool,
     database: &mut Database<'_>,
 ) -> Result<bool, Error> {
     let written = [Operation::Update, Operation::Delete].map(|it| tables.rows_to(it));
     let mut needs = tables.for_each_table(Need::NOTHING);
     for &RowId { table: at, row } in written.iter().flatten() {
         // A hook may have changed the key since the row was read.
-        if tables[at].stored_key(row) != tables[at].key(row) {
+        if have_sent || tables[at].stored_key(row) != tables[at].key(row) {
             tables[at].stored.remove(&row);
         }
         (needs[at].lock, needs[at].reads) = (Lock::ForUpdate, true);

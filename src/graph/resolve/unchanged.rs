@@ -1,5 +1,7 @@
 //! Skipping the updates whose values are stored already.
 
+use foldhash::HashSet;
+
 use crate::graph::{
     dialect::Engine,
     model::{Operation, RowId, RowIdx, Table, Tables},
@@ -40,9 +42,37 @@ fn may_differ_in_offset(table: &Table, row: RowIdx, engine: &Engine) -> bool {
 }
 
 fn skip(tables: &mut Tables<'_>, is_stored: impl Fn(&Table, RowIdx) -> bool) {
+    let repointed = pointing_at_successors(tables);
     for id in tables.rows_to(Operation::Update) {
-        if is_stored(&tables[id.table], id.row) {
+        if is_stored(&tables[id.table], id.row) && !repointed.contains(&id) {
             tables.row_mut(id).operation = Operation::Skipped;
         }
     }
+}
+
+/// The updates that set a foreign key to a value which the graph gives to a row. If that is stored already,
+/// it points at the value's last holder, and `ON DELETE` or `ON UPDATE` may change it during the save.
+fn pointing_at_successors(tables: &Tables<'_>) -> HashSet<RowId> {
+    let mut rows = HashSet::default();
+    for key in tables.foreign_keys() {
+        let (holder, target, columns) =
+            (&tables[key.holder], &tables[key.target], &key.target_columns);
+        let mut setting = holder
+            .rows_to(Operation::Update)
+            .filter(|&row| holder.changes_any(row, &key.columns))
+            .peekable();
+        if setting.peek().is_none() {
+            continue;
+        }
+        let renamed = target.rows_to(Operation::Update).filter(|&row| {
+            target.changes_any(row, columns)
+                && target.old_key_in(row, columns) != target.key_in(row, columns)
+        });
+        let successors = target.rows_to(Operation::Insert).chain(renamed);
+        let given: HashSet<_> = successors.filter_map(|row| target.key_in(row, columns)).collect();
+        let pointing = setting
+            .filter(|&row| holder.key_in(row, &key.columns).is_some_and(|it| given.contains(&it)));
+        rows.extend(pointing.map(|row| RowId { table: key.holder, row }));
+    }
+    rows
 }

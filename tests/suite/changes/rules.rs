@@ -5,6 +5,7 @@ use sea_orm_key_table::{Change, Changes};
 use crate::{
     edits::{counts, merged, replace_entries, stored_carts},
     entities::{
+        blog::{parents, post, writer},
         hooked::calls,
         library::{self, topic},
         store::{self, cart, entry, label},
@@ -18,6 +19,7 @@ run_on!(shared:
     an_equal_upsert_is_not_read_again,
     each_change_has_its_position_its_columns_and_its_models,
     what_hooks_and_the_database_write_is_told_apart,
+    a_foreign_key_that_the_save_itself_disturbs_is_not_skipped,
     two_saves_never_report_the_same_old_value,
 );
 
@@ -186,6 +188,31 @@ async fn what_hooks_and_the_database_write_is_told_apart(t: &Test) -> Result<()>
     );
     let rows = t.rows::<(i64, i32)>("SELECT id, stamp FROM stamped ORDER BY id").await?;
     assert_eq!(rows, [(0, 1), (1, 0), (2, 7)]);
+
+    // The hook writes to its own row, after that has been read for the comparison.
+    graph.clear();
+    graph.merge(stamped::Entity::reference(0).set_amount(1), &t.db).await?;
+    let changes = graph.save_with_changes(&t.db).await?;
+    assert_eq!(changes[0].before::<stamped::Entity>().unwrap().stamp, 2);
+    Ok(())
+}
+
+async fn a_foreign_key_that_the_save_itself_disturbs_is_not_skipped(t: &Test) -> Result<()> {
+    t.sql(
+        "CREATE TABLE writer (id BIGINT PRIMARY KEY, name VARCHAR(20) NOT NULL);
+         CREATE TABLE post (id BIGINT PRIMARY KEY, writer_id BIGINT, state VARCHAR(20) NOT NULL,
+             FOREIGN KEY (writer_id) REFERENCES writer (id) ON DELETE SET NULL);
+         INSERT INTO writer VALUES (1, 'ann'), (2, 'bob');
+         INSERT INTO post VALUES (1, 1, ''), (2, 2, '')",
+    )
+    .await?;
+    let mut graph = Graph::new();
+    graph.skip_unchanged();
+    graph.delete(writer::ActiveModel { id: Set(1), name: NotSet });
+    graph.push(writer::ActiveModel { id: Set(1), name: Set("cy".into()) });
+    graph.merge_all([1, 2].map(|id| post::Entity::reference(id).set_writer_id(id)), &t.db).await?;
+    assert_eq!(graph.save(&t.db).await?.unchanged(), 1);
+    assert_eq!(parents(t, "post").await?, [(1, Some(1)), (2, Some(2))]);
     Ok(())
 }
 
