@@ -36,7 +36,7 @@ impl Guards {
         let is_passive = |operation| matches!(operation, Operation::PointedAt | Operation::Skipped);
         let may_change = |id: RowId| !is_passive(tables.row(id).operation) || owners.contains(&id);
         let may_be_raised = versions::guards_of(requests, may_change);
-        let listed = listed_by_their_fixed_columns(tables, requests);
+        let listed = listed_by_their_fixed_columns(tables, requests, &owners);
         for at in tables.indices() {
             if !tables[at].schema.is_guarded() {
                 continue;
@@ -89,7 +89,7 @@ impl Guards {
     }
 
     /// Updates the rows whose versions guard a change, and fails if any row is missing or stale. `emptied`
-    /// are the owners whose `Replace` removes something.
+    /// are the owners whose `Replace` leaves a stored row out.
     pub async fn judge(
         mut self,
         tables: &mut Tables<'_>,
@@ -100,12 +100,18 @@ impl Guards {
         // Last, because on MySQL the first read without a lock fixes the snapshot.
         read_stored_values(tables, self.unlocked.iter().copied(), database).await?;
         self.missing.extend(self.unlocked.iter().filter(|id| !is_there(&tables[id.table], id.row)));
-        let stale = versions::update_guards(tables, requests, &self.locked, |id| {
+        versions::update_guards(tables, requests, &self.locked, |id| {
             emptied.contains(&id) || self.missing.contains(&id)
         });
+        let compared = versions::read_compared(tables, database).await?;
+        let is_lost = |id: &&RowId| {
+            tables.row(**id).operation == Operation::Update && tables[id.table].is_gone(id.row)
+        };
+        self.missing.extend(compared.iter().filter(is_lost));
+        let stale = compared.into_iter().filter(|&id| versions::is_stale(tables, id));
 
         let missing = self.missing.iter().map(|&id| (id, false));
-        let mut failures = Vec::from_iter(missing.chain(stale.into_iter().map(|id| (id, true))));
+        let mut failures = Vec::from_iter(missing.chain(stale.map(|id| (id, true))));
         let Some(last) = failures.iter().map(|&(id, _)| tables.row(id).position).max() else {
             return Ok(());
         };
@@ -149,8 +155,13 @@ fn is_there(table: &Table, row: RowIdx) -> bool {
     !table.is_gone(row) && !table.rows[row].is_misplaced && table.schema.fixed.iter().all(agrees)
 }
 
-/// The listed children whose fixed columns are all in the foreign key to the list's owner.
-fn listed_by_their_fixed_columns(tables: &Tables<'_>, requests: &Requests) -> HashSet<RowId> {
+/// The listed children whose fixed columns are all in the foreign key to the list's owner, if that is one
+/// of the `owners` whose children are read. Those of a new row are not.
+fn listed_by_their_fixed_columns(
+    tables: &Tables<'_>,
+    requests: &Requests,
+    owners: &HashSet<RowId>,
+) -> HashSet<RowId> {
     let mut rows = HashSet::default();
     for alike in requests.listed_children.chunk_by(|a, b| a.foreign_key == b.foreign_key) {
         let key = tables.foreign_key(alike[0].foreign_key);
@@ -159,7 +170,7 @@ fn listed_by_their_fixed_columns(tables: &Tables<'_>, requests: &Requests) -> Ha
             && schema.fixed.iter().all(|it| key.columns.contains(it))
             && schema.compares_exactly(&key.columns)
         {
-            rows.extend(alike.iter().map(|listed| listed.child));
+            rows.extend(alike.iter().filter(|it| owners.contains(&it.owner)).map(|it| it.child));
         }
     }
     rows

@@ -43,13 +43,14 @@ impl Listed {
         Self { entries, repeats }
     }
 
-    /// Whether a list keeps this stored child.
-    pub fn keeps(&mut self, child: &Child) -> bool {
-        let entry = self.entries.get_mut(&child.key);
-        entry.map(|entry| entry.is_with_its_owner |= entry.listed.owner == child.owner).is_some()
+    /// The owner whose list keeps this stored child, if there is one.
+    pub fn keeper(&mut self, child: &Child) -> Option<RowId> {
+        let entry = self.entries.get_mut(&child.key)?;
+        entry.is_with_its_owner |= entry.listed.owner == child.owner;
+        Some(entry.listed.owner)
     }
 
-    /// Once [`keeps`](Self::keeps) has seen every stored child: the rows that are not with the owner that
+    /// Once [`keeper`](Self::keeper) has seen every stored child: the rows that are not with the owner that
     /// lists them, although their models say so. Nothing would write them, and it would be without them.
     pub async fn missing(
         &self,

@@ -78,7 +78,17 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
             self.find(&self.tables.foreign_key(foreign_key).clone(), owners, &[]).await?;
         let new = || Listed::new(self.tables, self.requests, foreign_key);
         let listed = self.listed.entry(foreign_key).or_insert_with(new);
-        children.retain(|child| !listed.keeps(child));
+        let stored_key = |id: RowId| self.tables[id.table].stored_key(id.row);
+        children.retain(|child| {
+            let keeper = listed.keeper(child);
+            // It is a loss to its owner also if it only moves.
+            if keeper
+                .is_none_or(|it| it != child.owner && stored_key(it) != stored_key(child.owner))
+            {
+                self.emptied.insert(child.owner);
+            }
+            keeper.is_none()
+        });
         Ok(children)
     }
 
@@ -159,6 +169,7 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         found: &Child,
         origin: Origin,
     ) -> Result<(), Error> {
+        self.emptied.insert(found.owner);
         let row = match self.edited(key.holder).get(&found.key).copied() {
             None => self.add(key, found, Operation::Delete, origin)?,
             Some(row) if self.tables[key.holder].rows[row].origin == Origin::Model => {
@@ -290,7 +301,6 @@ impl<'a, 'tables, 'db> Removals<'a, 'tables, 'db> {
         let values = self.tables[owner.table].old_values_in(owner.row, &key.target_columns);
         let cells = key.columns.iter().map(|&column| (row, column));
         self.tables[key.holder].as_found.extend(cells.zip(values.into_iter().flatten()));
-        self.emptied.insert(owner);
     }
 
     fn cascade_from(&mut self, id: RowId) {

@@ -15,8 +15,13 @@ pub(super) fn note_guards(draft: &Draft<'_>, requests: &mut Requests) {
     let mut nearest = IndexVec::<MentionIdx, Option<RowId>>::with_capacity(draft.mentions.len());
     for mention in &draft.mentions {
         let field = mention.field.map(|field| draft.fields[field]);
-        let owning =
-            field.filter(|it| matches!(it.path, Some(Path::Children(_))) && !mention.is_reused());
+        let owning = field.filter(|field| match field.path {
+            // A reused row is not moved, so it may belong to another owner.
+            Some(Path::Children(key)) if mention.is_reused() => {
+                mention.exists && draft.points_at(mention.id, key, draft.mentions[field.owner].id)
+            }
+            path => matches!(path, Some(Path::Children(_))),
+        });
         let guard = owning.and_then(|field| nearest[field.owner]);
         requests.guarded_by.extend(guard.map(|guard| (mention.id, guard)));
         nearest.push(if is_versioned(mention) { Some(mention.id) } else { guard });

@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 
-run_on!(shared: add_compares_and_raises_a_stored_owner, a_fixed_foreign_key_is_never_cleared, guards_take_no_statement_per_row);
+run_on!(shared: add_compares_and_raises_a_stored_owner, a_fixed_foreign_key_is_never_cleared, guards_take_no_statement_per_row, a_repeated_link_is_no_change, a_version_guards_what_is_under_a_reused_child);
 
 entity! {
     #[key_table(version(revision), fixed(tenant))]
@@ -14,6 +14,8 @@ entity! {
         pub revision: i64,
         #[sea_orm(has_many)]
         pub pins: HasMany<super::pin::Entity>,
+        #[sea_orm(has_many, via = "seat")]
+        pub guests: HasMany<super::guest::Entity>,
     }
 }
 
@@ -24,12 +26,39 @@ entity! {
         pub board_id: Option<i64>,
         #[sea_orm(belongs_to, from = "board_id", to = "id")]
         pub board: BelongsTo<Option<super::board::Entity>>,
+        #[sea_orm(has_many)]
+        pub guests: HasMany<super::guest::Entity>,
     }
 
     impl KeyedEntity for Entity {}
 
-    #[key_table(nested(board), fixed(board_id))]
+    #[key_table(nested(board, guests), fixed(board_id))]
     impl ActiveModelBehavior for ActiveModel {}
+}
+
+entity! {
+    #[key_table]
+    guest "guest" {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub pin_id: Option<i64>,
+        #[sea_orm(belongs_to, from = "pin_id", to = "id")]
+        pub pin: BelongsTo<Option<super::pin::Entity>>,
+    }
+}
+
+entity! {
+    #[key_table]
+    seat "seat" {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub board_id: i64,
+        pub guest_id: i64,
+        #[sea_orm(belongs_to, from = "board_id", to = "id")]
+        pub board: BelongsTo<super::board::Entity>,
+        #[sea_orm(belongs_to, from = "guest_id", to = "id")]
+        pub guest: BelongsTo<super::guest::Entity>,
+    }
 }
 
 fn with_a_pin(board: board::ActiveModelEx) -> board::ActiveModelEx {
@@ -82,5 +111,40 @@ async fn guards_take_no_statement_per_row(t: &Test) -> Result<()> {
         statements.push(graph.save(&t.db).await?.statements());
     }
     assert_eq!(statements, [3, 3]);
+    Ok(())
+}
+
+async fn a_repeated_link_is_no_change(t: &Test) -> Result<()> {
+    tables!(t: board, pin, guest, seat);
+    let new = board::ActiveModel::builder().set_tenant(1).add_guest(guest::ActiveModel::builder());
+    let mut board = new.save_graph(&t.db).await?;
+    board.guests.replace_all([1, 1].map(guest::Entity::reference));
+    assert_eq!(board.save_graph(&t.db).await?.revision, Unchanged(1));
+
+    // A new link is a change in each of its mentions.
+    let mut graph = Graph::new();
+    let id = graph.merge(guest::ActiveModel::builder(), &t.db).await?;
+    graph.merge(board::Entity::reference(1).add_guest(guest::Entity::reference(id)), &t.db).await?;
+    let stale = board::ActiveModelEx { revision: Unchanged(7), ..board::Entity::reference(1) };
+    graph.merge(stale.add_guest(guest::Entity::reference(id)), &t.db).await?;
+    assert_fails!(graph.save(&t.db).await, Stale);
+    Ok(())
+}
+
+async fn a_version_guards_what_is_under_a_reused_child(t: &Test) -> Result<()> {
+    tables!(t: board, pin, guest);
+    with_a_pin(board::ActiveModel::builder().set_tenant(1)).save_graph(&t.db).await?;
+    let saving = async |pin: pin::ActiveModelEx| {
+        let mut graph = Graph::new();
+        graph.reuse_by::<pin::Entity>([pin::Column::BoardId]);
+        graph.merge(board::Entity::reference(1).add_pin(pin), &t.db).await?;
+        graph.save(&t.db).await?;
+        t.rows::<i64>("SELECT revision FROM board").await
+    };
+    assert_eq!(saving(pin::ActiveModel::builder()).await?, [1]);
+    assert_eq!(
+        saving(pin::ActiveModel::builder().add_guest(guest::ActiveModel::builder())).await?,
+        [2]
+    );
     Ok(())
 }

@@ -27,6 +27,8 @@ macro_rules! on_an_impl {
 #[macro_use]
 mod entities;
 #[macro_use]
+mod mentions;
+#[macro_use]
 mod requests;
 #[macro_use]
 mod rules;
@@ -41,6 +43,7 @@ mod by_integer {
 
     entities!(on_a_model, i64);
     rules!();
+    mentions!();
     requests!();
     skipping!();
 }
@@ -52,6 +55,7 @@ mod by_uuid {
 
     entities!(on_an_impl, Uuid);
     rules!();
+    mentions!();
     requests!();
     skipping!();
 }

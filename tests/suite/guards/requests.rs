@@ -8,11 +8,11 @@ macro_rules! requests {
         fn random_request(random: &mut fastrand::Rng, next_id: &mut i64, revisions: &[i32]) -> (usize, invoice::ActiveModelEx) {
             let number = random.i64(1..=4);
             let any = |random: &mut fastrand::Rng| if random.u8(..4) > 0 { number } else { random.i64(1..=5) };
-            let revision = revisions[number as usize - 1] - i32::from(random.u8(..5) == 0);
+            let revision = revisions[number as usize - 1] - i32::from(random.u8(..3) == 0);
             let mut invoice = loaded(number, 1, revision);
             *next_id += 1;
             for _ in 0..random.u8(1..3) {
-                match random.u8(..8) {
+                match random.u8(..9) {
                     0 => invoice.total = Set(*next_id as i32),
                     1 => _ = invoice.items.push(item(any(random)).set_amount(*next_id as i32)),
                     2 => _ = invoice.items.replace_all([item(any(random))]),
@@ -23,6 +23,11 @@ macro_rules! requests {
                     }
                     5 => _ = invoice.marks.push(mark::Entity::reference(key(any(random))).set_tenant(1)),
                     6 => _ = invoice.marks.replace_all([]),
+                    7 => {
+                        let mut new = new_item(*next_id * 1000 + random.i64(0..1000));
+                        new.notes.replace_all([note::Entity::reference(key(random.i64(1..=4))).set_length(1)]);
+                        invoice.items.push(new);
+                    }
                     _ => invoice = invoice.set_client(client::Entity::reference(key(any(random))).set_tenant(1)),
                 }
             }

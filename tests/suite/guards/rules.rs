@@ -24,6 +24,14 @@ macro_rules! rules {
             let mut emptied = invoice(2, 1);
             emptied.items.replace_all([]);
             let foreign_note = note::Entity::reference(key(2)).set_length(5);
+            let new_listing = |item: item::ActiveModelEx| {
+                let mut new = invoice::ActiveModel::builder().set_id(key(9)).set_tenant(1).set_total(0);
+                new.items.replace_all([item]);
+                new
+            };
+            let (mut without_notes, mut taking_a_note) = (item(2), new_item(9));
+            without_notes.notes.replace_all([]);
+            taking_a_note.notes.replace_all([foreign_note.clone()]);
             for (model, table) in [
                 (invoice(2, 1).set_total(5), "invoice"),
                 (invoice(2, 1).set_revision(99), "invoice"),
@@ -33,6 +41,10 @@ macro_rules! rules {
                 (listing(vec![item(1), item(2)]), "item"),
                 (listing(vec![item(2).set_amount(5)]), "item"),
                 (listing(vec![item(2).set_invoice_id(key(2))]), "item"),
+                (new_listing(item(2).set_amount(5)), "item"),
+                (new_listing(item(404)), "item"),
+                (new_listing(without_notes), "item"),
+                (listing(vec![item(1), taking_a_note]), "note"),
                 (invoice(1, 1).add_item(item(2)), "item"),
                 (invoice(1, 1).add_item(item(1).add_note(foreign_note)), "note"),
                 (invoice(1, 1).set_client(client::Entity::reference(key(2)).set_tenant(1)), "client"),
