@@ -24,9 +24,9 @@ macro_rules! requests {
                     5 => _ = invoice.marks.push(mark::Entity::reference(key(any(random))).set_tenant(1)),
                     6 => _ = invoice.marks.replace_all([]),
                     7 => {
-                        let mut new = new_item(*next_id * 1000 + random.i64(0..1000));
-                        new.notes.replace_all([note::Entity::reference(key(random.i64(1..=4))).set_length(1)]);
-                        invoice.items.push(new);
+                        invoice = invoice::ActiveModel::builder().set_id(key(*next_id)).set_tenant(1).set_total(0);
+                        invoice.items.replace_all([item(number).set_amount(*next_id as i32)]);
+                        break;
                     }
                     _ => invoice = invoice.set_client(client::Entity::reference(key(any(random))).set_tenant(1)),
                 }
