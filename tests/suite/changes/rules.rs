@@ -39,7 +39,8 @@ async fn a_skipped_row_has_no_write_and_no_hook(t: &Test) -> Result<()> {
     graph.skip_unchanged();
     // The second round shows that `clear` keeps the setting.
     for changed in [2, 0] {
-        (calls(), t.statements());
+        calls();
+        t.statements();
         for (id, text) in [(1, "rust"), (2, "Rust"), (3, "rust ")] {
             graph.merge(topic::Entity::reference(id).set_text(text), &t.db).await?;
         }
