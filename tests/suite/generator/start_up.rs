@@ -141,8 +141,11 @@ async fn any_type_that_keeps_integers_will_do(t: &Test) -> Result<()> {
 }
 
 async fn a_column_that_rounds(t: &Test) -> Result<()> {
-    t.sql("CREATE DOMAIN hundreds AS NUMERIC(10, -2)").await?;
-    for column_type in ["NUMERIC(10, -2)", "hundreds"] {
+    // A negative scale came with PostgreSQL 15.
+    let version = t.rows::<i32>("SELECT current_setting('server_version_num')::int").await?[0];
+    let rounding = if version >= 150_000 { "NUMERIC(10, -2)" } else { "NUMERIC(10, 2)" };
+    t.sql(&format!("CREATE DOMAIN hundreds AS {rounding}")).await?;
+    for column_type in [rounding, "hundreds"] {
         t.replace_key_table(&format!("(name TEXT PRIMARY KEY, next_id {column_type})")).await?;
         assert_fails!(KeyTable::connect(&t.db).await, UnsafeTable, "not an integer");
     }
