@@ -14,7 +14,7 @@ use sea_orm::{
 use super::cancel::{Caller, DropGuard};
 use crate::{
     Error,
-    error::{Fault, is_refusal},
+    error::{Fault, ends_transaction, is_refusal},
     graph::{
         connection::{Connection, Driver, Erased, InGraph, Sql},
         dialect::{READ_THEN_WRITE, engine, replace_lost_transaction},
@@ -55,8 +55,7 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
         // When a savepoint fails, SeaORM rolls back the level around it.
         let failed = |error| failure(error).with_lost_transaction(caller != Caller::Pool);
         let loss = Arc::<OnceLock<_>>::default();
-        let begin = async { begin.await.inspect_err(|error| _ = loss.set(error.clone())) };
-        let inner = guard.control(&loss, begin).await.map_err(failed)?;
+        let inner = guard.control(&loss, noting_loss(&loss, begin)).await.map_err(failed)?;
         guard.hazards = Some(engine(inner.get_database_backend()).drop_hazards);
         Ok(Self { inner, is_mock: driver.is_some_and(|it| it.is_mock), guard, loss })
     }
@@ -66,7 +65,8 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
     where
         S: TransactionTrait<Transaction = S>,
     {
-        let inner = self.guard.control(&self.loss, self.inner.begin()).await?;
+        let inner =
+            self.guard.control(&self.loss, noting_loss(&self.loss, self.inner.begin())).await?;
         Ok(Self { inner, is_mock: self.is_mock, guard: self.guard, loss: self.loss.clone() })
     }
 
@@ -94,11 +94,18 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
     ) -> Result<R, Error> {
         match (result, self.loss.get()) {
             (Ok(outcome), None) => {
-                let Err(error) = self.guard.control(&self.loss, self.inner.commit()).await else {
+                let commit = noting_loss(&self.loss, self.inner.commit());
+                let Err(error) = self.guard.control(&self.loss, commit).await else {
                     return Ok(outcome);
                 };
-                let is_lost =
-                    Fault::of(&error) == Fault::Connection && self.guard.caller != Caller::Pool;
+                let is_lost = match self.guard.caller {
+                    Caller::Pool => false,
+                    // A savepoint's release fails only if its transaction is gone.
+                    Caller::Transaction => true,
+                    Caller::Unknown => {
+                        Fault::of(&error) == Fault::Connection || ends_transaction(&error)
+                    }
+                };
                 Err(failure(error).with_lost_transaction(is_lost))
             }
             // A hook has swallowed the error.
@@ -123,6 +130,14 @@ impl<S: ConnectionTrait + TransactionSession> Transaction<S> {
         let result = result.and_then(|outcome| rollback.map(|()| outcome).map_err(failure));
         result.map_err(|error| error.with_lost_transaction(is_lost))
     }
+}
+
+/// For a step that takes the transaction along if it fails.
+async fn noting_loss<T>(
+    loss: &OnceLock<DbErr>,
+    step: impl Future<Output = Result<T, DbErr>>,
+) -> Result<T, DbErr> {
+    step.await.inspect_err(|error| _ = loss.set(error.clone()))
 }
 
 /// Notes in an error of staging whether `db` is a transaction that has not survived it. Look-ups and

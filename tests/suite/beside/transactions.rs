@@ -15,6 +15,7 @@ use crate::{
 };
 
 run_on!(shared: a_hook_cannot_point_at_a_deleted_row, a_failure_that_a_hook_ignores);
+run_on!(shared: a_savepoint_that_is_gone_is_a_lost_transaction, a_check_stops_once_its_savepoint_is_gone);
 run_on!(servers: a_savepoint_that_dies_in_a_drop_is_logged, a_shutdown_gives_a_savepoint_up);
 run_on!(postgres: a_denied_draw_is_a_lost_transaction);
 
@@ -40,6 +41,9 @@ entity! {
             if row.id == 66 {
                 db.execute_unprepared("INSERT INTO nowhere VALUES (1)").await.ok();
             }
+            if row.id == 67 {
+                db.execute_unprepared("ROLLBACK").await?;
+            }
             Ok(row)
         }
     }
@@ -61,6 +65,27 @@ async fn a_failure_that_a_hook_ignores(t: &Test) -> Result<()> {
     assert_eq!(saved.is_err(), t.backend == DbBackend::Postgres);
     assert_eq!(t.count("remark").await?, 3 + i64::from(saved.is_ok()));
     assert!(saved.err().is_none_or(|error| error.to_string().contains("nowhere")));
+    Ok(())
+}
+
+/// Galera, too, can end a transaction between the last statement and the savepoint's release.
+async fn a_savepoint_that_is_gone_is_a_lost_transaction(t: &Test) -> Result<()> {
+    blog::fill(t, "").await?;
+    let transaction = t.db.begin().await?;
+    let saved = stray::ActiveModel::builder().set_id(67).save_graph(&transaction).await;
+    assert!(saved.unwrap_err().transaction_is_lost());
+    Ok(())
+}
+
+/// If `check` went on to look for the row at fault, each try would commit.
+async fn a_check_stops_once_its_savepoint_is_gone(t: &Test) -> Result<()> {
+    blog::fill(t, "").await?;
+    let mut graph = Graph::new();
+    for id in [60, 67] {
+        graph.push(stray::ActiveModel { id: Set(id), post_id: Set(1) });
+    }
+    assert!(graph.check(&t.db).await.is_err());
+    assert_eq!(t.count("remark").await?, 3);
     Ok(())
 }
 
