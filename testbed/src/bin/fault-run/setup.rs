@@ -20,18 +20,10 @@ use crate::{
 
 const DATABASE: &str = "faults";
 
-/// Text by which a proxy knows each kind of statement on a client's own connections. The driver sends
-/// the text of a prepared statement only once, so the clients keep none prepared.
-const STATEMENTS: [&str; 8] = [
-    "BEGIN",
-    "SAVEPOINT",
-    "RELEASE",
-    "COMMIT",
-    "graph_sought",
-    "INSERT INTO",
-    "line_count",
-    "DELETE",
-];
+/// Text by which a proxy knows each kind of statement on a client's own connections.
+const CONTROL: [&str; 4] = ["BEGIN", "SAVEPOINT", "RELEASE", "COMMIT"];
+/// The same for prepared statements, whose text the driver sends again only if it has closed them.
+const PREPARED: [&str; 4] = ["graph_sought", "INSERT INTO", "line_count", "DELETE"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Setup {
@@ -65,7 +57,8 @@ impl Setup {
     pub fn faults(self) -> Vec<Fault> {
         let mut faults = vec![Fault::KillClient, Fault::KillClient, Fault::Stall];
         if self != Self::Sqlite {
-            for marker in [COUNTER, COUNTER].into_iter().chain(STATEMENTS) {
+            let prepared = PREPARED.into_iter().filter(|_| self.closes_statements());
+            for marker in [COUNTER, COUNTER].into_iter().chain(CONTROL).chain(prepared) {
                 faults.extend(
                     [Cut::BeforeRequest, Cut::BeforeReply].map(|cut| Fault::Cut(marker, cut)),
                 );
@@ -75,6 +68,12 @@ impl Setup {
             faults.push(Fault::KillServer);
         }
         faults
+    }
+
+    /// Whether the clients close each prepared statement after its use. PgBouncer before 1.21 needs
+    /// that. On Galera it can hide a transaction's abort, as `docs/databases.md` says.
+    fn closes_statements(self) -> bool {
+        self != Self::Galera
     }
 
     /// The fault that can happen only once.
@@ -143,8 +142,8 @@ impl Deployment {
 
     pub fn url_for(&self, client: usize) -> String {
         let Some(proxy) = self.proxies.get(client) else { return self.sqlite_url.clone() };
-        // PgBouncer before 1.21 needs this too, as it cannot follow named statements.
-        self.servers[0].url_at(proxy.port, DATABASE) + "&statement-cache-capacity=0"
+        let kept = if self.setup.closes_statements() { 0 } else { 10_000 };
+        format!("{}&statement-cache-capacity={kept}", self.servers[0].url_at(proxy.port, DATABASE))
     }
 
     /// A connection that no fault of the network touches.
