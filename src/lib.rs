@@ -129,7 +129,6 @@ mod manual {
     mod errors {}
     #[doc = include_str!("../docs/frameworks.md")]
     mod frameworks {}
-
     #[doc = include_str!("../docs/guarantees.md")]
     mod guarantees {}
     #[doc = include_str!("../docs/guards.md")]

@@ -24,6 +24,11 @@ impl<'a> Lookup<'a> {
     pub fn new(table: &'a Table, columns: &'a [ColumnIdx], output: Output) -> Self {
         Self { table, columns, output, lock: Lock::None, filter: None, limit: None }
     }
+
+    /// A search by primary key, which only tells which rows are there.
+    pub fn by_key(table: &'a Table, lock: Lock) -> Self {
+        Self { lock, ..Self::new(table, &table.schema.key, Output::Nothing) }
+    }
 }
 
 /// What a look-up asks for the rows that it finds, from the weakest to the strongest.

@@ -79,8 +79,6 @@ pub(crate) struct Update<'a> {
 /// How an engine's statements are written, and what it must be asked for that.
 #[async_trait::async_trait]
 pub(crate) trait Dialect: Send + Sync {
-    fn engine(&self) -> &'static Engine;
-
     fn limits(&self) -> Limits;
 
     /// Asks the server whether statements may be longer than [`limits`](Self::limits) says. False

@@ -98,10 +98,6 @@ impl MySql {
 
 #[async_trait::async_trait]
 impl Dialect for MySql {
-    fn engine(&self) -> &'static Engine {
-        &ENGINE
-    }
-
     fn limits(&self) -> Limits {
         Limits {
             binds: 65_535,

@@ -78,10 +78,6 @@ impl Postgres {
 
 #[async_trait::async_trait]
 impl Dialect for Postgres {
-    fn engine(&self) -> &'static Engine {
-        &ENGINE
-    }
-
     fn limits(&self) -> Limits {
         Limits {
             binds: 65_535,

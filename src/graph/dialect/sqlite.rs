@@ -54,10 +54,6 @@ impl Sqlite {
 
 #[async_trait::async_trait]
 impl Dialect for Sqlite {
-    fn engine(&self) -> &'static Engine {
-        &ENGINE
-    }
-
     fn limits(&self) -> Limits {
         Limits {
             binds: 32_766,

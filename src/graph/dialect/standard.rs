@@ -181,9 +181,8 @@ pub(crate) fn select(
     } else {
         let given = dialect.given(table, columns, columns, cells);
         let sought = given.columns[columns.len()].clone();
-        let join = dialect.engine().join;
         select.from(given.table).join(
-            join,
+            super::engine(backend).join,
             table.schema.table.clone(),
             equal(table, columns, given.columns),
         );

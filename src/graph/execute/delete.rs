@@ -6,7 +6,7 @@ use super::{Writer, check_count, refused};
 use crate::{
     Error,
     graph::{
-        dialect::{Lock, Lookup, Output},
+        dialect::{Lock, Lookup},
         model::{RowIdx, Table},
         plan::Group,
     },
@@ -35,8 +35,7 @@ pub(super) async fn make_sure(
     if count >= rows.len() as u64 || writer.database.db.0.is_mock() {
         return Ok(());
     }
-    let lookup =
-        Lookup { lock: Lock::Latest, ..Lookup::new(table, &table.schema.key, Output::Nothing) };
+    let lookup = Lookup::by_key(table, Lock::Latest);
     let mut repeats = if writer.database.has_other_writers() { REPEATS } else { 0 };
     let mut left = rows.to_vec();
     loop {

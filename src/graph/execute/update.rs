@@ -5,7 +5,7 @@ use crate::{
     Error,
     graph::{
         batch,
-        dialect::{Lock, Lookup, Output, Update},
+        dialect::{Lock, Lookup, Update},
         model::{ColumnIdx, RowIdx, Table, TableIdx},
         plan::Group,
     },
@@ -127,8 +127,7 @@ async fn require_rows(
     table: &Table,
     rows: &[RowIdx],
 ) -> Result<(), Error> {
-    let lookup =
-        Lookup { lock: Lock::ForUpdate, ..Lookup::new(table, &table.schema.key, Output::Nothing) };
+    let lookup = Lookup::by_key(table, Lock::ForUpdate);
     let missing = writer.database.missing(&lookup, rows).await?;
     missing.into_iter().min().map_or(Ok(()), |row| Err(table.missing(row)))
 }

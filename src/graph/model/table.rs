@@ -113,10 +113,10 @@ pub(crate) struct Table {
     pub rows: IndexVec<RowIdx, Row>,
     /// What a save has read of the rows.
     pub stored: HashMap<RowIdx, Reading>,
-    /// For the rows that a save has found to remove, their foreign key and version as it found them.
-    pub as_found: HashMap<(RowIdx, ColumnIdx), Value>,
     /// Whether that includes the keys of all the caller's rows.
     pub has_stored_keys: bool,
+    /// For the rows that a save has found to remove, their foreign key and version as it found them.
+    pub as_found: HashMap<(RowIdx, ColumnIdx), Value>,
     /// Whether the graph has drawn the id of any row.
     pub has_drawn_ids: bool,
     /// `None` while the rows came only by calls that know nothing of the attribute, such as `push`.
@@ -191,6 +191,11 @@ impl Table {
 
     pub fn key(&self, row: RowIdx) -> Option<Key> {
         self.key_in(row, &self.schema.key)
+    }
+
+    /// The row's values in `columns`, for a message.
+    pub fn key_text(&self, row: RowIdx, columns: &[ColumnIdx]) -> String {
+        self.key_in(row, columns).map(|key| key.to_string()).unwrap_or_default()
     }
 
     pub fn has_key(&self, row: RowIdx) -> bool {
@@ -295,7 +300,7 @@ impl Table {
 
     /// The error for a row that is not where its model says.
     pub fn missing(&self, row: RowIdx) -> Error {
-        let key = self.key(row).map(|key| key.to_string()).unwrap_or_default();
+        let key = self.key_text(row, &self.schema.key);
         Error::MissingRow {
             table: self.schema.name.into(),
             key,
@@ -305,7 +310,7 @@ impl Table {
 
     /// The error for a row at another version. `positions` are those of all stale models.
     pub fn stale(&self, row: RowIdx, positions: Vec<usize>) -> Error {
-        let key = self.key(row).map(|key| key.to_string()).unwrap_or_default();
+        let key = self.key_text(row, &self.schema.key);
         Error::Stale { table: self.schema.name.into(), key, positions }
     }
 
@@ -316,11 +321,9 @@ impl Table {
 
     /// The error for a mention that sets `column` to another value than an earlier one of its row.
     pub fn disagreement(&self, row: RowIdx, column: ColumnIdx) -> Error {
-        let (key, name) =
-            (self.key(row).map(|key| key.to_string()), self.schema.columns[column].name);
+        let (key, name) = (self.key_text(row, &self.schema.key), self.schema.columns[column].name);
         let problem = format!("its mentions give `{name}` different values; make them agree");
-        Error::duplicate_key(self.schema.name, key.unwrap_or_default(), problem)
-            .at(self.position_of(&[row]))
+        Error::duplicate_key(self.schema.name, key, problem).at(self.position_of(&[row]))
     }
 
     /// The model that brought all of `rows`, if one did.

@@ -77,8 +77,6 @@ impl Plan {
                 matches.is_unsure || !matches.pairs.is_empty()
             }
         });
-        let mut waits: Vec<_> = rules.iter().map(|rule| (rule.waiter, rule.awaited)).collect();
-        groups::add_preferences(tables, &groups, &mut waits);
 
         let nulls = tables.for_each_table(Nulls::new());
         let mut plan = Self {
@@ -92,6 +90,8 @@ impl Plan {
             rows::order_rows(&mut plan, tables, (&groups, &all), &rules, (can_store_knots, order));
             return plan;
         }
+        let mut waits: Vec<_> = rules.iter().map(|rule| (rule.waiter, rule.awaited)).collect();
+        groups::add_preferences(tables, &groups, &mut waits);
         for members in groups::cycles_in_order(groups.len(), &waits) {
             let is_inner = |rule: &&Rule<'_>| {
                 members.contains(&rule.waiter) && members.contains(&rule.awaited)

@@ -38,14 +38,14 @@ pub(super) enum Turn {
 }
 
 #[derive(Debug)]
-pub(super) struct Order {
+pub(super) struct Schedule {
     pub turns: Vec<Turn>,
     /// The nullable dependencies that the order does not keep.
     pub deferred: Vec<usize>,
 }
 
 /// Orders the rows `0..group_of.len()` into few turns.
-pub(super) fn order(group_of: &[usize], dependencies: &[Dependency]) -> Order {
+pub(super) fn order(group_of: &[usize], dependencies: &[Dependency]) -> Schedule {
     let len = group_of.len();
     let cycles = |ids: &[usize]| {
         components(len, ids.iter().map(|&id| (dependencies[id].from, dependencies[id].to)))
@@ -87,7 +87,7 @@ pub(super) fn order(group_of: &[usize], dependencies: &[Dependency]) -> Order {
     deferred.iter().for_each(|&id| is_dropped[id] = true);
     kept.retain(|&id| !is_dropped[id]);
 
-    Order { turns: turns(group_of, &unit_of, &dependencies, &kept), deferred }
+    Schedule { turns: turns(group_of, &unit_of, &dependencies, &kept), deferred }
 }
 
 /// Picks nullable dependencies among `cyclic` without which no cycle is left.

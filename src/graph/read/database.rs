@@ -120,7 +120,7 @@ impl<'a> Database<'a> {
         if rows.is_empty() || !self.start_locking(table) {
             return Ok(());
         }
-        let lookup = Lookup { lock, ..Lookup::new(table, &table.schema.key, Output::Nothing) };
+        let lookup = Lookup::by_key(table, lock);
         let keys = table.values_of(rows, lookup.columns);
         let is_list = self.is_list(&lookup, &keys);
         let (keys, mut done) = (Vec::from_iter(keys.chunks(lookup.columns.len().max(1))), 0);

@@ -9,14 +9,14 @@ use super::versions;
 use crate::{
     Error,
     graph::{
-        dialect::{Lock, Lookup, Output},
+        dialect::{Lock, Lookup},
         model::{Key, Operation, Origin, Requests, RowId, RowIdx, Table, Tables},
         read::{Database, read_stored_values},
     },
 };
 
 #[derive(Default)]
-pub(super) struct Guards {
+pub(super) struct Comparison {
     /// The mentions of stored rows that are read for a comparison, under a lock as they may be written.
     pub locked: Vec<RowId>,
     /// Those that are only pointed at.
@@ -25,12 +25,12 @@ pub(super) struct Guards {
     pub missing: HashSet<RowId>,
 }
 
-impl Guards {
+impl Comparison {
     /// Finds the mentions to compare.
     pub fn new(tables: &mut Tables<'_>, requests: &Requests) -> Result<Self, Error> {
-        let mut guards = Self::default();
+        let mut comparison = Self::default();
         if !tables.has_guards() {
-            return Ok(guards);
+            return Ok(comparison);
         }
         let owners: HashSet<_> = requests.replacements.iter().map(|&(owner, _)| owner).collect();
         let is_passive = |operation| matches!(operation, Operation::PointedAt | Operation::Skipped);
@@ -68,13 +68,15 @@ impl Guards {
                         && !listed.contains(&id)
                         && table.schema.fixed.iter().any(|&it| table.models.has_value(row, it)));
                 match is_written {
-                    true if has_fixed || table.schema.version.is_some() => guards.locked.push(id),
-                    false if has_fixed => guards.unlocked.push(id),
+                    true if has_fixed || table.schema.version.is_some() => {
+                        comparison.locked.push(id)
+                    }
+                    false if has_fixed => comparison.unlocked.push(id),
                     _ => {}
                 }
             }
         }
-        Ok(guards)
+        Ok(comparison)
     }
 
     /// Once the [`locked`](Self::locked) rows are read, finds those that are not there. Their deletes are void.
@@ -205,8 +207,7 @@ async fn gone_updates(
         let is_open =
             |row: &RowIdx| table.rows[*row].position < position && !table.stored.contains_key(row);
         let rows = Vec::from_iter(table.rows_to(Operation::Update).filter(is_open));
-        let lookup =
-            Lookup { lock: Lock::Latest, ..Lookup::new(table, &table.schema.key, Output::Nothing) };
+        let lookup = Lookup::by_key(table, Lock::Latest);
         gone.extend(
             database.missing(&lookup, &rows).await?.into_iter().map(|row| RowId { table: at, row }),
         );

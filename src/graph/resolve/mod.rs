@@ -19,7 +19,7 @@ pub(crate) use self::{
     locks::{lock_updates, read_for_plan, read_old_rows},
     versions::set_versions,
 };
-use self::{guards::Guards, removals::Removals};
+use self::{guards::Comparison, removals::Removals};
 use super::{
     dialect::Lock,
     model::{ForeignKeyIdx, Origin, Path, Requests, RowId, Tables, by_relation},
@@ -40,23 +40,28 @@ pub(crate) async fn resolve(
         unchanged::skip_as_found(tables, database.engine);
         compared = unchanged::undecided(tables);
     }
-    let mut guards = Guards::new(tables, requests)?;
-    compared.extend(&guards.locked);
+    let mut comparison = Comparison::new(tables, requests)?;
+    compared.extend(&comparison.locked);
     locks::lock_owners(tables, requests, &compared, database).await?;
-    guards.compare_fixed(tables);
+    comparison.compare_fixed(tables);
     if requests.skips_unchanged {
         unchanged::skip_as_read(tables, database.engine);
     }
     let mut emptied = HashSet::default();
     let mut removed = Ok(());
     if requests.needs_reads() || is_overtaken {
-        removed =
-            remove(tables, requests, is_overtaken, (&mut guards.missing, &mut emptied), database)
-                .await;
+        removed = remove(
+            tables,
+            requests,
+            is_overtaken,
+            (&mut comparison.missing, &mut emptied),
+            database,
+        )
+        .await;
     }
     // A contradiction among the removals may come from a model that is stale, or not this caller's.
     if let Ok(()) | Err(Error::Inexpressible { .. }) = removed {
-        guards.judge(tables, requests, &emptied, database).await?;
+        comparison.judge(tables, requests, &emptied, database).await?;
     }
     removed?;
     guards::void_repeated_deletes(tables);

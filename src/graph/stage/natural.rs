@@ -243,8 +243,7 @@ impl<'a> Matcher<'a> {
                     continue;
                 }
                 if draft.mentions[mention].exists {
-                    let key =
-                        table.key_in(row, columns).as_ref().map(Key::to_string).unwrap_or_default();
+                    let key = table.key_text(row, columns);
                     let problem = format!(
                         "the natural key {key} matches two stored rows; use columns that are unique"
                     );
@@ -267,8 +266,7 @@ impl<'a> Matcher<'a> {
             let renamed = renamed.on(at, columns);
             let key = (!renamed.is_empty()).then(|| renamed.key(table, row)).flatten();
             if key.is_some_and(|key| renamed.get(&key).is_some()) {
-                let key =
-                    table.key_in(row, columns).as_ref().map(Key::to_string).unwrap_or_default();
+                let key = table.key_text(row, columns);
                 let problem = format!(
                     "this graph gives the natural key {key} to a stored row; save that first"
                 );
