@@ -41,6 +41,14 @@ mod by_integer {
         number
     }
 
+    async fn take_new_rows(
+        graph: &mut Graph,
+        model: invoice::ActiveModelEx,
+        db: &DatabaseConnection,
+    ) -> Result<(), Error> {
+        graph.add(model, db).await.map(drop)
+    }
+
     entities!(on_a_model, i64);
     rules!();
     mentions!();
@@ -51,6 +59,15 @@ mod by_integer {
 mod by_uuid {
     fn key(number: i64) -> Uuid {
         Uuid::from_u128(number as u128)
+    }
+
+    /// `add` takes only entities whose ids are issued.
+    async fn take_new_rows(
+        graph: &mut Graph,
+        model: invoice::ActiveModelEx,
+        db: &DatabaseConnection,
+    ) -> Result<(), Error> {
+        graph.merge(model, db).await.map(drop)
     }
 
     entities!(on_an_impl, Uuid);

@@ -41,11 +41,11 @@ macro_rules! requests {
                 names.iter().any(|name| row.replace("Some(", "").replace(')', "").replace(" }", ",").contains(name))
             };
             let (mut random, mut next_id, mut outcomes) = (fastrand::Rng::with_seed(19), 100, [0; 3]);
-            for _ in 0..150 {
+            for _ in 0..250 {
                 let (before, old) = (dump(&t.db).await?, revisions(t, "invoice").await?);
                 let ((at, request), mut graph) = (random_request(&mut random, &mut next_id, &old), Graph::new());
                 let sets_client = request.client.is_set();
-                let result = match random.u8(..6) {
+                let result = match random.u8(..10) {
                     0 => request.save_graph(&t.db).await.map(|it| assert!(!is_theirs(&format!("{it:?}")))),
                     1 => {
                         graph.update(invoice::ActiveModel::from(request.set_total(next_id as i32)));
@@ -57,6 +57,17 @@ macro_rules! requests {
                         graph.delete(invoice::ActiveModel::from(request));
                         graph.save(&t.db).await.map(drop)
                     }
+                    3 => match graph.merge_all([request], &t.db).await {
+                        Ok(_) => graph.save_with_changes(&t.db).await.map(|changes| {
+                            assert!(changes.iter().flat_map(|it| it.key()).all(|id| ![2, 4].map(|it| Value::from(key(it))).contains(id)));
+                        }),
+                        Err(error) => Err(error),
+                    },
+                    call @ (4 | 5) => match take_new_rows(&mut graph, request, &t.db).await {
+                        Ok(()) if call == 4 => graph.insert(&t.db).await.map(drop),
+                        Ok(()) => graph.insert_at_once(&t.db).await.map(drop),
+                        Err(error) => Err(error),
+                    },
                     _ => match graph.merge(request, &t.db).await {
                         Ok(_) => graph.save_with_returning(&t.db).await.map(|returned| {
                             assert!(returned.rows::<invoice::Entity>().iter().all(|it| it.tenant == Some(1)));
