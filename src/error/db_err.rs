@@ -20,6 +20,7 @@ impl From<Error> for DbErr {
             (ErrorKind::Unavailable, error) => {
                 DbErr::Conn(runtime(io::Error::new(io::ErrorKind::TimedOut, error).into()))
             }
+            (ErrorKind::InDoubt, error) => DbErr::Exec(runtime(io::Error::other(error).into())),
             (ErrorKind::Exhausted, error) => {
                 DbErr::TryIntoErr { from: "counter", into: "id", source: Arc::new(error) }
             }

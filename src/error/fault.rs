@@ -108,13 +108,15 @@ impl Fault {
     #[cfg(feature = "sqlx-mysql")]
     fn mysql(number: u16) -> Option<Self> {
         Some(match number {
-            1020 | 1180 | 1205 | 1317 | 1969 | 3024 | 3101 => Self::Conflict,
+            1020 | 1180 | 1205 | 1317 | 1412 | 1969 | 3024 | 3101 | 3572 => Self::Conflict,
             // TiDB's, for a transaction that should be tried again.
             8002 | 8005 | 8022 | 8028 | 9007 => Self::Conflict,
             1040 | 1203 | 1226 | 1927 | 3032 | 4031 => Self::Connection,
             1130 | 1820 | 1862 | 3118 | 4151 => Self::Login,
             1044 | 1142 | 1143 => Self::Denied,
             1290 | 1836 => Self::ReadOnly,
+            // A packet that is too large has the SQLSTATE of a lost connection, but is so on every try.
+            1153 | 1301 => Self::Other,
             1242 => Self::TooManyRows,
             _ => return None,
         })

@@ -2,9 +2,12 @@
 
 use std::fmt::{self, Display};
 
-use sea_orm::{DbErr, RuntimeErr, SqlErr, sqlx::error::DatabaseError};
+use sea_orm::DbErr;
 
-use super::{Error, Fault};
+use super::{
+    Error, Fault,
+    refusal::{ends_transaction, is_duplicate_primary_key, is_foreign_key_violation, is_refusal},
+};
 
 impl Error {
     /// The table at which a graph failed.
@@ -22,6 +25,7 @@ impl Error {
             | Self::RowsLost { table, .. }
             | Self::Insert { table, .. }
             | Self::Statement { table, .. }
+            | Self::InDoubt { table, .. }
             | Self::MissingTable { table, .. }
             | Self::UnsafeTable { table, .. }
             | Self::Denied { table, .. } => Some(table),
@@ -67,6 +71,7 @@ impl Error {
         match self {
             Self::Insert { transaction_is_lost, .. }
             | Self::Statement { transaction_is_lost, .. }
+            | Self::InDoubt { transaction_is_lost, .. }
             | Self::MissingTable { transaction_is_lost, .. }
             | Self::UnsafeTable { transaction_is_lost, .. }
             | Self::Denied { transaction_is_lost, .. } => *transaction_is_lost,
@@ -88,6 +93,7 @@ impl Error {
         match self {
             Self::Insert { transaction_is_lost, .. }
             | Self::Statement { transaction_is_lost, .. }
+            | Self::InDoubt { transaction_is_lost, .. }
             | Self::MissingTable { transaction_is_lost, .. }
             | Self::UnsafeTable { transaction_is_lost, .. }
             | Self::Denied { transaction_is_lost, .. } => Some(transaction_is_lost),
@@ -125,6 +131,26 @@ impl Error {
             source: Box::new(source),
             position: None,
             transaction_is_lost: false,
+        }
+    }
+
+    /// The error of the database or of a hook, if this is one.
+    pub(crate) fn refusal(&self) -> Option<&DbErr> {
+        match self {
+            Self::Insert { source, .. } | Self::Statement { source, .. } | Self::Db(source) => {
+                Some(source)
+            }
+            _ => None,
+        }
+    }
+
+    /// For the failure of a commit that may have been carried out.
+    pub(crate) fn in_doubt(self) -> Self {
+        match self {
+            Self::Insert { table, source, .. } | Self::Statement { table, source, .. } => {
+                Self::InDoubt { table, source, transaction_is_lost: false }
+            }
+            other => other,
         }
     }
 
@@ -192,50 +218,4 @@ pub(super) fn explain(source: &DbErr) -> String {
     let cut = without(" at line ").or_else(|| without(" at row ")).filter(|_| is_refusal(source));
     let message = cut.map_or(&*whole, |(message, _)| message);
     format!("{message}{}", if is_foreign_key_violation(source) { hint } else { "" })
-}
-
-/// Each engine names the violated key in a way of its own.
-fn is_duplicate_primary_key(error: &DbErr, table: &str, column: &str) -> bool {
-    refusal(error).filter(|error| error.is_unique_violation()).is_some_and(|error| {
-        error.constraint().is_some_and(|name| name.ends_with("_pkey") || name.starts_with("pk"))
-            || error.message().ends_with("PRIMARY'")
-            || error.message().ends_with(&format!(": {table}.{column}"))
-    })
-}
-
-/// SQLite reports a deferred or restricted foreign key under codes that `sql_err` does not know.
-pub(crate) fn is_foreign_key_violation(error: &DbErr) -> bool {
-    matches!(error.sql_err(), Some(SqlErr::ForeignKeyConstraintViolation(_)))
-        || refusal(error).is_some_and(|error| error.message().starts_with("FOREIGN KEY"))
-}
-
-/// Whether the error is an answer of the database.
-pub(crate) fn is_refusal(error: &DbErr) -> bool {
-    refusal(error).is_some()
-}
-
-/// Whether the error is MySQL's deadlock or its snapshot conflict.
-pub(crate) fn ends_transaction(error: &DbErr) -> bool {
-    matches!(mysql_number(error), Some(1020 | 1213))
-}
-
-// Without the driver, no error has a number.
-#[allow(unused_variables)]
-pub(crate) fn mysql_number(error: &DbErr) -> Option<u16> {
-    #[cfg(feature = "sqlx-mysql")]
-    if let Some(error) =
-        refusal(error)?.try_downcast_ref::<sea_orm::sqlx::mysql::MySqlDatabaseError>()
-    {
-        return Some(error.number());
-    }
-    None
-}
-
-fn refusal(error: &DbErr) -> Option<&(dyn DatabaseError + 'static)> {
-    match error {
-        DbErr::Exec(RuntimeErr::SqlxError(error)) | DbErr::Query(RuntimeErr::SqlxError(error)) => {
-            error.as_database_error()
-        }
-        _ => None,
-    }
 }

@@ -3,6 +3,7 @@
 mod db_err;
 mod fault;
 mod graph;
+mod refusal;
 
 use std::time::Duration;
 
@@ -11,7 +12,10 @@ use sea_orm::{DbBackend, DbErr, SqlErr};
 use self::graph::At;
 pub(crate) use self::{
     fault::Fault,
-    graph::{ends_transaction, is_foreign_key_violation, is_refusal, mysql_number},
+    refusal::{
+        ends_transaction, is_duplicate, is_foreign_key_violation, is_refusal, mysql_number,
+        sql_state,
+    },
 };
 
 /// An error of this crate. Its message names the cause and the fix; [`kind`](Self::kind) tells a
@@ -152,14 +156,15 @@ pub enum Error {
         name: String,
     },
 
-    /// Fewer ids are left than were asked for. Those that are left can still be drawn.
+    /// Fewer ids are left than were asked for, though those that are left can still be drawn. Or a row's
+    /// version cannot be raised any further.
     #[error(
-        "the counter {name:?} is exhausted: too few ids are left up to {max}; widen the key type \
-         or the counter's column, or raise `max` or the sequence's limit"
+        "the counter {name:?} is exhausted: too few numbers are left up to {max}; widen the key \
+         type, the version or the counter's column, or raise `max` or the sequence's limit"
     )]
     #[non_exhaustive]
     Exhausted {
-        /// The counter.
+        /// The counter; for a version, its table and column.
         name: String,
         /// The highest id that it may issue.
         max: i64,
@@ -304,6 +309,22 @@ pub enum Error {
         position: Option<usize>,
     },
 
+    /// The connection was lost while the graph's own commit was under way. The graph is stored whole or not
+    /// at all, and only a look at the database can tell which.
+    #[error(
+        "the connection was lost during the commit of {table:?}, so the rows may be stored; look \
+         before you save them again ({source})"
+    )]
+    #[non_exhaustive]
+    InDoubt {
+        /// The tables that the graph has written, with commas.
+        table: String,
+        /// The driver's error.
+        source: Box<DbErr>,
+        /// See [`Error::transaction_is_lost`].
+        transaction_is_lost: bool,
+    },
+
     /// Any other error of the database.
     #[error(transparent)]
     Db(Box<DbErr>),
@@ -326,9 +347,9 @@ pub enum Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// Try again later: a timeout, a lost connection, a deadlock.
+    /// Nothing is stored, so try again later: a timeout, a lost connection, a deadlock.
     Unavailable,
-    /// The counter has no ids left. Someone must widen the key.
+    /// A counter has no ids left, or a version is at the top of its type. Someone must widen the column.
     Exhausted,
     /// The set-up is wrong: the `KeyTable`, its options, the key table or the grants.
     Misconfigured,
@@ -338,6 +359,8 @@ pub enum ErrorKind {
     Database,
     /// Someone else has changed a row since it was loaded. Load it again, or let the user decide.
     Conflict,
+    /// A graph may be stored, or may not: the answer to its commit was lost. Do not simply try again.
+    InDoubt,
 }
 
 impl Error {
@@ -347,6 +370,7 @@ impl Error {
             Self::Timeout { .. } => ErrorKind::Unavailable,
             Self::Exhausted { .. } => ErrorKind::Exhausted,
             Self::Stale { .. } => ErrorKind::Conflict,
+            Self::InDoubt { .. } => ErrorKind::InDoubt,
             Self::NotInstalled
             | Self::AlreadyInstalled
             | Self::UnsupportedConnection { .. }
@@ -374,14 +398,12 @@ impl Error {
         }
     }
 
-    /// The violated constraint, if that is what the database reported: [`DbErr::sql_err`].
+    /// The violated constraint, if that is what the database reported. This is [`DbErr::sql_err`], but it
+    /// also knows the codes that PostgreSQL 18 and SQLite give to a foreign key with `RESTRICT`.
     pub fn sql_err(&self) -> Option<SqlErr> {
-        match self {
-            Self::Insert { source, .. } | Self::Statement { source, .. } | Self::Db(source) => {
-                source.sql_err()
-            }
-            _ => None,
-        }
+        let source = self.refusal()?;
+        let restricted = || SqlErr::ForeignKeyConstraintViolation(refusal::message(source));
+        source.sql_err().or_else(|| is_foreign_key_violation(source).then(restricted))
     }
 
     pub(crate) fn missing_table(table: String) -> Self {

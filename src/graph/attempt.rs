@@ -1,20 +1,24 @@
 //! One attempt to write a graph: the phases in their order.
 
-use sea_orm::{ConnectionTrait, DbErr, TransactionSession};
+use sea_orm::DbErr;
 
 use super::{
     Saved,
     caution::Caution,
     changes::{self, Change},
     dialect::Knots,
-    execute::{self, Failure, Session, StoredRows, Transaction, Wanted, hooks},
+    execute::{self, Failure, StoredRows, Wanted, hooks},
     model::{Operation, StoredTable, Tables},
     plan::{Order, Plan, check_keys},
     read::{Database, links},
     resolve,
     stage::Stage,
 };
-use crate::{Error, support::BoxFuture};
+use crate::{
+    Error,
+    connection::{Session, Transaction},
+    support::BoxFuture,
+};
 
 /// What a save did, and what else was [`Wanted`] of it.
 pub(super) struct Outcome {
@@ -32,11 +36,11 @@ pub(super) enum Job<'a> {
 
 /// Does `job`, and ends `transaction`. `None` if it has failed in a way that has raised `caution`, so that
 /// another attempt may succeed.
-pub(super) async fn attempt<S: ConnectionTrait + TransactionSession>(
+pub(super) async fn attempt(
     stage: &Stage,
     job: Job<'_>,
     caution: &mut Caution,
-    transaction: Transaction<S>,
+    transaction: Transaction<'_>,
 ) -> Result<Option<Outcome>, Error> {
     let tried = *caution;
     let written = {
@@ -45,6 +49,11 @@ pub(super) async fn attempt<S: ConnectionTrait + TransactionSession>(
         let writing: BoxFuture<'_, _> = Box::pin(write(stage, job, caution, &sessions));
         writing.await
     };
+    if let Err(error) = &written
+        && matches!(job, Job::Save(_))
+    {
+        caution.learn_of_snapshot(error);
+    }
     match transaction.end(written, |error| failure(stage, error)).await {
         Err(error) if *caution != tried && !error.transaction_is_lost() => Ok(None),
         result => result.map(Some),
@@ -116,7 +125,8 @@ async fn write(
 }
 
 /// Locks the rows that `plan` would update out of the order of locks. For one, two saves that each point
-/// a row at a parent, and then update that, would wait for each other.
+/// a row at a parent, and then update that, would wait for each other: pointing at a row takes a lock on
+/// it, which blocks any update on MySQL, and that of a unique column on PostgreSQL.
 async fn lock_late_updates(
     tables: &mut Tables<'_>,
     plan: &Plan,
@@ -126,8 +136,7 @@ async fn lock_late_updates(
     let late = match order {
         _ if !database.has_other_writers() => return Ok(()),
         Order::OfArrival => Vec::from_iter(tables.indices()),
-        Order::Batched if database.engine.locks_targets => plan.updated_late(tables),
-        Order::Batched => return Ok(()),
+        Order::Batched => plan.updated_late(tables),
     };
     resolve::lock_updates(tables, &late, database).await
 }

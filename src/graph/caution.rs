@@ -1,15 +1,16 @@
 //! What a save learns from a failed attempt, if another can do better.
 //!
-//! Three failures are of a graph's own making: SeaORM's calls, one after another, would not have had them.
+//! Some failures are of a graph's own making: SeaORM's calls, one after another, would not have had them.
 //! To rule them out beforehand would cost every save, so the attempt is rolled back and made again.
-
-use sea_orm::SqlErr;
 
 use super::{
     model::{Operation, Requests, Tables},
     plan::{Group, Order, Plan, Step},
 };
-use crate::{Error, error::is_foreign_key_violation};
+use crate::{
+    Error,
+    error::{self, is_foreign_key_violation, mysql_number},
+};
 
 /// How often a link may collide although the attempt before has found no more of them stored. Another
 /// writer may have removed the link again; or else the violation is not of the link at all.
@@ -26,12 +27,19 @@ pub(super) struct Caution {
     collisions: usize,
     /// How many of those links were new the last time.
     new_links: usize,
+    /// Whether MariaDB has refused to lock a row that has changed since the transaction's snapshot.
+    pub has_outlived_a_snapshot: bool,
 }
 
 impl Caution {
     /// Whether another writer has overtaken a read of an earlier attempt.
     pub fn is_overtaken(&self) -> bool {
         self.collisions > 0 || self.has_missed_a_child
+    }
+
+    /// Changes if an attempt under `READ COMMITTED` would not have had `error`.
+    pub fn learn_of_snapshot(&mut self, error: &Error) {
+        self.has_outlived_a_snapshot |= error.refusal().and_then(mysql_number) == Some(1020);
     }
 
     /// Changes if `error`, which came from this step of the plan, is worth another attempt.
@@ -98,5 +106,5 @@ fn is_out_of_turn(
 }
 
 fn is_duplicate(error: &Error) -> bool {
-    matches!(error.sql_err(), Some(SqlErr::UniqueConstraintViolation(_)))
+    error.refusal().is_some_and(error::is_duplicate)
 }

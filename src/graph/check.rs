@@ -1,31 +1,28 @@
 //! The dry run: finding the first model that the database refuses, by halving.
 
-use sea_orm::{ConnectionTrait, TransactionSession, TransactionTrait};
+use sea_orm::{ConnectionTrait, TransactionTrait};
 
 use super::{
     attempt::{Job, attempt, failure},
     caution::Caution,
-    execute::Transaction,
     model::{Operation, RowId, Tables},
     plan::Prefixes,
     read::{Database, read_stored_values},
     resolve, save,
     stage::Stage,
 };
-use crate::{Error, ErrorKind, support::BoxFuture};
+use crate::{Error, ErrorKind, connection::Transaction, support::BoxFuture};
 
-/// A transaction that can have savepoints.
-trait Nestable: ConnectionTrait + TransactionSession + TransactionTrait<Transaction = Self> {}
-
-impl<S: ConnectionTrait + TransactionSession + TransactionTrait<Transaction = S>> Nestable for S {}
-
-pub(super) async fn check<T: TransactionTrait>(stage: &Stage, db: &T) -> Result<(), Error> {
-    let Some(transaction) = save::begin(stage, db).await? else { return Ok(()) };
+pub(super) async fn check<T: ConnectionTrait + TransactionTrait>(
+    stage: &Stage,
+    db: &T,
+) -> Result<(), Error> {
+    let Some(transaction) = save::begin(stage, true, db).await? else { return Ok(()) };
     let result = search(stage, &transaction).await;
     transaction.abandon(result, |error| failure(stage, error)).await
 }
 
-async fn search<S: Nestable>(stage: &Stage, transaction: &Transaction<S>) -> Result<(), Error> {
+async fn search(stage: &Stage, transaction: &Transaction<'_>) -> Result<(), Error> {
     let (mut tables, session) = (stage.tables.borrowed(), transaction.session());
     let mut database = Database::new(session.connection());
     let resolving: BoxFuture<'_, _> =
@@ -62,10 +59,10 @@ async fn search<S: Nestable>(stage: &Stage, transaction: &Transaction<S>) -> Res
 }
 
 /// Writes `tables` under a savepoint, which is kept unless that fails.
-async fn try_rows<S: Nestable>(
+async fn try_rows(
     stage: &Stage,
     tables: &Tables<'_>,
-    outer: &Transaction<S>,
+    outer: &Transaction<'_>,
 ) -> Result<(), Error> {
     let mut caution = Caution::default();
     loop {

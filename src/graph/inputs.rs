@@ -8,7 +8,7 @@ use sea_orm::{
 };
 
 use super::{
-    execute::{Wanted, note_loss},
+    execute::Wanted,
     model::{EntityType, IdSource, RowId, value_tuple},
     reassemble::reassemble,
     save,
@@ -18,7 +18,7 @@ use super::{
         field::{Convertible, NestedQueue},
     },
 };
-use crate::{Error, Id, KeyedEntity};
+use crate::{Error, Id, KeyedEntity, connection::in_turn};
 
 type NestedModelOf<M> = <<M as ActiveModelTrait>::Entity as EntityTrait>::ActiveModelEx;
 
@@ -98,16 +98,12 @@ pub trait SaveGraph: ActiveModelTrait + Send + 'static + sealed::Sealed<sealed::
     /// Those of [`merge`](crate::Graph::merge) and of [`save`](crate::Graph::save).
     fn save_graph<T>(self, db: &T) -> impl Future<Output = Result<Self, Error>> + Send
     where
-        T: ConnectionTrait + TransactionTrait<Transaction: Send>,
+        T: ConnectionTrait + TransactionTrait,
     {
         async move {
             let mut stage = Stage::default();
-            let (_, outline) =
-                match stage.take_in(Self::roots(vec![self]), Call::SaveGraph, db).await {
-                    Ok(taken) => taken,
-                    Err(error) => return Err(note_loss(error, db).await),
-                };
-            let stored = save::save(&stage, Wanted::Models, db).await?.stored;
+            let (_, outline) = stage.take_in(Self::roots(vec![self]), Call::SaveGraph, db).await?;
+            let stored = in_turn(db, save::save(&stage, Wanted::Models, db)).await?.stored;
             let model = reassemble(&stage.tables, &outline, &stored).and_then(Self::from_nested);
             Ok(model.expect("a model is put together from the types that it was taken apart into"))
         }

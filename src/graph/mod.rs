@@ -35,12 +35,15 @@ pub use self::{
     stage::FlatModel,
 };
 use self::{
-    execute::{Wanted, note_loss},
+    execute::Wanted,
     inputs::id_of,
     model::{ColumnIdx, Declaration, Operation, RowId, TableIdx},
     stage::{Call, NaturalKey, Stage},
 };
-use crate::{Error, Id, connection};
+use crate::{
+    Error, Id,
+    connection::{self, Session, in_turn},
+};
 
 /// Changes to rows of any number of tables, which are written together: in an order that their
 /// foreign keys allow, in a few statements, all or nothing.
@@ -82,7 +85,7 @@ impl Graph {
     {
         match model.add_to(&mut self.stage, db).await {
             Ok(id) => Ok(id),
-            Err(error) => Err(note_loss(error, db).await),
+            Err(error) => Err(Session::on(db).note_loss(error).await),
         }
     }
 
@@ -167,8 +170,8 @@ impl Graph {
     /// From now on, an update whose `Set` columns all equal the stored row is no update: it writes nothing, runs
     /// no hook and raises no version. [`Saved::unchanged`] counts such rows.
     ///
-    /// Values are compared by Rust's `==`, before any hook runs; on SQLite, which stores it, a time's offset
-    /// counts too. A row that [`upsert_by`](Self::upsert_by) has
+    /// Values are compared by Rust's `==`, before any hook runs; a decimal's scale and a time's
+    /// offset count too where the database stores them. A row that [`upsert_by`](Self::upsert_by) has
     /// found is compared as of the merge; any other is read by the save, under a lock. The version and the
     /// fixed columns of a skipped row are still compared.
     pub fn skip_unchanged(&mut self) {
@@ -235,7 +238,10 @@ impl Graph {
     /// # Errors
     ///
     /// Those of `save`, and [`Error::Inexpressible`] if the graph holds an edit.
-    pub async fn insert<T: TransactionTrait>(&self, db: &T) -> Result<Inserted, Error> {
+    pub async fn insert<T: ConnectionTrait + TransactionTrait>(
+        &self,
+        db: &T,
+    ) -> Result<Inserted, Error> {
         save::refuse_edits(&self.stage)?;
         Ok(Inserted::new(self.save(db).await?))
     }
@@ -243,17 +249,16 @@ impl Graph {
     /// Writes everything in one transaction; inside the caller's transaction, under a savepoint.
     ///
     /// After an error nothing is stored, and the graph can be saved again with the same ids. The
-    /// caller's transaction is still usable, unless [`Error::transaction_is_lost`] says otherwise. If
-    /// the connection is lost during the commit, the graph may be stored whole; a second attempt then
-    /// fails on the primary key of a new row.
+    /// caller's transaction is still usable, unless [`Error::transaction_is_lost`] says otherwise. Only
+    /// after [`Error::InDoubt`], when the answer to the commit is lost, may the graph be stored whole.
+    ///
+    /// Saves that share a transaction take turns.
     ///
     /// # Dropping the future
     ///
-    /// The graph is rolled back, unless its commit was already sent. SeaORM cannot safely drop a
-    /// `SAVEPOINT` in mid-flight, nor a `BEGIN` or `PREPARE` on MySQL, so then the drop waits for that
-    /// round trip, while the runtime's other tasks go on. With a server this takes a multi-threaded
-    /// runtime. On a current-thread runtime, roll your own transaction back after you drop a save
-    /// inside it. `docs/cancellation.md` has the details.
+    /// The graph is rolled back, unless its commit was already sent. In your own transaction, the drop
+    /// waits for the round trip that is under way. Where it cannot, as on a current-thread runtime, roll
+    /// your transaction back. `docs/cancellation.md` has the details.
     ///
     /// # Errors
     ///
@@ -261,18 +266,21 @@ impl Graph {
     /// be stored. [`Error::MissingRow`] for an update of a row that is gone. [`Error::Insert`] and
     /// [`Error::Statement`] for what the database or a hook refuses, and [`Error::RowsLost`] for what
     /// it silently skips.
-    pub async fn save<T: TransactionTrait>(&self, db: &T) -> Result<Saved, Error> {
-        Ok(save::save(&self.stage, Wanted::ForHooks, db).await?.saved)
+    pub async fn save<T: ConnectionTrait + TransactionTrait>(
+        &self,
+        db: &T,
+    ) -> Result<Saved, Error> {
+        Ok(in_turn(db, save::save(&self.stage, Wanted::ForHooks, db)).await?.saved)
     }
 
     /// Like [`save`](Self::save), and gives the inserted and updated rows as they are stored.
     ///
     /// On PostgreSQL and SQLite they come by RETURNING. On MySQL they take one more statement per table.
-    pub async fn save_with_returning<T: TransactionTrait>(
+    pub async fn save_with_returning<T: ConnectionTrait + TransactionTrait>(
         &self,
         db: &T,
     ) -> Result<Returned, Error> {
-        let outcome = save::save(&self.stage, Wanted::All, db).await?;
+        let outcome = in_turn(db, save::save(&self.stage, Wanted::All, db)).await?;
         Ok(Returned::new(outcome.saved, outcome.stored))
     }
 
@@ -282,8 +290,11 @@ impl Graph {
     ///
     /// The old values are read under the lock of the write, so two saves never report the same one. That
     /// takes a statement for each table with updates or deletes.
-    pub async fn save_with_changes<T: TransactionTrait>(&self, db: &T) -> Result<Changes, Error> {
-        let outcome = save::save(&self.stage, Wanted::Changes, db).await?;
+    pub async fn save_with_changes<T: ConnectionTrait + TransactionTrait>(
+        &self,
+        db: &T,
+    ) -> Result<Changes, Error> {
+        let outcome = in_turn(db, save::save(&self.stage, Wanted::Changes, db)).await?;
         Ok(Changes::new(outcome.saved, outcome.changes))
     }
 
@@ -295,8 +306,8 @@ impl Graph {
     /// several times, and what they do outside the transaction is not undone.
     ///
     /// SQLite checks a deferred foreign key only at a commit, so this does not find one that dangles.
-    pub async fn check<T: TransactionTrait>(&self, db: &T) -> Result<(), Error> {
-        check::check(&self.stage, db).await
+    pub async fn check<T: ConnectionTrait + TransactionTrait>(&self, db: &T) -> Result<(), Error> {
+        in_turn(db, check::check(&self.stage, db)).await
     }
 
     /// Like [`insert`](Self::insert), but on PostgreSQL a small graph goes as one statement, with no
@@ -321,10 +332,7 @@ impl Graph {
         call: Call,
         db: &C,
     ) -> Result<Vec<Id<M::Entity>>, Error> {
-        let (roots, _) = match self.stage.take_in(M::roots(models), call, db).await {
-            Ok(taken) => taken,
-            Err(error) => return Err(note_loss(error, db).await),
-        };
+        let (roots, _) = self.stage.take_in(M::roots(models), call, db).await?;
         Ok(roots.into_iter().map(|root| id_of::<M::Entity>(&self.stage, root)).collect())
     }
 

@@ -1,13 +1,13 @@
 //! A save: its transaction, and its attempts.
 
-use sea_orm::{DatabaseConnection, TransactionTrait};
+use sea_orm::{ConnectionTrait, DatabaseConnection, DbErr, TransactionTrait};
 
 use super::{
     Saved,
     attempt::{Job, Outcome, attempt, failure},
     caution::Caution,
-    connection::Connection,
-    execute::{self, Transaction, Wanted},
+    connection::{Connection, Purpose, Transaction},
+    execute::{self, Wanted},
     plan::check_keys,
     read::Database,
     resolve::set_versions,
@@ -16,13 +16,13 @@ use super::{
 use crate::{Error, error::Fault};
 
 /// Writes all that is staged in one transaction.
-pub(super) async fn save<T: TransactionTrait>(
+pub(super) async fn save<T: ConnectionTrait + TransactionTrait>(
     stage: &Stage,
     wanted: Wanted,
     db: &T,
 ) -> Result<Outcome, Error> {
     let mut caution = Caution::default();
-    while let Some(transaction) = begin(stage, db).await? {
+    while let Some(transaction) = begin(stage, caution.has_outlived_a_snapshot, db).await? {
         if let Some(outcome) = attempt(stage, Job::Save(wanted), &mut caution, transaction).await? {
             return Ok(outcome);
         }
@@ -45,7 +45,9 @@ pub(super) async fn insert_at_once(stage: &Stage, db: &DatabaseConnection) -> Re
         match database.db.0.run(statement).await {
             Ok(_) => return Ok(Saved { inserted: stage.len(), statements, ..Saved::NOTHING }),
             Err(error) if Fault::of(&error) == Fault::Connection => {
-                return Err(failure(stage, error));
+                let is_unsent = matches!(error, DbErr::ConnectionAcquire(_) | DbErr::Conn(_));
+                let error = failure(stage, error);
+                return Err(if is_unsent { error } else { error.in_doubt() });
             }
             // Nothing is stored. Table by table it may yet succeed, or else name the culprit.
             Err(_) => {}
@@ -65,17 +67,19 @@ pub(super) fn refuse_edits(stage: &Stage) -> Result<(), Error> {
 }
 
 /// The transaction for what is staged; `None` if that is nothing.
-pub(super) async fn begin<T: TransactionTrait>(
+pub(super) async fn begin<'a, T: ConnectionTrait + TransactionTrait>(
     stage: &Stage,
-    db: &T,
-) -> Result<Option<Transaction<T::Transaction>>, Error> {
+    reads_latest: bool,
+    db: &'a T,
+) -> Result<Option<Transaction<'a>>, Error> {
     validate(stage)?;
     if stage.is_empty() {
         return Ok(None);
     }
-    let may_read =
+    let reads_first =
         stage.requests.needs_reads() || stage.first_edit().is_some() || stage.names_guarded_rows();
-    Transaction::begin(db, stage.driver, may_read, |error| failure(stage, error)).await.map(Some)
+    let purpose = Purpose { reads_first, reads_latest, is_mock: stage.is_for_a_mock };
+    Transaction::begin(db, purpose, |error| failure(stage, error)).await.map(Some)
 }
 
 /// Refuses what is wrong before a connection is needed.

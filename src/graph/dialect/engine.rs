@@ -3,7 +3,6 @@
 use sea_orm::sea_query::JoinType;
 
 pub(crate) struct Engine {
-    pub drop_hazards: DropHazards,
     /// In the graph's own transaction.
     pub knots: Knots,
     pub knots_in_callers_transaction: Knots,
@@ -13,27 +12,16 @@ pub(crate) struct Engine {
     /// Whether a statement locks rows in the order in which it joins them to the given rows. Then an update
     /// needs no lock ahead of it, but a plain list of keys has no order.
     pub locks_as_it_joins: bool,
-    /// Whether pointing a row at another takes a lock on that one, which blocks its updates.
-    pub locks_targets: bool,
     /// Whether plain reads see the snapshot of the transaction's first, at the default isolation level.
     pub reads_a_snapshot: bool,
     /// Whether an update may set a column of a time type unasked, by `ON UPDATE CURRENT_TIMESTAMP`.
     pub stamps_updates: bool,
     /// Whether a time is stored with its offset, so that one instant has many stored forms.
     pub stores_offsets: bool,
+    /// Whether a decimal column with no declared scale keeps that of its value, so that 0.5 is not 0.500.
+    pub stores_scales: bool,
     /// The join from the given rows to the table that they are looked up in.
     pub join: JoinType,
-}
-
-/// What a driver makes of a future that is dropped half-way through a round trip.
-#[derive(Clone, Copy)]
-pub(crate) struct DropHazards {
-    /// Whether a dropped `begin` on the pool harms the connection.
-    pub in_begin: bool,
-    /// Whether a dropped statement in the graph's own transaction does.
-    pub in_statement: bool,
-    /// Whether the answer can arrive only while one of the runtime's threads polls the sockets.
-    pub needs_runtime: bool,
 }
 
 /// How an engine stores a knot: a cycle of rows with no nullable foreign key.

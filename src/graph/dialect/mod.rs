@@ -18,9 +18,8 @@ use sea_orm::{
 
 use self::standard::Given;
 pub(crate) use self::{
-    engine::{DropHazards, Engine, Knots},
+    engine::{Engine, Knots},
     lookup::{Lock, Lookup, Output},
-    sqlite::READ_THEN_WRITE,
     standard::{SOUGHT, count, select},
 };
 use super::{
@@ -43,18 +42,6 @@ pub(crate) fn engine(backend: DbBackend) -> &'static Engine {
         DbBackend::Postgres => &postgres::ENGINE,
         DbBackend::MySql => &mysql::ENGINE,
         _ => &sqlite::ENGINE,
-    }
-}
-
-/// After the database has refused a statement with `error`: whether it has also ended the whole
-/// transaction. The driver does not notice that, so later statements would commit one by one.
-/// Then this opens a transaction in its place, which stores nothing, and which the driver can
-/// roll back level by level.
-pub(crate) async fn replace_lost_transaction(error: &DbErr, db: Connection<'_>) -> bool {
-    match db.0.backend() {
-        DbBackend::Postgres => false,
-        DbBackend::MySql => mysql::lost_transaction::replace(error, db).await,
-        _ => sqlite::replace_lost_transaction(db).await,
     }
 }
 

@@ -2,7 +2,6 @@
 
 mod defaults;
 mod given;
-pub(super) mod lost_transaction;
 mod strict_mode;
 
 use std::fmt::Write;
@@ -16,7 +15,7 @@ use sea_orm::{
 
 use self::strict_mode::StrictMode;
 use super::{
-    Dialect, DropHazards, Engine, Insert, Knots, Lock, Update,
+    Dialect, Engine, Insert, Knots, Lock, Update,
     standard::{self, Given, qualified},
     unbindable,
 };
@@ -33,18 +32,15 @@ use crate::{
 const KNOTS: Knots = Knots::Refused("MySQL cannot store; make one of its links nullable");
 
 pub(super) static ENGINE: Engine = Engine {
-    // A dropped `BEGIN` leaves a transaction open on a pooled connection, and a dropped `PREPARE`
-    // leaves its reply unread.
-    drop_hazards: DropHazards { in_begin: true, in_statement: true, needs_runtime: true },
     knots: KNOTS,
     knots_in_callers_transaction: KNOTS,
     returns_updated_rows: false,
     locks_rows: true,
     locks_as_it_joins: true,
-    locks_targets: true,
     reads_a_snapshot: true,
     stamps_updates: true,
     stores_offsets: false,
+    stores_scales: false,
     join: JoinType::StraightJoin,
 };
 

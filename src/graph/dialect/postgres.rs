@@ -13,7 +13,7 @@ use sea_orm::{
     },
 };
 
-use super::{Dialect, DropHazards, Engine, Insert, Knots, Lock, as_sql, standard, unbindable};
+use super::{Dialect, Engine, Insert, Knots, Lock, as_sql, standard, unbindable};
 use crate::graph::{
     batch::{Cells, Defaults, Limits, MOST_BYTES},
     connection::{Connection, Sql},
@@ -21,17 +21,16 @@ use crate::graph::{
 };
 
 pub(super) static ENGINE: Engine = Engine {
-    drop_hazards: DropHazards { in_begin: false, in_statement: false, needs_runtime: true },
     // It checks foreign keys when a statement ends.
     knots: Knots::InOneStatement,
     knots_in_callers_transaction: Knots::InOneStatement,
     returns_updated_rows: true,
     locks_rows: true,
     locks_as_it_joins: false,
-    locks_targets: false,
     reads_a_snapshot: false,
     stamps_updates: false,
     stores_offsets: false,
+    stores_scales: true,
     join: JoinType::InnerJoin,
 };
 

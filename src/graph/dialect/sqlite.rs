@@ -1,11 +1,11 @@
 //! SQLite.
 
 use sea_orm::{
-    DbBackend, DbErr, SqliteTransactionMode, Statement, TransactionOptions, Value,
+    DbBackend, DbErr, Statement, Value,
     sea_query::{Expr, JoinType},
 };
 
-use super::{Dialect, DropHazards, Engine, Insert, Knots, standard, unbindable};
+use super::{Dialect, Engine, Insert, Knots, standard, unbindable};
 use crate::graph::{
     batch::{Defaults, Limits, MOST_BYTES},
     connection::{Connection, Sql},
@@ -13,9 +13,6 @@ use crate::graph::{
 };
 
 pub(super) static ENGINE: Engine = Engine {
-    // The driver answers from a thread of its own. It closes a connection whose checkout is dropped,
-    // and an in-memory database goes with its last connection.
-    drop_hazards: DropHazards { in_begin: true, in_statement: false, needs_runtime: false },
     knots: Knots::After("PRAGMA defer_foreign_keys = ON"),
     // The pragma outlives a savepoint, and switching it off forgets the violations.
     knots_in_callers_transaction: Knots::Refused(
@@ -26,18 +23,11 @@ pub(super) static ENGINE: Engine = Engine {
     // It has one writer at a time.
     locks_rows: false,
     locks_as_it_joins: false,
-    locks_targets: false,
     reads_a_snapshot: false,
     stamps_updates: false,
     stores_offsets: true,
+    stores_scales: false,
     join: JoinType::InnerJoin,
-};
-
-/// How to begin a transaction that reads before it writes, on any engine: see [`Sqlite::writes_first`].
-pub(crate) const READ_THEN_WRITE: TransactionOptions = TransactionOptions {
-    isolation_level: None,
-    access_mode: None,
-    sqlite_transaction_mode: Some(SqliteTransactionMode::Immediate),
 };
 
 pub(super) struct Sqlite {
@@ -113,25 +103,6 @@ impl Dialect for Sqlite {
     fn insert(&self, insert: Insert<'_>) -> Sql {
         standard::insert_by_repeating(insert, DbBackend::Sqlite, self.takes_text)
     }
-}
-
-/// `RAISE(ROLLBACK)`, `ON CONFLICT ROLLBACK` and a full disk end the transaction. SQLite has no
-/// read-only one to put in its place, so this one gets a dangling row, which fails its commit.
-pub(super) async fn replace_lost_transaction(db: Connection<'_>) -> bool {
-    const DOOM: &str = "
-        CREATE TEMP TABLE IF NOT EXISTS key_table_lost (id PRIMARY KEY, parent
-            REFERENCES key_table_lost DEFERRABLE INITIALLY DEFERRED);
-        INSERT OR REPLACE INTO temp.key_table_lost VALUES (1, 2);";
-    // BEGIN is refused while a transaction is open.
-    let is_lost = db.0.run_unprepared("BEGIN").await.is_ok();
-    if is_lost {
-        // The row is outside the savepoints, so that it outlasts their rollback. They are needed
-        // even if it cannot be written, as on a full disk.
-        for sql in [DOOM, &standard::savepoints_of_the_driver()] {
-            db.0.run_unprepared(sql).await.ok();
-        }
-    }
-    is_lost
 }
 
 /// The query for the defaults of all the tables, which it numbers.

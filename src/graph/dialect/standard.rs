@@ -222,8 +222,3 @@ fn returning(table: &Table, name: impl Fn(ColumnIdx) -> Expr) -> ReturningClause
     let columns = table.schema.columns.indices();
     Query::returning().exprs(columns.map(|column| table.models.select_as(column, name(column))))
 }
-
-/// The savepoints that sqlx may believe in. It does not tell how deep it is, so these are plenty.
-pub(super) fn savepoints_of_the_driver() -> String {
-    (1..=64).map(|depth| format!("SAVEPOINT _sqlx_savepoint_{depth};")).collect()
-}

@@ -1,12 +1,10 @@
 //! Executing: sending a plan's commands inside a transaction, with the hooks around them.
 
 mod at_once;
-mod cancel;
 mod delete;
 pub(super) mod hooks;
 mod insert;
 mod stored;
-mod transaction;
 mod update;
 
 use sea_orm::DbErr;
@@ -14,7 +12,6 @@ use sea_orm::DbErr;
 pub(super) use self::{
     at_once::whole_graph,
     stored::{StoredRows, Wanted},
-    transaction::{Session, Transaction, note_loss},
 };
 use super::{
     Saved,

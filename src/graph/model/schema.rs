@@ -161,10 +161,30 @@ impl Column {
         self.column_type == ColumnType::TimestampWithTimeZone
     }
 
-    /// Whether two values of the column are equal, and times have the same offset too. `==` looks
-    /// only at the instant, and without SeaORM's features for times only `Debug` shows the rest.
+    /// Whether it holds decimals, and the entity does not say to how many places.
+    pub fn has_free_scale(&self) -> bool {
+        let element = match &self.column_type {
+            ColumnType::Array(element) => &**element,
+            other => other,
+        };
+        matches!(element, ColumnType::Decimal(None) | ColumnType::Custom(_))
+    }
+
+    pub fn is_float(&self) -> bool {
+        matches!(self.column_type, ColumnType::Float | ColumnType::Double)
+    }
+
+    /// Whether two values of the column are equal, and have the same form too. `==` overlooks the offset
+    /// of a time, the scale of a decimal and the sign of a zero. Without SeaORM's features for those
+    /// types, only `Debug` shows them.
     pub fn is_same(&self, a: &Option<Value>, b: &Option<Value>) -> bool {
-        a == b && (!self.has_offset() || format!("{a:?}") == format!("{b:?}"))
+        let has_forms = self.has_offset()
+            || self.is_float()
+            || matches!(
+                self.column_type,
+                ColumnType::Decimal(_) | ColumnType::Array(_) | ColumnType::Custom(_)
+            );
+        a == b && (!has_forms || format!("{a:?}") == format!("{b:?}"))
     }
 
     pub fn is_integer(&self) -> bool {

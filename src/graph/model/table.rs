@@ -58,6 +58,8 @@ pub(crate) struct Row {
     pub found: Option<Found>,
     /// Whether it still has the values that it was found with.
     pub is_as_found: bool,
+    /// Whether one of those has another form by now: see [`Column::is_same`](super::Column::is_same).
+    pub has_another_form: bool,
     /// Whether its place in a nested model gives a fixed column another value than the model itself has.
     pub is_misplaced: bool,
 }
@@ -91,6 +93,7 @@ impl Row {
             position,
             found: None,
             is_as_found: false,
+            has_another_form: false,
             is_misplaced: false,
         }
     }
@@ -281,7 +284,9 @@ impl Table {
     /// Sets a column to a value that was taken from another row.
     pub fn set(&mut self, row: RowIdx, column: ColumnIdx, value: Value) -> Result<(), Error> {
         if self.rows[row].is_as_found {
-            self.rows[row].is_as_found = self.get(row, column).as_ref() == Some(&value);
+            let (found, given) = (self.get(row, column), Some(value.clone()));
+            self.rows[row].is_as_found = found == given;
+            self.rows[row].has_another_form |= !self.schema.columns[column].is_same(&found, &given);
         }
         if self.models.set(row, column, value) {
             return Ok(());

@@ -37,7 +37,7 @@ pub(crate) async fn resolve(
 ) -> Result<(), Error> {
     let mut compared = Vec::new();
     if requests.skips_unchanged {
-        unchanged::skip_as_found(tables, database.engine);
+        unchanged::skip_as_found(tables);
         compared = unchanged::undecided(tables);
     }
     let mut comparison = Comparison::new(tables, requests)?;

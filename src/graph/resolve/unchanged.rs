@@ -8,10 +8,8 @@ use crate::graph::{
 };
 
 /// Skips the rows that a natural key has found with these very values. They need no second read.
-pub(super) fn skip_as_found(tables: &mut Tables<'_>, engine: &Engine) {
-    skip(tables, |table, row| {
-        table.rows[row].is_as_found && !may_differ_in_offset(table, row, engine)
-    });
+pub(super) fn skip_as_found(tables: &mut Tables<'_>) {
+    skip(tables, |table, row| table.rows[row].is_as_found && !table.rows[row].has_another_form);
 }
 
 /// The updates of which only a read can tell. The others were found by a natural key, and differ.
@@ -26,19 +24,15 @@ pub(super) fn skip_as_read(tables: &mut Tables<'_>, engine: &Engine) {
     skip(tables, |table, row| {
         let is_stored = |column| {
             let (given, old) = (table.get(row, column), table.old(row, column));
-            match engine.stores_offsets {
-                true => table.schema.columns[column].is_same(&given, &old),
-                false => given == old,
-            }
+            let column = &table.schema.columns[column];
+            let stores_form = column.is_float()
+                || (engine.stores_offsets && column.has_offset())
+                || (engine.stores_scales && column.has_free_scale());
+            if stores_form { column.is_same(&given, &old) } else { given == old }
         };
         let mut columns = table.changed_columns(row).filter(|&it| Some(it) != table.schema.version);
         table.is_held(row) && columns.all(is_stored)
     });
-}
-
-fn may_differ_in_offset(table: &Table, row: RowIdx, engine: &Engine) -> bool {
-    engine.stores_offsets
-        && table.changed_columns(row).any(|column| table.schema.columns[column].has_offset())
 }
 
 fn skip(tables: &mut Tables<'_>, is_stored: impl Fn(&Table, RowIdx) -> bool) {

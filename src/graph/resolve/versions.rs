@@ -159,8 +159,11 @@ pub(crate) fn set_versions(tables: &mut Tables<'_>) -> Result<(), Error> {
                 _ => continue,
             };
             if !next.is_some_and(|next| tables[at].models.set(row, version, next)) {
-                return Err(tables[at]
-                    .refuse(row, "its version is at the top of its type; widen the column"));
+                let (table, name) = (&tables[at], tables[at].schema.columns[version].name);
+                let top = table.old(row, version).as_ref().and_then(integer).unwrap_or(0);
+                let (name, max) =
+                    (format!("{}.{name}", table.schema.name), top.try_into().unwrap_or(i64::MAX));
+                return Err(Error::Exhausted { name, max });
             }
         }
     }

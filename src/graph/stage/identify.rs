@@ -20,6 +20,7 @@ pub(super) async fn identify<C: ConnectionTrait>(
     natural_keys: &mut NaturalKeys,
     spare_ids: &mut SpareIds,
     db: &C,
+    reader: Connection<'_>,
 ) -> Result<(), Error> {
     let matcher = match draft.call == Call::Merge && !natural_keys.by_entity.is_empty() {
         true => Matcher::new(draft, natural_keys)?,
@@ -29,7 +30,7 @@ pub(super) async fn identify<C: ConnectionTrait>(
     ids::assign(draft, &Vec::from_iter(draft.mentions.indices()), spare_ids, db).await?;
     let mut pending = Pending::fill_in(draft)?;
     if let Some(mut matcher) = matcher {
-        let mut database = Database::new(Connection(db));
+        let mut database = Database::new(reader);
         matcher.start(draft, pending.iter());
         loop {
             let decided = Box::pin(matcher.round(draft, &mut database)).await?;

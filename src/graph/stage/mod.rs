@@ -35,7 +35,7 @@ use self::{
     typed::{ModelsOf, table_of},
 };
 use super::{
-    connection::{Connection, Driver},
+    connection::{Connection, Session, in_turn},
     model::{
         EntityType, IdSource, ModelQueue, Operation, Origin, Requests, Row, RowId, TableIdx, Tables,
     },
@@ -54,8 +54,8 @@ pub struct Stage {
     pub(crate) tables: Tables<'static>,
     pub(crate) requests: Requests,
     pub(crate) natural_keys: NaturalKeys,
-    /// That of the last connection seen.
-    pub(crate) driver: Option<Driver>,
+    /// Whether the last connection seen was a mock. Its transactions do not say so themselves.
+    pub(crate) is_for_a_mock: bool,
     /// The rows to insert or update, by their primary key.
     saved: Indexes,
     deleted: Indexes,
@@ -91,7 +91,7 @@ impl Stage {
         let old = std::mem::take(self);
         self.natural_keys.by_entity = old.natural_keys.by_entity;
         self.requests.skips_unchanged = old.requests.skips_unchanged;
-        (self.tables.declared, self.driver) = (old.tables.declared, old.driver);
+        (self.tables.declared, self.is_for_a_mock) = (old.tables.declared, old.is_for_a_mock);
     }
 
     /// A row that asks for more than an insert, if there is one.
@@ -133,7 +133,7 @@ impl Stage {
         A: FlatModel<Entity: KeyedEntity>,
         C: ConnectionTrait,
     {
-        self.driver = Some(Driver::of(db));
+        self.is_for_a_mock = db.is_mock_connection();
         let (source, column) = (IdSource::of::<A::Entity>(), key_column::<A::Entity>()?);
         let needs_id = model.is_not_set(column);
         if needs_id && source.draws_from_a_sequence() {
@@ -176,24 +176,39 @@ impl Stage {
     /// is dropped, nothing has changed.
     pub(crate) async fn take_in<C: ConnectionTrait>(
         &mut self,
-        Roots { entity, models }: Roots,
+        roots: Roots,
         call: Call,
         db: &C,
     ) -> Result<(Vec<RowId>, Outline), Error> {
-        self.driver = Some(Driver::of(db));
+        let session = Session::on(db);
+        match in_turn(db, self.try_take_in(roots, call, db, session.connection())).await {
+            Err(error) => Err(session.note_loss(error).await),
+            taken => taken,
+        }
+    }
+
+    /// Ids are drawn on `db`, whose type tells whether it is a pool. Rows are looked up on `reader`.
+    async fn try_take_in<C: ConnectionTrait>(
+        &mut self,
+        Roots { entity, models }: Roots,
+        call: Call,
+        db: &C,
+        reader: Connection<'_>,
+    ) -> Result<(Vec<RowId>, Outline), Error> {
+        self.is_for_a_mock = db.is_mock_connection();
         let (table, mut spare_ids) =
             (self.tables.of_entity(entity), std::mem::take(&mut self.spare_ids));
         let mut draft = Draft::new(&mut self.tables, call, self.arrivals, self.positions);
 
         let roots = walk::walk(&mut draft, table, models)?;
-        moved::drop_outdated(&mut draft, Connection(db)).await?;
+        moved::drop_outdated(&mut draft, reader).await?;
         let kept_keys = (call == Call::Copy).then(|| copy::make_copies(&mut draft)).transpose()?;
-        identify::identify(&mut draft, &mut self.natural_keys, &mut spare_ids, db).await?;
+        identify::identify(&mut draft, &mut self.natural_keys, &mut spare_ids, db, reader).await?;
         kept_keys.map_or(Ok(()), |keys| keys.check(&draft))?;
         let mut requests = draft.requests();
         guards::note_guards(&draft, &mut requests);
         if call == Call::Add {
-            inserts_only::refuse_edits(&mut draft, &mut requests, Connection(db)).await?;
+            inserts_only::refuse_edits(&mut draft, &mut requests, reader).await?;
         }
         fold::fold(&mut draft, &mut self.saved)?;
 

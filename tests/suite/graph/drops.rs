@@ -14,14 +14,13 @@ use tokio::{
     task::{JoinSet, LocalSet},
     time::{sleep, timeout},
 };
-use tracing::Instrument;
 
 use super::transactions::{ROLL_BACK_AT_2, connection_is_sound, graph_of, item};
 use crate::{entities::item, harness::*};
 
 run_on!(shared: a_drop_on_the_only_worker, drops_on_every_worker_at_once, a_drop_inside_a_local_set);
 run_on!(servers: drops_behind_a_busy_pool_wait_for_nothing, a_dropped_statement_that_then_fails, a_drop_long_after_the_last_poll);
-run_on!(mysql: a_dropped_statement_that_loses_a_deadlock_is_logged);
+run_on!(mysql: a_dropped_statement_that_loses_a_deadlock_fails_the_commit);
 run_on!(sqlite: a_dropped_statement_that_rolls_back_fails_the_commit);
 
 /// Runs `work` with a pool of its own, on a new runtime with so many workers.
@@ -158,9 +157,9 @@ async fn a_dropped_statement_that_then_fails(t: &Test) -> Result<()> {
     Ok(())
 }
 
-async fn a_dropped_statement_that_loses_a_deadlock_is_logged(t: &Test) -> Result<()> {
+async fn a_dropped_statement_that_loses_a_deadlock_fails_the_commit(t: &Test) -> Result<()> {
     tables!(t: item);
-    let (events, pool) = (Events::record(), t.pool(1).await?);
+    let pool = t.pool(1).await?;
     let (ours, heavier) = (pool.begin().await?, t.db.begin().await?);
     item(1).insert(&ours).await?;
     item::Entity::insert_many((2..200).map(item)).exec(&heavier).await?;
@@ -169,15 +168,15 @@ async fn a_dropped_statement_that_loses_a_deadlock_is_logged(t: &Test) -> Result
         item(1).insert(&heavier).await?;
         heavier.rollback().await
     });
-    let span = tracing::info_span!(target: "sea_orm_key_table", "test", name = t.name);
-    let dropping = async { timeout(Duration::from_millis(400), graph_of(2).insert(&ours)).await };
-    let is_told = match dropping.instrument(span).await {
-        Ok(inserted) => inserted.unwrap_err().transaction_is_lost(),
-        Err(_) => !events.with(&[&t.name, "do not commit"]).is_empty(),
-    };
-    assert!(is_told);
+    let inserted = timeout(Duration::from_millis(400), graph_of(2).insert(&ours)).await;
     winning.await??;
-    ours.rollback().await?;
+    match inserted {
+        // On a busy machine, the deadlock can come before the timeout.
+        Ok(inserted) => {
+            assert!(inserted.unwrap_err().transaction_is_lost() && ours.rollback().await.is_ok())
+        }
+        Err(_) => assert!(ours.commit().await.is_err()),
+    }
     connection_is_sound(t, &pool).await
 }
 

@@ -11,7 +11,7 @@ use crate::{entities::item, harness::*};
 run_on!(shared: an_ordinary_failure_loses_no_transaction);
 run_on!(servers: a_cut_connection_is_a_lost_transaction, a_connection_that_was_cut_before_is_a_lost_transaction);
 run_on!(postgres: a_refused_look_up_is_a_lost_transaction);
-run_on!(mysql: a_deadlock_reaches_the_retry_loop, nothing_is_stored_after_a_deadlock);
+run_on!(mysql: a_deadlock_reaches_the_retry_loop, nothing_is_stored_after_a_deadlock, nothing_is_stored_after_a_counter_loses_a_deadlock);
 run_on!(mariadb: nothing_is_stored_after_a_snapshot_conflict);
 run_on!(sqlite: nothing_is_stored_after_a_trigger_rolls_back, losses_without_foreign_keys_leave_the_connection_sound);
 
@@ -145,6 +145,31 @@ async fn nothing_is_stored_after_a_deadlock(t: &Test) -> Result<()> {
     inner.rollback().await?;
     assert!(graph_of(2).insert(&outer).await.unwrap_err().transaction_is_lost());
     outer.commit().await?;
+    connection_is_sound(t, &pool).await
+}
+
+async fn nothing_is_stored_after_a_counter_loses_a_deadlock(t: &Test) -> Result<()> {
+    tables!(t: item);
+    let (pool, keys) = (t.pool(1).await?, KeyTable::transactional());
+    for is_a_series in [true, false] {
+        let draw = async |db: &DatabaseTransaction| match is_a_series {
+            true => sea_orm_key_table::Series::new("contested").next(db).await,
+            false => keys.generator("contested").next_key(db).await,
+        };
+        let (ours, heavier) = (pool.begin().await?, t.db.begin().await?);
+        item(1).insert(&ours).await?;
+        item::Entity::insert_many((2..200).map(item)).exec(&heavier).await?;
+        draw(&heavier).await?;
+        let (lost, won) = tokio::join!(draw(&ours), async {
+            sleep(Duration::from_millis(300)).await;
+            item(1).insert(&heavier).await?;
+            heavier.rollback().await
+        });
+        won?;
+        assert!(lost.unwrap_err().transaction_is_lost());
+        assert!(item(500).insert(&ours).await.is_err());
+        ours.rollback().await?;
+    }
     connection_is_sound(t, &pool).await
 }
 

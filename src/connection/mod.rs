@@ -1,5 +1,15 @@
-//! The caller's connection or transaction behind a pointer. The phases are then compiled once, and
-//! an entity's hooks can be called without naming its type.
+//! The caller's connection or transaction, and how it is kept sound.
+//!
+//! It stands behind a pointer. So the phases of a save are compiled once, and an entity's hooks can be
+//! called without naming its type.
+
+mod dropping;
+mod guard;
+mod level;
+mod lost;
+mod session;
+mod transaction;
+mod turn;
 
 use sea_orm::{
     ConnectionTrait, DatabaseConnection, DatabaseTransaction, DbBackend, DbErr, ExecResult,
@@ -7,7 +17,12 @@ use sea_orm::{
     sea_query::{DeleteStatement, InsertStatement, SelectStatement, UpdateStatement, WithQuery},
 };
 
-use crate::support::BoxFuture;
+pub(crate) use self::{
+    session::Session,
+    transaction::{Purpose, Transaction},
+    turn::in_turn,
+};
+use crate::support::{BoxFuture, is_pool};
 
 /// A statement. SeaORM's RBAC refuses text, so all but the fast paths stay sea-query's.
 pub(crate) enum Sql {
@@ -19,17 +34,22 @@ pub(crate) enum Sql {
     Text(Statement),
 }
 
-/// What a connection says of itself. A save must know it before it has begun, and a transaction does
-/// not tell that it is a mock's.
-#[derive(Clone, Copy)]
-pub(crate) struct Driver {
-    pub backend: DbBackend,
-    pub is_mock: bool,
+/// What the caller has passed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Caller {
+    Pool,
+    Transaction,
+    /// A wrapper around either.
+    Unknown,
 }
 
-impl Driver {
-    pub fn of(db: &impl ConnectionTrait) -> Self {
-        Self { backend: db.get_database_backend(), is_mock: db.is_mock_connection() }
+impl Caller {
+    fn of<C>() -> Self {
+        match typeid::of::<C>() == typeid::of::<DatabaseTransaction>() {
+            true => Self::Transaction,
+            false if is_pool::<C>() => Self::Pool,
+            false => Self::Unknown,
+        }
     }
 }
 

@@ -1,0 +1,119 @@
+//! One level of a transaction: SeaORM's, or a savepoint of our own.
+//!
+//! When SeaORM's nested `begin` fails or is dropped, it also rolls back the level around it, and the
+//! caller's `commit` then sends nothing and returns Ok. A savepoint in plain SQL has no such effect. But
+//! a `drop` cannot always roll it back, so it is safe only where the commit of half a graph can be made
+//! to fail. That is so on PostgreSQL, and inside a level that is ours already.
+
+use sea_orm::{ConnectionTrait, DbErr, TransactionSession, TransactionTrait};
+
+use super::{Erased, guard::Guard};
+use crate::{error::sql_state, support::BoxFuture};
+
+/// PostgreSQL runs the query of a cursor `WITH HOLD` at the commit, and this one fails. The cursor goes
+/// with the savepoint, whether that is released or rolled back.
+const FAIL_COMMIT: &str = "DECLARE key_table_unfinished CURSOR WITH HOLD FOR \
+    SELECT (SELECT 'a save was dropped half-way, so its transaction cannot be committed')::int";
+const ALLOW_COMMIT: &str = "CLOSE key_table_unfinished";
+const DUPLICATE_CURSOR: &str = "42P03";
+
+pub(super) type Begun<'a> = BoxFuture<'a, Result<Box<dyn Level + 'a>, DbErr>>;
+
+/// Dropping it rolls it back.
+pub(super) trait Level: Send + Sync {
+    fn db(&self) -> &dyn Erased;
+
+    /// SeaORM's `begin` inside this level.
+    fn nest(&self) -> Option<Begun<'_>>;
+
+    fn end<'a>(self: Box<Self>, commits: bool) -> BoxFuture<'a, Result<(), DbErr>>
+    where
+        Self: 'a;
+}
+
+impl<S> Level for S
+where
+    S: ConnectionTrait + TransactionSession + TransactionTrait<Transaction = S> + Send,
+{
+    fn db(&self) -> &dyn Erased {
+        self
+    }
+
+    fn nest(&self) -> Option<Begun<'_>> {
+        Some(Box::pin(async { Ok(Box::new(self.begin().await?) as _) }))
+    }
+
+    fn end<'a>(self: Box<Self>, commits: bool) -> BoxFuture<'a, Result<(), DbErr>>
+    where
+        Self: 'a,
+    {
+        if commits { self.commit() } else { self.rollback() }
+    }
+}
+
+pub(super) struct Savepoint<'a> {
+    db: &'a dyn Erased,
+    /// Whether no level of ours is around it.
+    is_outermost: bool,
+    /// `None` once it is being ended.
+    guard: Option<Guard<'a>>,
+}
+
+impl<'a> Savepoint<'a> {
+    pub fn begin(db: &'a dyn Erased, is_outermost: bool, guard: Guard<'a>) -> Begun<'a> {
+        Box::pin(async move {
+            let mut this = Self { db, is_outermost, guard: None };
+            let fail_commit = if is_outermost { FAIL_COMMIT } else { "" };
+            let sql = format!("SAVEPOINT {}; {fail_commit}", this.name());
+            let result = db.run_unprepared(sql.trim_end_matches([' ', ';'])).await;
+            // An earlier save has left its cursor. The commit of an aborted transaction would return Ok.
+            if result.as_ref().err().and_then(sql_state).as_deref() == Some(DUPLICATE_CURSOR) {
+                db.run_unprepared(&this.rollback()).await?;
+                let problem = "an earlier save in this transaction has not ended; roll it back";
+                return Err(DbErr::Custom(problem.into()));
+            }
+            this.guard = Some(result.map(|_| guard)?);
+            Ok(Box::new(this) as _)
+        })
+    }
+
+    fn name(&self) -> &'static str {
+        if self.is_outermost { "key_table_save" } else { "key_table_part" }
+    }
+
+    fn rollback(&self) -> String {
+        format!("ROLLBACK TO SAVEPOINT {0}; RELEASE SAVEPOINT {0}", self.name())
+    }
+}
+
+impl Level for Savepoint<'_> {
+    fn db(&self) -> &dyn Erased {
+        self.db
+    }
+
+    fn nest(&self) -> Option<Begun<'_>> {
+        None
+    }
+
+    fn end<'a>(mut self: Box<Self>, commits: bool) -> BoxFuture<'a, Result<(), DbErr>>
+    where
+        Self: 'a,
+    {
+        let sql = match (commits, self.is_outermost) {
+            (false, _) => self.rollback(),
+            (true, false) => format!("RELEASE SAVEPOINT {}", self.name()),
+            (true, true) => format!("{ALLOW_COMMIT}; RELEASE SAVEPOINT {}", self.name()),
+        };
+        self.guard = None;
+        Box::pin(async move { self.db.run_unprepared(&sql).await.map(drop) })
+    }
+}
+
+impl Drop for Savepoint<'_> {
+    fn drop(&mut self) {
+        // An inner one goes with the level around it, which is being dropped too.
+        if let Some(guard) = self.guard.take().filter(|_| self.is_outermost) {
+            guard.run_now(self.db.run_unprepared(&self.rollback()));
+        }
+    }
+}
