@@ -24,6 +24,7 @@ run_on!(servers:
     a_cascade_leaves_other_parents_alone,
 );
 run_on!(postgres: a_delete_that_a_trigger_skips_is_lost, a_delete_that_a_policy_skips_is_lost);
+run_on!(mariadb: snapshot_isolation_fails_no_save_on_the_pool);
 run_on!(sqlite: a_delete_that_sqlite_ignores_is_lost);
 
 fn without_remarks(id: i64) -> post::ActiveModelEx {
@@ -47,6 +48,21 @@ async fn a_child_that_moves_away_is_not_removed(t: &Test) -> Result<()> {
     graph.cascade_delete(post::Entity::reference(3));
     during(t, "UPDATE vote SET remark_id = 2 WHERE id = 3", graph.save(&t.db)).await??;
     assert_eq!(parents(t, "vote").await?, [(1, Some(1)), (2, Some(2)), (3, Some(2))]);
+    Ok(())
+}
+
+async fn snapshot_isolation_fails_no_save_on_the_pool(t: &Test) -> Result<()> {
+    blog::fill(t, "").await?;
+    let db = t.pool_with("SET innodb_snapshot_isolation = ON").await?;
+    let moving = "UPDATE remark SET post_id = 2 WHERE id = 1";
+    during(t, moving, without_remarks(1).save_graph(&db)).await??;
+    assert_eq!(parents(t, "remark").await?, [(1, Some(2)), (2, Some(2)), (3, Some(3))]);
+
+    stored_carts(t, 1, 0).await?;
+    t.sql("INSERT INTO label VALUES (50, 'new', NULL)").await?;
+    let linking = cart::Entity::reference(1).add_label(label::Entity::reference(50));
+    during(t, "INSERT INTO cart_label VALUES (1, 50)", linking.save_graph(&db)).await??;
+    assert_eq!(t.count("cart_label").await?, 2);
     Ok(())
 }
 

@@ -5,6 +5,7 @@ mod cascades;
 mod concurrency;
 mod conflicts;
 mod differences;
+mod engines;
 mod equivalence;
 mod mocks;
 mod order;
