@@ -2,6 +2,7 @@
 
 #[cfg(feature = "sqlx-postgres")]
 mod arrays;
+mod identities;
 
 use std::collections::BTreeSet;
 
@@ -13,6 +14,7 @@ use sea_orm::{
     },
 };
 
+use self::identities::overriding;
 use super::{Dialect, Engine, Insert, Knots, Lock, as_sql, standard, unbindable};
 use crate::graph::{
     batch::{Cells, Defaults, Limits, MOST_BYTES},
@@ -50,26 +52,35 @@ impl Postgres {
         }
     }
 
-    /// The text up to the rows, if `insert` may have to override a `GENERATED ALWAYS` identity.
-    fn head_to_override(&self, insert: &Insert<'_>) -> Option<String> {
-        let (table, mut head) = (insert.table, Query::insert());
-        (self.takes_text && table.has_sequence() && insert.columns.contains(&table.schema.key[0]))
-            .then(|| {
-                let names = insert.columns.iter().map(|&column| table.schema.columns[column].name);
-                DbBackend::Postgres
-                    .build(head.into_table(table.schema.table.clone()).columns(names))
-                    .sql
-            })
+    /// The key's place in a row, if `insert` may have to override a `GENERATED ALWAYS` identity.
+    fn key_to_override(&self, insert: &Insert<'_>) -> Option<usize> {
+        let Insert { table, columns, .. } = insert;
+        let overrides = self.takes_text && table.has_sequence();
+        columns.iter().position(|&column| overrides && column == table.schema.key[0])
     }
 
-    fn insert_statement(&self, insert: Insert<'_>) -> InsertStatement {
+    fn head_to_override(&self, insert: &Insert<'_>) -> Option<String> {
+        self.key_to_override(insert).map(|_| identities::head(insert))
+    }
+
+    fn insert_statement(&self, mut insert: Insert<'_>) -> InsertStatement {
+        let guard = self.key_to_override(&insert);
+        let guard = guard.and_then(|at| Some((at, identities::refusal_of_others(&insert)?)));
         #[cfg(feature = "sqlx-postgres")]
         if self.binds_arrays(insert.table, insert.columns, &insert.cells) {
             let mut statement = standard::insert_into(&insert);
-            let given = arrays::unnest(insert.cells);
-            let select = Query::select().exprs(given.columns).from(given.table).take();
+            let (given, mut select) = (arrays::unnest(insert.cells), Query::select());
+            select.exprs(given.columns).from(given.table);
+            select.and_where_option(guard.map(|(_, condition)| condition));
             statement.select_from(select).expect("the SELECT has an expression per column");
             return statement;
+        }
+        // A list of values has no WHERE, so the condition goes around the first key.
+        if let Some((at, condition)) = guard {
+            let cells = &mut insert.cells;
+            let key = cells.exprs.remove(&at);
+            let key = key.unwrap_or_else(|| cells.cast(at, cells.values[at].clone().into()));
+            cells.exprs.insert(at, Expr::case(condition, key).into());
         }
         standard::insert(insert)
     }
@@ -248,14 +259,4 @@ fn add_counted(with: &mut WithClause, number: &mut usize, statement: SubQuerySta
     let name = format!("written_{number}");
     with.cte(CommonTableExpression::new().table_name(name.clone()).query(statement).to_owned());
     Query::select().expr(Expr::col(Asterisk).count()).from(name).take().into()
-}
-
-/// sea-query cannot write this clause, so it goes into the text after each of `heads`.
-fn overriding<'a>(mut sql: Sql, heads: impl IntoIterator<Item = &'a String>) -> Sql {
-    if let Sql::Text(statement) = &mut sql {
-        for head in heads.into_iter().map(|head| head.trim_end()) {
-            statement.sql = statement.sql.replace(head, &format!("{head} OVERRIDING SYSTEM VALUE"));
-        }
-    }
-    sql
 }
