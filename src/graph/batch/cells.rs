@@ -19,8 +19,6 @@ use crate::{
 pub(crate) struct Cells {
     pub width: usize,
     pub rows: usize,
-    /// How many of them, at the end, are [padding](Self::pad).
-    pub padding: usize,
     /// A value for each cell. An `Expr` for each would be several times the size.
     pub values: Vec<Value>,
     /// The cells that are more than a bare value. Their entries in `values` mean nothing.
@@ -44,7 +42,6 @@ impl Cells {
         let mut cells = Self {
             width,
             rows: 0,
-            padding: 0,
             values: Vec::new(),
             exprs: BTreeMap::new(),
             casts: BTreeMap::new(),
@@ -143,7 +140,6 @@ impl Cells {
             let nulls: Vec<_> = self.values[..self.width].iter().map(Value::as_null).collect();
             while self.rows < rows.min(self.limits.binds / self.width) {
                 self.values.extend_from_slice(&nulls);
-                self.padding += 1;
                 self.rows += 1;
             }
         }

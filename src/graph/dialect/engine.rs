@@ -9,8 +9,8 @@ pub(crate) struct Engine {
     pub returns_updated_rows: bool,
     /// Whether rows are locked one by one, so that two transactions can deadlock on them.
     pub locks_rows: bool,
-    /// Whether a statement locks rows in the order in which it joins them to the given rows. Then an update
-    /// needs no lock ahead of it, but a plain list of keys has no order.
+    /// Whether a statement locks rows in the order in which it joins them to the given rows. Then a
+    /// look-up that locks cannot be a plain list of keys, which has no order.
     pub locks_as_it_joins: bool,
     /// Whether plain reads see the snapshot of the transaction's first, at the default isolation level.
     pub reads_a_snapshot: bool,

@@ -68,6 +68,11 @@ pub(crate) struct Update<'a> {
 pub(crate) trait Dialect: Send + Sync {
     fn limits(&self) -> Limits;
 
+    /// The limits for the cells of an update of `table` that sets `written` columns.
+    fn update_limits(&self, _table: &Table, _written: usize) -> Limits {
+        self.limits()
+    }
+
     /// Asks the server whether statements may be longer than [`limits`](Self::limits) says. False
     /// if there is nothing more to learn.
     async fn raise_limits(&mut self, _db: Connection<'_>) -> Result<bool, DbErr> {
@@ -91,6 +96,11 @@ pub(crate) trait Dialect: Send + Sync {
 
     /// Makes `select` lock the rows of `table` that it finds, in the order of their keys.
     fn lock(&self, _table: &Table, _lock: Lock, _select: &mut SelectStatement) {}
+
+    /// A finished look-up that takes `lock`, as it is sent.
+    fn query(&self, select: SelectStatement, _lock: Lock) -> Sql {
+        Sql::Select(select)
+    }
 
     /// See [`Schema::text_casts`](super::model::Schema::text_casts).
     async fn text_casts(
@@ -121,8 +131,13 @@ pub(crate) trait Dialect: Send + Sync {
         db: Connection<'_>,
     ) -> Result<Defaults, DbErr>;
 
+    /// Asks the server what [`may_share_insert`](Self::may_share_insert) must know of `table`, if anything.
+    async fn learn_for_insert(&mut self, _table: &Table, _db: Connection<'_>) -> Result<(), DbErr> {
+        Ok(())
+    }
+
     /// How many of `rows`, from the first on, may share the next insert.
-    fn may_share_insert(&mut self, _table: &Table, rows: &[RowIdx]) -> usize {
+    fn may_share_insert(&self, _table: &Table, rows: &[RowIdx]) -> usize {
         rows.len()
     }
 
@@ -156,8 +171,19 @@ pub(crate) trait Dialect: Send + Sync {
         standard::qualified(table, column).is_in(cells.into_exprs())
     }
 
+    /// Whether an update of `table` locks its rows in the order of their keys, and so needs no lock
+    /// ahead of it.
+    fn updates_in_key_order(&self, _table: &Table) -> bool {
+        false
+    }
+
     fn update(&self, update: Update<'_>) -> Sql {
         Sql::Update(standard::update(self, update))
+    }
+
+    /// Whether a failed update changed nothing, and is worth cutting and sending anew.
+    fn retries_update(&mut self, _table: &Table, _error: &DbErr) -> bool {
+        false
     }
 
     /// A row of `keys` is a primary key.

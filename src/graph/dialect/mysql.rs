@@ -2,14 +2,17 @@
 
 mod defaults;
 mod given;
+mod nulls;
 mod strict_mode;
+mod update;
 
-use std::fmt::Write;
+use std::{any::TypeId, fmt::Write};
 
 use sea_orm::{
     Condition, DbBackend, DbErr, Statement,
     sea_query::{
-        Expr, JoinType, MysqlQueryBuilder, Query, QueryBuilder, SelectStatement, SqlWriterValues,
+        Expr, ExprTrait, JoinType, MysqlQueryBuilder, Query, QueryBuilder, SelectStatement,
+        SqlWriterValues,
     },
 };
 
@@ -54,6 +57,8 @@ pub(super) struct MySql {
     /// The bytes that a statement may carry, once the server has been asked.
     bytes: Option<usize>,
     strict_mode: StrictMode,
+    /// The entities that take no index hint. Only an update of one row is sure not to scan them.
+    unhinted: Vec<TypeId>,
 }
 
 impl MySql {
@@ -63,32 +68,8 @@ impl MySql {
             has_returning: db.0.has_returning(),
             bytes: None,
             strict_mode: StrictMode::Presumed,
+            unhinted: Vec::new(),
         }
-    }
-
-    /// `{head} given STRAIGHT_JOIN t ON t.a = given.a`, and the given values of `others`, which
-    /// follow the key in a row of `cells`.
-    ///
-    /// With a plain join the optimizer may scan a small table, and so lock every row of it.
-    fn join_by_key(
-        &self,
-        head: &str,
-        table: &Table,
-        others: &[ColumnIdx],
-        cells: Cells,
-    ) -> (SqlWriterValues, Vec<Expr>) {
-        let key = &table.schema.key;
-        let Given { table: given, mut columns } =
-            self.given(table, key, &[key, others].concat(), cells);
-        let rest = columns.split_off(key.len());
-        let mut sql = SqlWriterValues::new("?", false);
-        write(&mut sql, head);
-        MysqlQueryBuilder.prepare_table_ref(&given, &mut sql);
-        write(&mut sql, " STRAIGHT_JOIN ");
-        MysqlQueryBuilder.prepare_table_ref(&table.schema.table, &mut sql);
-        write(&mut sql, " ON ");
-        MysqlQueryBuilder.prepare_expr(&standard::equal(table, key, columns).into(), &mut sql);
-        (sql, rest)
     }
 }
 
@@ -101,6 +82,13 @@ impl Dialect for MySql {
             // A prepared union takes the server some kilobytes per row.
             keys: 3600,
             unbindable: unbindable::rich_type,
+        }
+    }
+
+    fn update_limits(&self, table: &Table, written: usize) -> Limits {
+        match self.unhinted.contains(&table.schema.entity) {
+            true => Limits { keys: 1, ..self.limits() },
+            false => update::limits(table, written, self.limits()),
         }
     }
 
@@ -129,6 +117,19 @@ impl Dialect for MySql {
         };
     }
 
+    /// With a join buffer, the optimizer would rather scan a small table, and so lock every row of it.
+    /// Unlike an index hint, these settings suit a view and any column. Each server reads only its own.
+    fn query(&self, select: SelectStatement, lock: Lock) -> Sql {
+        const HEAD: &str = "/*M! SET STATEMENT join_cache_level = 0 FOR */ \
+            SELECT /*+ SET_VAR(optimizer_switch = 'block_nested_loop=off') */";
+        if lock == Lock::None || !self.takes_text {
+            return Sql::Select(select);
+        }
+        let mut statement = DbBackend::MySql.build(&select);
+        statement.sql = statement.sql.replacen("SELECT", HEAD, 1);
+        Sql::Text(statement)
+    }
+
     async fn defaults(
         &mut self,
         tables: &Tables<'_>,
@@ -143,7 +144,11 @@ impl Dialect for MySql {
         }
     }
 
-    fn may_share_insert(&mut self, table: &Table, rows: &[RowIdx]) -> usize {
+    async fn learn_for_insert(&mut self, table: &Table, db: Connection<'_>) -> Result<(), DbErr> {
+        self.strict_mode.learn_columns(table, db).await
+    }
+
+    fn may_share_insert(&self, table: &Table, rows: &[RowIdx]) -> usize {
         self.strict_mode.may_share_insert(table, rows)
     }
 
@@ -156,31 +161,34 @@ impl Dialect for MySql {
         self.strict_mode.is_refuted_by(error)
     }
 
-    fn given(
-        &self,
-        table: &Table,
-        matched: &[ColumnIdx],
-        all: &[ColumnIdx],
-        cells: Cells,
-    ) -> Given {
-        given::given(table, matched, all, cells)
+    fn given(&self, table: &Table, matched: &[ColumnIdx], _: &[ColumnIdx], cells: Cells) -> Given {
+        given::given(table, matched, cells)
+    }
+
+    fn is_among(&self, table: &Table, column: ColumnIdx, cells: Cells) -> Expr {
+        let mut values = Vec::from_iter(cells.into_exprs());
+        nulls::repeat_instead(&mut values, 1);
+        qualified(table, column).is_in(values)
+    }
+
+    /// It goes along the key's index, whose order is the graph's own only for one integer.
+    fn updates_in_key_order(&self, table: &Table) -> bool {
+        update::has_integer_key(table)
     }
 
     fn update(&self, update: Update<'_>) -> Sql {
-        if update.cells.rows == 1 || !self.takes_text {
-            return Sql::Update(standard::update(self, update));
+        let table = update.table;
+        match (update.cells.rows, self.takes_text) {
+            (1, _) => Sql::Update(standard::update(self, update)),
+            (_, true) => Sql::Text(update::without_scan(table, &update::statement(update))),
+            (_, false) => Sql::Update(update::statement(update)),
         }
-        let Update { table, columns, pinned, cells, .. } = update;
-        let (mut sql, values) = self.join_by_key("UPDATE ", table, columns, cells);
-        let values =
-            values.into_iter().chain(pinned.iter().map(|&column| qualified(table, column)));
-        for (at, (&column, value)) in columns.iter().chain(pinned).zip(values).enumerate() {
-            write(&mut sql, if at == 0 { " SET " } else { ", " });
-            MysqlQueryBuilder.prepare_expr(&qualified(table, column), &mut sql);
-            write(&mut sql, " = ");
-            MysqlQueryBuilder.prepare_expr(&value, &mut sql);
-        }
-        text(sql)
+    }
+
+    fn retries_update(&mut self, table: &Table, error: &DbErr) -> bool {
+        let retries = update::refuses_hint(error) && !self.unhinted.contains(&table.schema.entity);
+        self.unhinted.extend(retries.then_some(table.schema.entity));
+        retries
     }
 
     /// A scan of the table would lock every row. MariaDB scans for a subquery or a list of one tuple, and
@@ -188,9 +196,7 @@ impl Dialect for MySql {
     fn delete(&self, table: &Table, keys: Cells) -> Sql {
         let (key, name) = (&table.schema.key, &table.schema.table);
         if keys.rows > 1 && self.takes_text {
-            let mut head = String::from("DELETE ");
-            MysqlQueryBuilder.prepare_table_ref(name, &mut head);
-            return text(self.join_by_key(&(head + " FROM "), table, &[], keys).0);
+            return Sql::Text(delete_by_join(table, keys));
         }
         if key.len() == 1 {
             return Sql::Delete(standard::delete(self, table, keys));
@@ -206,11 +212,21 @@ impl Dialect for MySql {
     }
 }
 
-fn write(sql: &mut SqlWriterValues, text: &str) {
-    sql.write_str(text).expect("it writes to a `String`");
+/// `DELETE t FROM given STRAIGHT_JOIN t ON t.a = given.a`. With a plain join the optimizer may scan a
+/// small table, and so lock every row of it.
+fn delete_by_join(table: &Table, keys: Cells) -> Statement {
+    let (key, name) = (&table.schema.key, &table.schema.table);
+    let (given, mut sql) = (given::given(table, key, keys), SqlWriterValues::new("?", false));
+    for (words, table) in [("DELETE ", name), (" FROM ", &given.table), (" STRAIGHT_JOIN ", name)] {
+        write(&mut sql, words);
+        MysqlQueryBuilder.prepare_table_ref(table, &mut sql);
+    }
+    write(&mut sql, " ON ");
+    MysqlQueryBuilder.prepare_expr(&standard::equal(table, key, given.columns).into(), &mut sql);
+    let (sql, values) = sql.into_parts();
+    Statement { sql, values: Some(values), db_backend: DbBackend::MySql }
 }
 
-fn text(sql: SqlWriterValues) -> Sql {
-    let (sql, values) = sql.into_parts();
-    Sql::Text(Statement { sql, values: Some(values), db_backend: DbBackend::MySql })
+fn write(sql: &mut SqlWriterValues, text: &str) {
+    sql.write_str(text).expect("it writes to a `String`");
 }

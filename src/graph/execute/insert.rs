@@ -77,7 +77,11 @@ async fn send_command(
 
     let (mut rest, mut next) = (&command.rows[..], None);
     while !rest.is_empty() {
-        let ready = next.take().unwrap_or_else(|| sending.prepare(&mut *database.dialect, rest))?;
+        if rest.len() > 1 {
+            let learnt = database.dialect.learn_for_insert(table, database.db).await;
+            learnt.map_err(|error| refused(table, rest, error))?;
+        }
+        let ready = next.take().unwrap_or_else(|| sending.prepare(&*database.dialect, rest))?;
         if ready.is_cut_by_bytes && database.raise_limits(table).await? {
             continue;
         }
@@ -85,7 +89,7 @@ async fn send_command(
         let sent = sending.send(ready.sql, at, rows, stored, database.db);
         // The next statement is built while the database works on this one.
         let prepare_next = || {
-            next = (!after.is_empty()).then(|| sending.prepare(&mut *database.dialect, after));
+            next = (!after.is_empty()).then(|| sending.prepare(&*database.dialect, after));
         };
         match meanwhile(sent, prepare_next).await {
             Ok(count) => {
@@ -101,7 +105,7 @@ async fn send_command(
 }
 
 impl Sending<'_> {
-    fn prepare(&self, dialect: &mut dyn Dialect, rows: &[RowIdx]) -> Result<Ready, Error> {
+    fn prepare(&self, dialect: &dyn Dialect, rows: &[RowIdx]) -> Result<Ready, Error> {
         let Self { table, command, returns_rows, .. } = *self;
         let (columns, limits) = (&command.columns[..], dialect.limits());
         let rows = &rows[..self.most_rows.min(rows.len())];

@@ -25,7 +25,8 @@ enum Purpose {
 pub(super) async fn update(writer: &mut Writer<'_, '_>, group: &Group) -> Result<(), Error> {
     let table = &writer.tables[group.table];
     let commands = batch::updates(group.rows.iter().map(|&row| (row, table.changed_columns(row))));
-    if group.rows.len() > 1 && !(commands.len() == 1 && writer.database.engine.locks_as_it_joins) {
+    let locks_in_order = commands.len() == 1 && writer.database.dialect.updates_in_key_order(table);
+    if group.rows.len() > 1 && !locks_in_order {
         writer.database.lock_once(table, &group.rows, Lock::ForUpdate).await?;
     }
     for command in &commands {
@@ -102,7 +103,10 @@ async fn send(
             writer.stored.keep_returned(at, table, rows, &results).map_err(failed)?;
             results.len() as u64
         } else {
-            database.db.0.run(sql).await.map_err(failed)?.rows_affected()
+            match database.db.0.run(sql).await {
+                Err(error) if database.dialect.retries_update(table, &error) => continue,
+                result => result.map_err(failed)?.rows_affected(),
+            }
         };
         if count != rows.len() as u64 && purpose != Purpose::Open {
             require_rows(writer, table, rows).await?;

@@ -12,7 +12,7 @@ use crate::{
     Error,
     graph::{
         batch::{Cells, keys_per_statement, round_up},
-        connection::{Connection, Sql},
+        connection::Connection,
         dialect::{Dialect, Engine, Lock, Lookup, Output, SOUGHT, count, dialect, engine, select},
         model::{ColumnIdx, Key, RowIdx, Table, integer},
     },
@@ -61,7 +61,8 @@ impl<'a> Database<'a> {
         let (mut found, mut done) = (Vec::new(), 0);
         while done < sought.len() {
             let select = self.next_select(lookup, &sought, by_number.is_some(), &mut done).await?;
-            let results = self.db.0.fetch(Sql::Select(select)).await.map_err(failed)?;
+            let results =
+                self.db.0.fetch(self.dialect.query(select, lookup.lock)).await.map_err(failed)?;
             found.reserve(results.len());
             for result in results {
                 let Ok(number) = result.try_get::<i64>("", SOUGHT) else {
@@ -126,18 +127,18 @@ impl<'a> Database<'a> {
         let (keys, mut done) = (Vec::from_iter(keys.chunks(lookup.columns.len().max(1))), 0);
         while done < keys.len() {
             let select = self.next_select(&lookup, &keys, is_list, &mut done).await?;
-            let locked = self.db.0.fetch(Sql::Select(count(select))).await;
+            let locked = self.db.0.fetch(self.dialect.query(count(select), lock)).await;
             locked.map_err(|error| table.unreadable(error))?;
         }
         Ok(())
     }
 
     /// Whether `sought` can go as a list. One integer stands for itself in the result, which spares
-    /// the join.
+    /// the join. But an `i8` may stand for a one-byte character, which cannot be cast to a `BIGINT`.
     fn is_list(&self, lookup: &Lookup<'_>, sought: &[Value]) -> bool {
         matches!(*lookup.columns, [column] if lookup.table.schema.columns[column].is_integer())
             && (lookup.lock == Lock::None || !self.engine.locks_as_it_joins)
-            && sought.iter().all(|value| integer(value).is_some())
+            && sought.iter().all(|it| integer(it).is_some() && !matches!(it, Value::TinyInt(_)))
     }
 
     /// The statement for the next rows of `sought`, which it adds to those that are `done`.
@@ -160,14 +161,14 @@ impl<'a> Database<'a> {
         };
         let width = columns.len() + usize::from(!is_list);
         let (mut cells, rows) =
-            self.cut_keys(table, columns, width, *done..sought.len(), push_row).await?;
+            self.cut_keys(table, columns, (width, 0), *done..sought.len(), push_row).await?;
         self.cast_text(table, columns, &mut cells).await?;
         *done += rows;
         Ok(select(&*self.dialect, lookup, self.db.0.backend(), cells, is_list))
     }
 
     /// The cells for the next statement on `rows`, of which `done` are sent, and the rows that they
-    /// hold. A row has its values in `columns`, but NULL in those of `nulls`.
+    /// hold. A row has its values in `columns`, which start with the key, but NULL in those of `nulls`.
     pub async fn cut_rows<'r>(
         &mut self,
         table: &Table,
@@ -178,8 +179,9 @@ impl<'a> Database<'a> {
     ) -> Result<(Cells, &'r [RowIdx]), Error> {
         let push_row =
             |cells: &mut Cells, at: usize| cells.push_row(table, rows[at], columns, nulls);
+        let shape = (columns.len(), columns.len() - table.schema.key.len());
         let (mut cells, count) =
-            self.cut_keys(table, columns, columns.len(), done..rows.len(), push_row).await?;
+            self.cut_keys(table, columns, shape, done..rows.len(), push_row).await?;
         self.cast_text(table, &table.schema.key, &mut cells).await?;
         Ok((cells, &rows[done..done + count]))
     }
@@ -210,22 +212,25 @@ impl<'a> Database<'a> {
     }
 
     /// The cells for the next statement that finds rows by key, and how many of `left` they hold.
-    /// A row starts with values of `columns`.
+    /// A row has `width` cells, of which an update sets `written`. It starts with values of `columns`.
     async fn cut_keys(
         &mut self,
         table: &Table,
         columns: &[ColumnIdx],
-        width: usize,
+        (width, written): (usize, usize),
         left: std::ops::Range<usize>,
         push_row: impl Fn(&mut Cells, usize) -> Result<(), Error>,
     ) -> Result<(Cells, usize), Error> {
         loop {
-            let mut limits = self.dialect.limits();
-            limits.binds -= OTHER_BINDS;
+            let mut limits = match written {
+                0 => self.dialect.limits(),
+                _ => self.dialect.update_limits(table, written),
+            };
+            limits.binds = limits.binds.saturating_sub(OTHER_BINDS);
             let most = keys_per_statement(left.end, width, limits);
             let push_row = |cells: &mut Cells, at| push_row(cells, left.start + at);
-            let mut cells =
-                Cells::cut(width, left.len().min(ROWS_WITH_EXPRESSIONS), limits, push_row)?;
+            let first_rows = left.len().min(most).min(ROWS_WITH_EXPRESSIONS);
+            let mut cells = Cells::cut(width, first_rows, limits, push_row)?;
             if cells.rows == ROWS_WITH_EXPRESSIONS && cells.exprs.is_empty() {
                 // Arrays make the same text for any number of rows, so one statement can stand for many.
                 let takes_all =

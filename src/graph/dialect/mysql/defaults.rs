@@ -10,7 +10,7 @@ use sea_orm::{DbBackend, DbErr, Statement, Value, sea_query::Expr};
 use crate::graph::{
     batch::Defaults,
     connection::{Connection, Sql},
-    model::{ColumnIdx, RowIdx, Table},
+    model::{Column, ColumnIdx, RowIdx, Table},
 };
 
 const COLUMNS: &str = "
@@ -18,18 +18,36 @@ const COLUMNS: &str = "
         CAST(is_nullable = 'YES' OR extra LIKE '%auto_increment%' AS SIGNED)
     FROM information_schema.columns WHERE table_name = ? AND table_schema = COALESCE(?, DATABASE())";
 
+/// Each column's name, its default, and 1 if it takes a NULL.
+async fn declared(
+    table: &Table,
+    db: Connection<'_>,
+) -> Result<Vec<(String, Option<String>, i64)>, DbErr> {
+    let query =
+        Statement::from_sql_and_values(DbBackend::MySql, COLUMNS, table.schema.name_and_schema());
+    let rows = db.0.fetch(Sql::Text(query)).await?;
+    rows.iter().map(|row| row.try_get_many_by_index()).collect()
+}
+
+/// The columns of which the catalog does not say that they take a NULL.
+pub(super) async fn not_null(table: &Table, db: Connection<'_>) -> Result<Vec<ColumnIdx>, DbErr> {
+    // A connection that refuses text cannot ask, so there the entity's word must do.
+    let declared = if db.0.takes_text() { Some(declared(table, db).await?) } else { None };
+    let takes_null = |column: &Column| match &declared {
+        Some(all) => all.iter().any(|it| it.2 == 1 && it.0.eq_ignore_ascii_case(column.name)),
+        None => column.is_nullable,
+    };
+    let columns = &table.schema.columns;
+    Ok(columns.indices().filter(|&at| !takes_null(&columns[at])).collect())
+}
+
 pub(super) async fn stand_ins(
     table: &Table,
     rows: &[RowIdx],
     mixed: &[ColumnIdx],
     db: Connection<'_>,
 ) -> Result<Defaults, DbErr> {
-    let query =
-        Statement::from_sql_and_values(DbBackend::MySql, COLUMNS, table.schema.name_and_schema());
-    let declared = db.0.fetch(Sql::Text(query)).await?;
-    let declared: Vec<(String, Option<String>, i64)> =
-        declared.iter().map(|row| row.try_get_many_by_index()).collect::<Result<_, _>>()?;
-
+    let declared = declared(table, db).await?;
     let columns = &table.schema.columns;
     let is_set_by_all = |name: &str| {
         let column = columns.position(|column| column.name.eq_ignore_ascii_case(name));

@@ -2,29 +2,31 @@
 //! where an insert of one row is refused.
 //!
 //! Asking for the mode would cost every graph a round trip. So strict mode is presumed, and a
-//! statement with a NULL is written to fail without it. From then on each column's first NULL goes
-//! in a statement of its own, which proves that the column takes it.
+//! statement with a NULL is written to fail without it. From then on the catalog tells which
+//! columns are NOT NULL, and a row with a NULL in one of them goes in a statement of its own.
 
 use std::any::TypeId;
 
-use foldhash::HashSet;
+use foldhash::HashMap;
 use sea_orm::{
     DbErr,
     sea_query::{Expr, Func},
 };
 
+use super::defaults;
 use crate::{
     error::Fault,
     graph::{
         batch::Cells,
+        connection::Connection,
         model::{ColumnIdx, RowIdx, Table, integer},
     },
 };
 
 pub(super) enum StrictMode {
     Presumed,
-    /// With the entities and columns that have been sent a NULL.
-    Off(HashSet<(TypeId, ColumnIdx)>),
+    /// By entity, the columns that are not known to take a NULL.
+    Off(HashMap<TypeId, Vec<ColumnIdx>>),
 }
 
 impl StrictMode {
@@ -47,27 +49,26 @@ impl StrictMode {
     pub fn is_refuted_by(&mut self, error: &DbErr) -> bool {
         let is_refuted = matches!(self, Self::Presumed) && Fault::of(error) == Fault::TooManyRows;
         if is_refuted {
-            *self = Self::Off(HashSet::default());
+            *self = Self::Off(HashMap::default());
         }
         is_refuted
     }
 
-    pub fn may_share_insert(&mut self, table: &Table, rows: &[RowIdx]) -> usize {
-        let Self::Off(proven) = self else { return rows.len() };
-        let nulls = |row: RowIdx| {
-            table
-                .schema
-                .columns
-                .indices()
-                .filter(move |&column| table.get(row, column).is_some_and(|value| !value.is_some()))
-                .map(|column| (table.schema.entity, column))
-        };
-        match rows.iter().position(|&row| nulls(row).any(|column| !proven.contains(&column))) {
-            Some(0) => {
-                proven.extend(nulls(rows[0]));
-                1
-            }
-            unproven => unproven.unwrap_or(rows.len()),
+    pub async fn learn_columns(&mut self, table: &Table, db: Connection<'_>) -> Result<(), DbErr> {
+        if let Self::Off(not_null) = self
+            && !not_null.contains_key(&table.schema.entity)
+        {
+            not_null.insert(table.schema.entity, defaults::not_null(table, db).await?);
         }
+        Ok(())
+    }
+
+    pub fn may_share_insert(&self, table: &Table, rows: &[RowIdx]) -> usize {
+        let Self::Off(not_null) = self else { return rows.len() };
+        let goes_alone = |&row: &RowIdx| {
+            let mut columns = not_null.get(&table.schema.entity).into_iter().flatten();
+            columns.any(|&column| table.get(row, column).is_some_and(|value| !value.is_some()))
+        };
+        rows.iter().position(goes_alone).map_or(rows.len(), |before| before.max(1))
     }
 }
