@@ -9,6 +9,7 @@ mod harness;
 mod entities;
 
 mod attribute;
+mod batches;
 mod beside;
 mod changes;
 mod edits;
