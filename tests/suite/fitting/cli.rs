@@ -8,6 +8,7 @@ use crate::harness::*;
 
 run_on!(shared: up_creates_the_table, status_tells_well_from_unwell, status_of_a_shared_counter, advance_moves_up_only, the_layout_is_given_as_flags, what_cannot_be_read_exits_2);
 run_on!(shared: status_warns_of_a_columns_own_ids);
+run_on!(sequences: status_reads_a_sequence_that_has_no_last_value);
 run_on!(sqlite: status_reads_a_key_of_type_long);
 run_on!(postgres: status_ignores_a_keys_included_columns, status_sees_through_a_domain);
 run_on!(servers: a_reader_can_look_and_cannot_advance);
@@ -216,5 +217,25 @@ async fn status_warns_of_a_columns_own_ids(t: &Test) -> Result<()> {
     assert!(lines[0]["state"] == "ok" && lines[0]["warnings"][0].is_string(), "{lines}");
     t.sql(apart).await?;
     assert!(!status().contains("warning"), "{}", status());
+    Ok(())
+}
+
+async fn status_reads_a_sequence_that_has_no_last_value(t: &Test) -> Result<()> {
+    let (create, move_close) = match t.backend {
+        DbBackend::Postgres => {
+            ("CREATE TABLE own (id SERIAL PRIMARY KEY)", "ALTER SEQUENCE own_id_seq RESTART 799990")
+        }
+        _ => (
+            "CREATE TABLE own (id INTEGER PRIMARY KEY AUTOINCREMENT);
+             INSERT INTO sqlite_sequence VALUES ('own', NULL)",
+            "UPDATE sqlite_sequence SET seq = 799989",
+        ),
+    };
+    t.sql(create).await?;
+    t.set_counter("own", 800_000).await?;
+    let status = || at(&t.url, &["status"]).succeeds();
+    assert!(!status().contains("warning"), "{}", status());
+    t.sql(move_close).await?;
+    assert!(status().contains("within 10 ids"), "{}", status());
     Ok(())
 }

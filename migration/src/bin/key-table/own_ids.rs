@@ -31,11 +31,22 @@ impl OwnIds {
                     .replace("$schema", "$1")
                     .replace("$table", "$2")
                     .replace("$column", "$3");
+                let sql = format!(
+                    "SELECT seqrelid::regclass::text, has_sequence_privilege(seqrelid, 'SELECT') FROM pg_sequence \
+                     WHERE seqrelid = {source} AND seqincrement > 0 AND has_sequence_privilege(seqrelid, 'SELECT, USAGE')"
+                );
+                let query = Statement::from_sql_and_values(backend, sql, values);
+                let Some(row) = transaction.query_one_raw(query).await? else { return Ok(None) };
+                let (name, is_readable): (String, bool) = row.try_get_many_by_index()?;
+                // Until its first use, and after a RESTART, only the sequence itself tells what comes next.
+                let unused = match is_readable {
+                    true => format!("(SELECT last_value FROM {name})"),
+                    false => "seqstart".into(),
+                };
+                values = vec![name.into()];
                 format!(
-                    "SELECT coalesce(least(last_value, max_value - increment_by) + increment_by, start_value), max_value \
-                     FROM pg_sequences JOIN pg_namespace n ON nspname = schemaname \
-                     JOIN pg_class c ON relnamespace = n.oid AND relname = sequencename \
-                     WHERE c.oid = {source} AND increment_by > 0 AND has_sequence_privilege({source}, 'SELECT, USAGE')"
+                    "SELECT least(coalesce(pg_sequence_last_value(seqrelid)::numeric + seqincrement, {unused}), \
+                     seqmax)::bigint, seqmax FROM pg_sequence WHERE seqrelid = $1::regclass"
                 )
             }
             DbBackend::MySql => {
@@ -58,7 +69,7 @@ impl OwnIds {
                     return Ok(None);
                 }
                 format!(
-                    "SELECT min(seq, {0} - 1) + 1, {0} FROM sqlite_sequence WHERE ?1 IS NULL AND name = ?2 COLLATE NOCASE",
+                    "SELECT min(coalesce(CAST(seq AS INTEGER), 0), {0} - 1) + 1, {0} FROM sqlite_sequence WHERE ?1 IS NULL AND name = ?2 COLLATE NOCASE",
                     i64::MAX
                 )
             }
