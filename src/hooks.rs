@@ -3,9 +3,12 @@
 use std::{any::TypeId, marker::PhantomData, sync::LazyLock};
 
 use foldhash::HashMap;
-use sea_orm::{ConnectionTrait, DbErr};
+use sea_orm::{
+    ActiveModelTrait, ConnectionTrait, DbErr, EntityName, EntityTrait, IdenStatic, Iterable,
+    PrimaryKeyToColumn,
+};
 
-use crate::{KeyedActiveModel, KeyedEntity};
+use crate::{Error, KeyedActiveModel, KeyedEntity, store::zero};
 
 /// Which hooks of an entity hold code of the user's.
 #[derive(Clone, Copy, Debug)]
@@ -76,6 +79,7 @@ impl Hook<true> {
         A: KeyedActiveModel,
         C: ConnectionTrait,
     {
+        Hook::<false>::assign_id(model, db, insert, needs_id).await?;
         if insert && (needs_id || !Self::has_sequence::<A>()) {
             model.assign_id(db).await?;
         }
@@ -89,8 +93,23 @@ impl Hook<false> {
         false
     }
 
-    /// Does nothing.
-    pub async fn assign_id<A, C>(_: &mut A, _: &C, _: bool, _: bool) -> Result<(), DbErr> {
+    /// Assigns nothing, and refuses a new row whose key the database would replace.
+    pub async fn assign_id<A, C>(model: &mut A, db: &C, insert: bool, _: bool) -> Result<(), DbErr>
+    where
+        A: ActiveModelTrait + Send,
+        C: ConnectionTrait,
+    {
+        if !insert || !zero::may_be_replaced(db) {
+            return Ok(());
+        }
+        let keys = <A::Entity as EntityTrait>::PrimaryKey::iter().map(|key| key.into_column());
+        let is_zero = |&key: &_| model.get(key).into_value().as_ref().is_some_and(zero::is_zero);
+        for key in Vec::from_iter(keys.filter(is_zero)) {
+            let table = A::Entity::default().table_ref();
+            if let Some(problem) = Box::pin(zero::problem(&table, key.as_str(), db)).await? {
+                return Err(Error::WrongCall { problem }.into());
+            }
+        }
         Ok(())
     }
 }

@@ -60,9 +60,7 @@ impl Consumer {
         self.seeded.load(Ordering::Acquire)
     }
 
-    /// Moves past `floor`, which was read from the rows, and past `start`.
-    pub fn seed(&self, floor: i64) {
-        self.counter.cache.raise_floor(floor.max(self.spec.start));
+    pub fn mark_seeded(&self) {
         self.seeded.store(true, Ordering::Release);
     }
 

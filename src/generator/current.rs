@@ -5,8 +5,8 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering},
 };
 
-use super::KeyTable;
-use crate::{Error, support::lock};
+use super::{KeyTable, Mode};
+use crate::{Error, store::Site, support::lock};
 
 static INSTALLED: Mutex<Option<KeyTable>> = Mutex::new(None);
 /// The [`address`] of the installed `KeyTable`, or 0. It changes only under the lock above.
@@ -18,6 +18,9 @@ tokio::task_local! {
 
 impl KeyTable {
     /// Makes this the `KeyTable` of every entity in the process.
+    ///
+    /// A hook cannot tell where its connection leads. So while the process also has a `KeyTable` for
+    /// another database of the same backend, a draw outside a [`scope`](Self::scope) is refused.
     ///
     /// # Errors
     ///
@@ -47,19 +50,36 @@ impl KeyTable {
 
     /// The task's `KeyTable`, else the process's.
     pub(crate) fn current() -> Result<Self, Error> {
-        let installed = || lock(&INSTALLED).clone();
-        SCOPED.try_with(Self::clone).ok().or_else(installed).ok_or(Error::NotInstalled)
+        if let Ok(scoped) = SCOPED.try_with(Self::clone) {
+            return Ok(scoped);
+        }
+        let installed = lock(&INSTALLED);
+        if Site::installed_has_rival() {
+            return Err(Error::invalid_option(
+                "this process has `KeyTable`s for several databases, so the installed one may be the \
+                 wrong one; run this code inside `keys.scope(..)`, also in a task that `spawn` starts",
+            ));
+        }
+        installed.clone().ok_or(Error::NotInstalled)
     }
 
     fn put_in(&self, installed: &mut Option<Self>) {
+        Site::install(match &self.shared.mode {
+            Mode::Blocks(refiller) => Some(refiller.store.site),
+            Mode::Transactional | Mode::InMemory => None,
+        });
         INSTALLED_ADDRESS.store(Arc::as_ptr(&self.shared).addr(), Ordering::Release);
         *installed = Some(self.clone());
     }
 }
 
 /// Tells which `KeyTable` is [current](KeyTable::current), without the cost of a lock or a clone.
+/// It is 0 if none is.
 #[inline]
 pub(super) fn address() -> usize {
     let scoped = SCOPED.try_with(|keys| Arc::as_ptr(&keys.shared).addr());
-    scoped.unwrap_or_else(|_| INSTALLED_ADDRESS.load(Ordering::Acquire))
+    scoped.unwrap_or_else(|_| match Site::installed_has_rival() {
+        true => 0,
+        false => INSTALLED_ADDRESS.load(Ordering::Acquire),
+    })
 }

@@ -62,8 +62,7 @@ impl Shared {
             return Ok(());
         }
         self.within_timeout(async {
-            let floor = self.read_floor(consumer, db).await?;
-            consumer.seed(floor);
+            let floor = self.seed(consumer, db).await?;
             self.advance(&consumer.counter.name, floor, db).await.map(drop)
         })
         .await
@@ -96,10 +95,7 @@ impl Shared {
         // The floor is read on the caller's connection, so callers that race here each read it.
         // If they waited for the first, it might need the pool's connection that one of them holds.
         if !consumer.is_seeded() {
-            let floor = self.read_floor(consumer, db).await?;
-            if !consumer.is_seeded() {
-                consumer.seed(floor);
-            }
+            self.seed(consumer, db).await?;
         }
         let mut lease = Lease::new(consumer, demand);
         let reserved = match lease.take_cached() {
@@ -149,22 +145,57 @@ impl Shared {
         Ok(start..start + count)
     }
 
-    /// The lowest id that `consumer` may be given.
+    /// Moves the cache past the rows of `consumer`, and returns the lowest id that it may be given.
+    ///
+    /// The cache outlives the caller's transaction, so the floor must hold whether that commits or rolls
+    /// back. While the committed rows cannot be read, the consumer stays unseeded, and each draw comes here.
+    async fn seed<C: ConnectionTrait>(&self, consumer: &Consumer, db: &C) -> Result<i64, Error> {
+        let (floor, is_final) = match (&self.mode, &consumer.spec.seed) {
+            (Mode::Blocks(refiller), Some(rows)) => {
+                self.lock_counter(consumer, db).await?;
+                let (store, max) = (refiller.store.clone(), consumer.max);
+                let ((seen, rows), is_pool) = (rows.find(max, db).await?, is_pool::<C>());
+                let read = async move { store.first_free(&rows, max, is_pool).await };
+                let committed = refiller.tasks.run(read).await?;
+                (seen.max(committed.unwrap_or(1)).max(consumer.spec.start), committed.is_some())
+            }
+            _ => (self.read_floor(consumer, db).await?, true),
+        };
+        consumer.counter.cache.raise_floor(floor);
+        if is_final {
+            consumer.mark_seeded();
+        }
+        Ok(floor)
+    }
+
+    /// The lowest id that `consumer` may be given, by the rows that the caller sees.
     async fn read_floor<C: ConnectionTrait>(
         &self,
         consumer: &Consumer,
         db: &C,
     ) -> Result<i64, Error> {
         let start = consumer.spec.start;
-        if self.reserves_on_caller::<C>() {
-            // Writing first takes the counter's lock, so the rows are read after earlier writers
-            // have committed. `Counters::create` has the engines' further reasons.
-            self.callers_counters(db).await?.create(&consumer.counter.name, start, db).await?;
-        }
+        self.lock_counter(consumer, db).await?;
         match &consumer.spec.seed {
             Some(rows) => Ok(rows.first_free(consumer.max, db).await?.max(start)),
             None => Ok(start),
         }
+    }
+
+    /// Where the caller reserves, writing first takes the counter's lock, so the rows are read after
+    /// earlier writers have committed. `Counters::create` has the engines' further reasons.
+    async fn lock_counter<C: ConnectionTrait>(
+        &self,
+        consumer: &Consumer,
+        db: &C,
+    ) -> Result<(), Error> {
+        if !self.reserves_on_caller::<C>() {
+            return Ok(());
+        }
+        self.callers_counters(db)
+            .await?
+            .create(&consumer.counter.name, consumer.spec.start, db)
+            .await
     }
 
     async fn reserve_on_caller<C: ConnectionTrait>(

@@ -16,7 +16,11 @@ use super::{
     consumer::{Consumer, HIGHEST_ID, KeySpec, admit_count},
     current,
 };
-use crate::{Error, store::Sequence, support::lock};
+use crate::{
+    Error,
+    store::{Draw, Sequence},
+    support::lock,
+};
 
 thread_local! {
     /// Each thread remembers where it last found each entity. So a cached id takes no lock and no
@@ -72,7 +76,7 @@ impl EntityCounter {
             let drawn = if count == 0 {
                 Vec::new()
             } else {
-                Sequence::draw(&[(sequence, count)], db).await?
+                Sequence::draw(&[Draw { sequence, count, ahead: 0 }], db).await?
             };
             return Ok(drawn.into_iter().flatten().map(|id| id..id + 1).collect());
         }

@@ -48,8 +48,8 @@ use crate::{
 ///
 /// Every call takes the connection or transaction that the caller is working in.
 ///
-/// On **PostgreSQL and MySQL** that serves only to read `MAX(id)`, once per table. Blocks are
-/// reserved on up to four connections of the `KeyTable`'s own, so a reservation never waits for the
+/// On **PostgreSQL and MySQL** that serves only to read `MAX(id)`, once per table. The committed
+/// rows are read, and blocks are reserved, on up to four connections of the `KeyTable`'s own, so a reservation never waits for the
 /// application's pool, and no rollback undoes it. They open on demand with the application's
 /// options, and close when its pool closes.
 ///

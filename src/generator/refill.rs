@@ -75,6 +75,7 @@ impl Refiller {
 
 impl Drop for Refiller {
     fn drop(&mut self) {
+        self.store.site.leave();
         // The pool must close before the tasks end, or it would wait for their statements.
         self.store.close_connections();
         // SQLite's pool is the application's. sqlx closes a connection whose checkout is

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sea_orm::{ConnectionTrait, DbBackend};
+use sea_orm::{ConnectionTrait, DbBackend, Statement};
 
 use super::{
     KeyTable, Mode, Shared,
@@ -60,6 +60,8 @@ impl Series {
     /// # Errors
     ///
     /// [`Error::WrongCall`] unless `db` is a `DatabaseTransaction`, or the connection of a graph's hooks.
+    /// The same for a name that the key table cannot tell from another: on MySQL one that ends with a
+    /// space, and anywhere one that the name column's collation makes equal to an older one.
     /// After any other error, roll back. One of the kind [`Unavailable`](crate::ErrorKind::Unavailable)
     /// is worth another transaction.
     pub async fn next<C: ConnectionTrait>(&self, db: &C) -> Result<i64, Error> {
@@ -90,7 +92,11 @@ impl Series {
             )));
         }
         let count = admit_count(name, count, i64::MAX)?;
-        let shared = &*KeyTable::current().unwrap_or_else(|_| KeyTable::transactional()).shared;
+        let keys = match KeyTable::current() {
+            Err(Error::NotInstalled) => KeyTable::transactional(),
+            current => current?,
+        };
+        let shared = &*keys.shared;
         shared.check_backend(db)?;
         match shared.mode {
             _ if count == 0 => Ok(0..0),
@@ -110,18 +116,16 @@ impl Series {
         count: i64,
         db: &impl ConnectionTrait,
     ) -> Result<Range<i64>, Error> {
-        let counters = shared.callers_counters(db).await?;
-        match &shared.mode {
-            // If MySQL rolls an insert back to a savepoint, the transaction keeps a lock on the gap. The
-            // first reservation of a counter whose name falls into that would wait for its own caller.
-            Mode::Blocks(refiller) if refiller.store.backend() == DbBackend::MySql => {
-                let (store, Self { counter, start }) = (refiller.store.clone(), self.clone());
-                refiller
-                    .tasks
-                    .run(async move { store.create_unless_found(&counter, start).await })
-                    .await?;
-            }
-            _ => counters.create(&self.counter, self.start, db).await?,
+        if db.get_database_backend() == DbBackend::MySql && self.counter.ends_with(' ') {
+            let problem = format!(
+                "the counter {:?} ends with a space, which MySQL ignores; trim the name",
+                self.counter
+            );
+            return Err(Error::WrongCall { problem });
+        }
+        let counters = shared.callers_counters(db).await?.with_exact_names();
+        if !self.exists_apart(shared, db).await? {
+            counters.create(&self.counter, self.start, db).await?;
         }
         let claim = Claim {
             name: &self.counter,
@@ -132,6 +136,34 @@ impl Series {
             reached: None,
         };
         counters.reserve(claim, db).await
+    }
+
+    /// On MySQL, creates the counter on the `KeyTable`'s own connection. `false` leaves it to the caller's.
+    ///
+    /// If MySQL rolls an insert back to a savepoint, the transaction keeps a lock on the gap. The first
+    /// reservation of a counter whose name falls into that would wait for its own caller.
+    async fn exists_apart(
+        &self,
+        shared: &Shared,
+        db: &impl ConnectionTrait,
+    ) -> Result<bool, Error> {
+        let (Mode::Blocks(refiller), Some(DbBackend::MySql)) = (&shared.mode, shared.backend())
+        else {
+            return Ok(false);
+        };
+        let (store, name) = (refiller.store.clone(), self.counter.clone());
+        if refiller.tasks.run(async move { store.has(&name).await }).await? {
+            return Ok(true);
+        }
+        // With this setting MariaDB, which keeps no such lock, refuses to lock a row that is younger than
+        // the transaction's snapshot.
+        let sql =
+            "SHOW VARIABLES WHERE Variable_name = 'innodb_snapshot_isolation' AND Value = 'ON'";
+        if !db.query_all_raw(Statement::from_string(DbBackend::MySql, sql)).await?.is_empty() {
+            return Ok(false);
+        }
+        let (store, Self { counter, start }) = (refiller.store.clone(), self.clone());
+        refiller.tasks.run(async move { store.create(&counter, start).await }).await.map(|()| true)
     }
 }
 

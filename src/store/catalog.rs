@@ -14,7 +14,7 @@ use crate::{
 // service of its own stores the log; and CockroachDB has no such setting.
 const POSTGRES: &str = "
     WITH RECURSIVE t AS (
-        SELECT oid, relhastriggers FROM pg_class
+        SELECT oid, relhastriggers, relnamespace FROM pg_class
         WHERE oid = to_regclass(concat_ws('.', quote_ident($1), quote_ident($2)))
     ), parts AS (
         SELECT oid FROM t UNION SELECT inhrelid FROM pg_inherits JOIN parts ON inhparent = parts.oid
@@ -29,6 +29,7 @@ const POSTGRES: &str = "
         (SELECT count(*) FROM pg_index JOIN c ON attnum = indkey[0]
             WHERE indrelid = t.oid AND name = $3 AND indnkeyatts = 1 AND indisunique
             AND indisvalid AND indimmediate AND indpred IS NULL) AS unique_indexes,
+        (SELECT nspname::text FROM pg_namespace n WHERE n.oid = relnamespace) AS home,
         relhastriggers::int::bigint AS triggers,
         CASE WHEN EXISTS (SELECT 1 FROM parts JOIN pg_class r ON r.oid = parts.oid
             WHERE relpersistence <> 'p')
@@ -52,6 +53,7 @@ const MYSQL: &str = "
         (SELECT COUNT(*) FROM information_schema.triggers
             WHERE event_object_schema = COALESCE($1, DATABASE()) AND event_object_table = $2)
             AS triggers,
+        NULL AS home,
         CASE WHEN @@autocommit = 0 THEN 'connections start with autocommit=0, so a reservation \
 would never be committed; turn autocommit on'
         WHEN EXISTS (SELECT 1 FROM information_schema.tables JOIN information_schema.engines
@@ -77,17 +79,20 @@ const SQLITE: &str = "
             AND (SELECT count(*) = 1 AND min(name) = $3 COLLATE NOCASE
                 FROM pragma_index_info(i.name, $1))) AS unique_indexes,
         0 AS triggers,
+        NULL AS home,
         NULL AS hazard,
         (SELECT 'synchronous=OFF' FROM pragma_synchronous WHERE synchronous = 0) AS weak_setting";
 
 /// What a key table that passed the checks can hold.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(super) struct Facts {
     /// The highest number that the value column holds.
     pub capacity: i64,
     /// The longest name that the name column holds.
     pub name_limit: usize,
     pub has_triggers: bool,
+    /// The schema that holds it, where a search path can decide that.
+    pub schema: Option<String>,
 }
 
 pub(super) async fn inspect(names: &Names, db: &impl ConnectionTrait) -> Result<Facts, Error> {
@@ -122,6 +127,7 @@ pub(super) async fn inspect(names: &Names, db: &impl ConnectionTrait) -> Result<
         capacity,
         name_limit: name_limit.min(NAME_LIMIT),
         has_triggers: row.try_get::<i64>("", "triggers")? > 0,
+        schema: text("home")?,
     })
 }
 

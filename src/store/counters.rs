@@ -129,6 +129,17 @@ impl Counters {
         }
     }
 
+    /// Refuses a name that only the column's collation makes equal to a counter's. Ids from a shared
+    /// counter are still unique, but each of two series on one counter has gaps.
+    pub(crate) fn with_exact_names(mut self) -> Self {
+        self.sql.has_exact_names = true;
+        self
+    }
+
+    pub(super) fn schema(&self) -> Option<&str> {
+        self.facts.as_ref()?.schema.as_deref()
+    }
+
     /// Reserves a block. Unless the counter is new, nearly exhausted or damaged, that is one UPDATE.
     pub(crate) async fn reserve(
         &self,
@@ -210,18 +221,9 @@ impl Counters {
         Ok(())
     }
 
-    /// Like [`create`](Self::create), but it does not wait for the lock of a counter that exists.
-    pub(crate) async fn create_unless_found(
-        &self,
-        name: &str,
-        next_id: i64,
-        db: &impl ConnectionTrait,
-    ) -> Result<(), Error> {
+    pub(super) async fn has(&self, name: &str, db: &impl ConnectionTrait) -> Result<bool, Error> {
         self.check_name(name)?;
-        match self.read(name, db).await? {
-            Some(_) => Ok(()),
-            None => self.create(name, next_id, db).await,
-        }
+        Ok(self.read(name, db).await?.is_some())
     }
 
     pub(crate) async fn list(&self, db: &impl ConnectionTrait) -> Result<Vec<Counter>, Error> {
@@ -305,7 +307,20 @@ impl Counters {
     async fn read(&self, name: &str, db: &impl ConnectionTrait) -> Result<Option<i64>, Error> {
         match &*db.query_all(&self.sql.read(name)).await.map_err(|error| self.explain(error))? {
             [] => Ok(None),
-            [row] => Ok(Some(self.decode(row)?.next_id)),
+            [row] => {
+                let Counter { name: stored, next_id } = self.decode(row)?;
+                // A series cannot end with a space on MySQL, so a row that does belongs to the name without.
+                let is_padded =
+                    self.sql.backend == DbBackend::MySql && stored.trim_end_matches(' ') == name;
+                if self.sql.has_exact_names && stored != name && !is_padded {
+                    let problem = format!(
+                        "the key table cannot tell {name:?} from its counter {stored:?}; use that \
+                         spelling or another name, or give the name column a binary collation"
+                    );
+                    return Err(Error::WrongCall { problem });
+                }
+                Ok(Some(next_id))
+            }
             _ => Err(self.not_unique()),
         }
     }
@@ -368,7 +383,7 @@ impl Counters {
         catalog::unsafe_table(
             &self.sql.names,
             "a write does not leave the counter as it should; look for a trigger, a rule, \
-             row-level security, a name column that is too short, or autocommit=0",
+             row-level security, a name column that is too short or ignores case, or autocommit=0",
         )
     }
 }

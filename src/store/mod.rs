@@ -5,9 +5,13 @@ mod catalog;
 mod connections;
 mod counters;
 mod own_pool;
+#[cfg(feature = "sqlx-sqlite")]
+mod own_sqlite;
 mod seed;
 mod sequence;
+mod sites;
 mod statements;
+pub(crate) mod zero;
 
 use std::{ops::Range, sync::Mutex, time::Duration};
 
@@ -19,7 +23,8 @@ pub use counters::Counter;
 pub(crate) use counters::{Claim, Counters, check_name};
 pub(crate) use seed::KeyColumn;
 pub use sequence::POSTGRES_SEQUENCE;
-pub(crate) use sequence::Sequence;
+pub(crate) use sequence::{Draw, Sequence};
+pub(crate) use sites::Site;
 
 use self::{abandoned::Abandoned, connections::Connections, own_pool::OwnConnection};
 use crate::{
@@ -44,6 +49,8 @@ pub(crate) struct Store {
     /// The failure being retried, for the message of a timeout.
     last_failure: Mutex<Option<Error>>,
     abandoned: Abandoned,
+    /// The owner must [leave](Site::leave) it, because a task can keep the `Store` for longer.
+    pub site: Site,
 }
 
 impl Store {
@@ -55,6 +62,8 @@ impl Store {
     ) -> Result<Self, Error> {
         Ok(Self {
             connections: Connections::beside(db, timeout)?,
+            // This reads the options of the pool, so it follows the refusal of a mock.
+            site: Site::enter(db, &layout),
             backend: db.get_database_backend(),
             layout,
             create_if_missing,
@@ -89,12 +98,15 @@ impl Store {
             .await
     }
 
-    /// See [`Counters::create_unless_found`].
-    pub(crate) async fn create_unless_found(&self, name: &str, next_id: i64) -> Result<(), Error> {
-        self.run(name, |counters, db| async move {
-            counters.create_unless_found(name, next_id, &db).await
-        })
-        .await
+    /// Whether a counter is committed. This does not wait for its lock.
+    pub(crate) async fn has(&self, name: &str) -> Result<bool, Error> {
+        self.run(name, |counters, db| async move { counters.has(name, &db).await }).await
+    }
+
+    /// See [`Counters::create`].
+    pub(crate) async fn create(&self, name: &str, next_id: i64) -> Result<(), Error> {
+        self.run(name, |counters, db| async move { counters.create(name, next_id, &db).await })
+            .await
     }
 
     /// Closes the `KeyTable`'s own connections. The next statement opens new ones.
@@ -151,7 +163,12 @@ impl Store {
                 // is down fails the next statement too.
                 self.abandoned.wait_for_room(&label, &pool).await.ok();
                 let db = OwnConnection { db: pool, timeout: self.timeout, label };
-                let check = || Counters::checked(&self.layout, self.create_if_missing, &db);
+                let check = || async {
+                    let counters =
+                        Counters::checked(&self.layout, self.create_if_missing, &db).await?;
+                    counters.schema().inspect(|schema| self.site.found_in(schema));
+                    Ok::<_, Error>(counters)
+                };
                 let counters = self.counters.get_or_try_init(check).await?;
                 operation(counters, db).await
             };

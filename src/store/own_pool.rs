@@ -132,6 +132,10 @@ impl ConnectionTrait for OwnConnection {
                 .map_err(|error| DbErr::Query(RuntimeErr::SqlxError(error.into())))?;
             return Ok(rows.into_iter().map(QueryResult::from).collect());
         }
+        #[cfg(feature = "sqlx-sqlite")]
+        if statement.db_backend == DbBackend::Sqlite && statement.sql.starts_with("UPDATE") {
+            return super::own_sqlite::committing(statement.sql, &self.db).await;
+        }
         self.db.query_all_raw(self.labelled(statement)).await
     }
 }

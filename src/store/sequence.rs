@@ -6,11 +6,13 @@
 mod postgres;
 mod sqlite;
 
+use std::ops::RangeInclusive;
+
 use sea_orm::{ConnectionTrait, DbBackend, sea_query::TableRef};
 
 pub use self::postgres::POSTGRES_SEQUENCE;
 use super::KeyColumn;
-use crate::Error;
+use crate::{Error, support::is_pool};
 
 /// A key column that gives its own ids.
 #[derive(Clone, Debug)]
@@ -20,30 +22,61 @@ pub(crate) struct Sequence {
     pub max: i64,
 }
 
+/// A request for ids from one sequence.
+pub(crate) struct Draw {
+    pub sequence: Sequence,
+    pub count: usize,
+    /// How many more are welcome. They may never be used, so a sequence gives them only while it has
+    /// [`ROOM_PER_SPARE_ID`] ids left for each.
+    pub ahead: usize,
+}
+
+const ROOM_PER_SPARE_ID: i64 = 1000;
+
 impl Sequence {
-    /// So many ids from each sequence. On PostgreSQL that is one statement.
-    pub async fn draw(
-        wanted: &[(Self, usize)],
-        db: &impl ConnectionTrait,
-    ) -> Result<Vec<Vec<i64>>, Error> {
+    /// The ids for each of `wanted`. On PostgreSQL that is one statement.
+    pub async fn draw(wanted: &[Draw], db: &impl ConnectionTrait) -> Result<Vec<Vec<i64>>, Error> {
         let mut drawn = Vec::new();
         match db.get_database_backend() {
             DbBackend::Postgres => return postgres::draw(wanted, db).await,
             DbBackend::Sqlite => {
-                for (sequence, count) in wanted {
-                    drawn.push(sqlite::reserve(sequence, *count as i64, db).await?.collect());
+                for Draw { sequence, count, ahead } in wanted {
+                    let (count, ahead) = (*count as i64, *ahead as i64);
+                    let kept_free = ahead * ROOM_PER_SPARE_ID;
+                    let ids = match sqlite::reserve(sequence, count + ahead, kept_free, db).await {
+                        Err(Error::Exhausted { .. }) if ahead > 0 => {
+                            sqlite::reserve(sequence, count, 0, db).await
+                        }
+                        reserved => reserved,
+                    };
+                    drawn.push(ids?.collect());
                 }
             }
-            _ => wanted.iter().try_for_each(|(sequence, _)| Err(sequence.none_on_mysql()))?,
+            _ => wanted.iter().try_for_each(|draw| Err(draw.sequence.none_on_mysql()))?,
         }
         Ok(drawn)
+    }
+
+    /// Whether a crash can make the sequence forget a draw on `db`, and not notice when its ids are stored.
+    /// PostgreSQL writes a draw to the disk only with a commit. SQLite continues after the highest row.
+    pub fn may_forget<C: ConnectionTrait>(db: &C) -> bool {
+        db.get_database_backend() == DbBackend::Postgres && !is_pool::<C>()
+    }
+
+    /// Moves the sequence past `ids`, if it [has forgotten](Self::may_forget) that it gave them.
+    pub async fn pass(
+        &self,
+        ids: RangeInclusive<i64>,
+        db: &impl ConnectionTrait,
+    ) -> Result<(), Error> {
+        postgres::pass(self, ids, db).await
     }
 
     /// Moves the sequence to `MAX(id)`, if that is ahead of it.
     pub async fn reseed(&self, db: &impl ConnectionTrait) -> Result<(), Error> {
         match db.get_database_backend() {
             DbBackend::Postgres => postgres::reseed(self, db).await,
-            DbBackend::Sqlite => sqlite::reserve(self, 0, db).await.map(drop),
+            DbBackend::Sqlite => sqlite::reserve(self, 0, 0, db).await.map(drop),
             _ => Err(self.none_on_mysql()),
         }
     }

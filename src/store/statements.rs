@@ -15,7 +15,7 @@ use crate::{
 
 /// Makes this one commit durable and synchronously replicated, whatever the session's setting.
 /// It is local to the transaction, so a pooler has nothing to leak to its next client.
-const DURABLE_COMMIT: &str = "set_config('synchronous_commit', \
+pub(super) const DURABLE_COMMIT: &str = "set_config('synchronous_commit', \
     CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, \
     true)";
 
@@ -33,12 +33,20 @@ pub(super) struct Statements {
     pub backend: DbBackend,
     pub whose: Whose,
     pub names: Names,
+    /// Whether an UPDATE matches only the name as it is spelled, whatever the column's collation.
+    pub has_exact_names: bool,
     extra: Option<(&'static str, i32)>,
 }
 
 impl Statements {
     pub fn new(layout: &Layout, backend: DbBackend, whose: Whose) -> Self {
-        Self { backend, whose, names: layout.names(backend), extra: layout.extra() }
+        Self {
+            backend,
+            whose,
+            names: layout.names(backend),
+            has_exact_names: false,
+            extra: layout.extra(),
+        }
     }
 
     /// Sets the counter to `max(counter, floor) + size` if it lies in `lowest..=highest`, and
@@ -126,6 +134,15 @@ impl Statements {
             .value(self.names.value_column.clone(), value)
             .and_where(self.name().eq(self.arg(name)))
             .and_where(self.is_integer());
+        let bytewise = match self.backend {
+            DbBackend::Postgres => Some("CAST($1 AS TEXT) COLLATE \"C\""),
+            DbBackend::Sqlite => Some("? COLLATE BINARY"),
+            // A caller's connection to MySQL reads the row before it updates it, and compares the name then.
+            _ => None,
+        };
+        if let Some(bytewise) = bytewise.filter(|_| self.has_exact_names) {
+            update.and_where(Expr::cust_with_expr(bytewise, self.name()).eq(self.arg(name)));
+        }
         let stored = as_bigint(Expr::col(self.names.value_column.clone()), self.backend);
         match (self.backend, self.whose) {
             // Without autocommit the reservation would be acknowledged and never committed.
@@ -142,7 +159,7 @@ impl Statements {
     /// A bound value; or an escaped literal, where the `KeyTable`'s own connection binds none.
     fn arg(&self, value: impl Into<Value>) -> Expr {
         match (self.backend, self.whose) {
-            (DbBackend::Postgres, Whose::Own) => Expr::Constant(value.into()),
+            (DbBackend::Postgres | DbBackend::Sqlite, Whose::Own) => Expr::Constant(value.into()),
             _ => Expr::Value(value.into()),
         }
     }

@@ -13,7 +13,7 @@ use crate::{
         connection::Connection,
         model::{IdSource, MentionIdx, RowId},
     },
-    store::Sequence,
+    store::{Draw, Sequence},
 };
 
 /// The most ids that a graph draws ahead for one table.
@@ -21,10 +21,14 @@ const MOST_SPARE: usize = 1000;
 
 /// Ids that a graph has drawn ahead from sequences, so that a call does not take a statement each.
 ///
-/// A call takes this out of the graph, and puts it back only if it succeeds. On SQLite the ids go back
-/// with the rollback that follows a failure.
+/// A call [takes the ids out](Self::take_out) of the graph, and puts them back only if it succeeds. On
+/// SQLite they go back with the rollback that follows a failure.
 #[derive(Default)]
-pub(super) struct SpareIds(HashMap<TypeId, Spare>);
+pub(crate) struct SpareIds {
+    by_entity: HashMap<TypeId, Spare>,
+    /// The lowest and the highest id of each entity that its sequence may forget in a crash.
+    unconfirmed: Vec<(EntityCounter, i64, i64)>,
+}
 
 #[derive(Default)]
 struct Spare {
@@ -35,9 +39,30 @@ struct Spare {
 }
 
 impl SpareIds {
+    /// Starts a call.
+    pub fn take_out(&mut self) -> Self {
+        let by_entity = std::mem::take(&mut self.by_entity);
+        Self { by_entity, unconfirmed: self.unconfirmed.clone() }
+    }
+
+    pub fn are_confirmed(&self) -> bool {
+        self.unconfirmed.is_empty()
+    }
+
+    /// Makes sure that no sequence gives the graph's ids again. A graph can outlive the transaction that
+    /// drew them, as when it is saved again after a crash of the server.
+    pub async fn confirm(&self, db: &impl ConnectionTrait) -> Result<(), Error> {
+        for &(counter, lowest, highest) in &self.unconfirmed {
+            if let Some(sequence) = counter.sequence(0)? {
+                sequence.pass(lowest..=highest, db).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Ends a call.
     pub fn settled(mut self) -> Self {
-        self.0.values_mut().for_each(|spare| spare.used_before = spare.used);
+        self.by_entity.values_mut().for_each(|spare| spare.used_before = spare.used);
         self
     }
 
@@ -49,31 +74,39 @@ impl SpareIds {
     ) -> Result<(), Error> {
         let (mut entities, mut draws) = (Vec::new(), Vec::new());
         for &(counter, count) in wanted {
-            let spare = self.0.entry(counter.id).or_default();
+            let spare = self.by_entity.entry(counter.id).or_default();
             let Some(missing) = count.checked_sub(spare.ids.len()).filter(|&it| it > 0) else {
                 continue;
             };
             match counter.sequence(missing)? {
                 Some(sequence) => {
-                    // Ids that a narrow key lacks must not fail a call that does not need them.
-                    let ahead =
-                        spare.used_before.min(MOST_SPARE).min(sequence.max as usize / MOST_SPARE);
-                    entities.push(counter.id);
-                    draws.push((sequence, missing + ahead));
+                    let ahead = spare.used_before.min(MOST_SPARE);
+                    entities.push(counter);
+                    draws.push(Draw { sequence, count: missing, ahead });
                 }
                 None => spare.ids.extend(counter.draw(missing, db).await?.into_iter().flatten()),
             }
         }
         if !draws.is_empty() {
-            for (entity, ids) in entities.into_iter().zip(Sequence::draw(&draws, db).await?) {
-                self.0.entry(entity).or_default().ids.extend(ids);
+            for (counter, ids) in entities.into_iter().zip(Sequence::draw(&draws, db).await?) {
+                if Sequence::may_forget(db) {
+                    ids.iter().for_each(|&id| self.note_unconfirmed(counter, id));
+                }
+                self.by_entity.entry(counter.id).or_default().ids.extend(ids);
             }
         }
         Ok(())
     }
 
+    fn note_unconfirmed(&mut self, counter: EntityCounter, id: i64) {
+        match self.unconfirmed.iter_mut().find(|(known, ..)| known.id == counter.id) {
+            Some((_, lowest, highest)) => (*lowest, *highest) = (id.min(*lowest), id.max(*highest)),
+            None => self.unconfirmed.push((counter, id, id)),
+        }
+    }
+
     pub fn take(&mut self, counter: EntityCounter) -> Option<i64> {
-        let spare = self.0.get_mut(&counter.id)?;
+        let spare = self.by_entity.get_mut(&counter.id)?;
         spare.ids.pop_front().inspect(|_| spare.used += 1)
     }
 }

@@ -62,7 +62,7 @@ pub struct Stage {
     /// The rows of each junction, by the link that they make.
     links: Indexes,
     only_children: Vec<OnlyChild>,
-    spare_ids: SpareIds,
+    pub(crate) spare_ids: SpareIds,
     /// The first error of the calls that return none. The save reports it.
     refusal: Option<Error>,
     /// The rows to write.
@@ -137,7 +137,7 @@ impl Stage {
         let (source, column) = (IdSource::of::<A::Entity>(), key_column::<A::Entity>()?);
         let needs_id = model.is_not_set(column);
         if needs_id && source.draws_from_a_sequence() {
-            let mut spare = std::mem::take(&mut self.spare_ids);
+            let mut spare = self.spare_ids.take_out();
             Box::pin(spare.stock(&[(source.counter, 1)], db)).await?;
             if let Some(id) = spare.take(source.counter) {
                 model.try_set(column, (source.value)(id)?)?;
@@ -196,8 +196,7 @@ impl Stage {
         reader: Connection<'_>,
     ) -> Result<(Vec<RowId>, Outline), Error> {
         self.is_for_a_mock = db.is_mock_connection();
-        let (table, mut spare_ids) =
-            (self.tables.of_entity(entity), std::mem::take(&mut self.spare_ids));
+        let (table, mut spare_ids) = (self.tables.of_entity(entity), self.spare_ids.take_out());
         let mut draft = Draft::new(&mut self.tables, call, self.arrivals, self.positions);
 
         let roots = walk::walk(&mut draft, table, models)?;

@@ -8,10 +8,11 @@ use sea_orm::{ConnectionTrait, DbBackend, Statement};
 use super::Sequence;
 use crate::{Error, error::Fault};
 
-/// Reserves `count` ids, above the number and above every row.
+/// Reserves `count` ids, above the number and above every row, if that leaves `kept_free` more.
 pub(super) async fn reserve(
     sequence: &Sequence,
     count: i64,
+    kept_free: i64,
     db: &impl ConnectionTrait,
 ) -> Result<Range<i64>, Error> {
     let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
@@ -24,7 +25,7 @@ pub(super) async fn reserve(
             (&column).into(),
             (&schema).into(),
             count.into(),
-            sequence.max.into(),
+            (sequence.max - kept_free).into(),
         ];
         let unused = "WITH given AS (SELECT ?1, ?2, ?3, ?4, ?5)";
         Statement::from_sql_and_values(DbBackend::Sqlite, format!("{unused} {sql}"), values)
@@ -34,7 +35,10 @@ pub(super) async fn reserve(
         "FROM {in_schema}.sqlite_master WHERE type = 'table' AND name = ?1 COLLATE NOCASE \
          AND EXISTS (SELECT 1 FROM pragma_table_info(?1, ?3) WHERE pk AND name = ?2 COLLATE NOCASE)"
     );
-    let last = format!("max(seq, (SELECT coalesce(max({id}), 0) FROM {in_schema}.{from}))");
+    // The number can be NULL or text, which a plain insert reads as this does.
+    let last = format!(
+        "max(coalesce(CAST(seq AS INTEGER), 0), (SELECT coalesce(max({id}), 0) FROM {in_schema}.{from}))"
+    );
     // A write comes first, because a transaction that has read cannot wait for the write lock.
     let add = format!(
         "UPDATE {in_schema}.sqlite_sequence SET seq = {last} + ?4 \

@@ -168,13 +168,15 @@ async fn the_next_block_is_reserved_ahead(t: &Test) -> Result<()> {
 async fn a_reservation_is_one_statement_and_none_runs_in_the_background(t: &Test) -> Result<()> {
     let ids = t.keys.generator("one");
     ids.next_key(&t.db).await?;
+    // SeaORM's metric callback does not see a reservation, which takes a connection for itself.
+    t.sql("CREATE TABLE seen (n); CREATE TRIGGER look AFTER UPDATE ON keys BEGIN INSERT INTO seen VALUES (1); END").await?;
     t.statements();
     for _ in 2..=32 {
         ids.next_key(&t.db).await?;
         tokio::task::yield_now().await;
     }
-    assert_eq!(t.statements(), [""; 0]);
+    assert_eq!((t.count("seen").await?, t.statements().len()), (0, 1));
     ids.next_key(&t.db).await?;
-    assert_eq!(t.statements().len(), 1);
+    assert_eq!((t.count("seen").await?, t.statements().len()), (1, 1), "only the count is another");
     Ok(())
 }

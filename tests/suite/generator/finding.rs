@@ -1,15 +1,85 @@
 //! How an entity finds its generator.
 
+use std::{env, process::Command, thread};
+
 use sea_orm::MockDatabase;
+use sea_orm_key_table::Series;
 
 use crate::{entities::item, harness::*};
 
 run_on!(all: two_databases_through_scope);
+run_on!(all: a_second_database_needs_a_scope);
+run_on!(postgres: a_second_schema_needs_a_scope);
 run_on!(sqlite: rbac_accepts_the_statements_on_a_callers_connection);
 
-/// The only test that installs, as that is once for the process.
+/// Runs the calling test in a process of its own, unless this is that process. A test that installs
+/// needs one, because the `KeyTable`s of all other tests lead to other databases.
+fn passed_in_its_own_process() -> Result<bool> {
+    const MARK: &str = "KEY_TABLE_TEST_IS_ALONE";
+    if env::var_os(MARK).is_some() {
+        return Ok(false);
+    }
+    let test = thread::current().name().unwrap().to_owned();
+    let mut command = Command::new(env::current_exe()?);
+    let output = command.args([&test, "--exact", "--include-ignored"]).env(MARK, "1").output()?;
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && report.contains(" 1 passed"), "{report}");
+    Ok(true)
+}
+
+/// Draws in a new task, which is outside the test's scope.
+async fn draw_without_a_scope(db: &DatabaseConnection) -> Result<i64, Error> {
+    let db = db.clone();
+    tokio::spawn(async move { item::Entity::next_id(&db).await }).await.unwrap()
+}
+
+async fn a_second_database_needs_a_scope(t: &Test) -> Result<()> {
+    if passed_in_its_own_process()? {
+        return Ok(());
+    }
+    tables!(t: item);
+    KeyTable::connect(&t.pool(1).await?).await?.install()?;
+    assert_eq!(draw_without_a_scope(&t.db).await?, 1, "two `KeyTable`s may share a database");
+    // This leaves a way to the cache on every thread that may run a task.
+    for _ in 0..8 {
+        draw_without_a_scope(&t.db).await?;
+    }
+
+    let other = Test::new(t.engine).await?;
+    tables!(other: item);
+    assert_fails!(draw_without_a_scope(&other.db).await, InvalidOption, "scope");
+    let transaction = other.db.begin().await?;
+    let number = tokio::spawn(async move { Series::new("a").next(&transaction).await });
+    assert_fails!(number.await?, InvalidOption, "scope");
+    assert_eq!(other.keys.scope(item::Entity::next_id(&other.db)).await?, 1);
+
+    drop(other);
+    assert_eq!(draw_without_a_scope(&t.db).await?, 10);
+    KeyTable::connect_lazy(&t.db)?.reinstall();
+    assert!(draw_without_a_scope(&t.db).await? > 10);
+    Ok(())
+}
+
+async fn a_second_schema_needs_a_scope(t: &Test) -> Result<()> {
+    if passed_in_its_own_process()? {
+        return Ok(());
+    }
+    tables!(t: item);
+    t.keys.install()?;
+    assert_eq!(draw_without_a_scope(&t.db).await?, 1);
+    let mut options = ConnectOptions::new(&t.url);
+    options.set_schema_search_path(t.create_schema().await?);
+    let tenant = Database::connect(options).await?;
+    let _keys = KeyTable::builder().create_if_missing().connect(&tenant).await?;
+    assert_fails!(draw_without_a_scope(&tenant).await, InvalidOption, "scope");
+    Ok(())
+}
+
 #[tokio::test]
 async fn scope_comes_before_install_and_nothing_is_guessed() -> Result<()> {
+    if passed_in_its_own_process()? {
+        return Ok(());
+    }
     let db = MockDatabase::new(DbBackend::Postgres).into_connection();
     assert_fails!(
         item::new().insert(&db).await,

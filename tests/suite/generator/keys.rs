@@ -2,7 +2,7 @@
 
 use crate::{entities::item, harness::*};
 
-run_on!(all: the_hook_assigns_on_insert_and_save, existing_rows_are_passed, two_tables_share_a_counter, the_last_two_ids_of_an_i32, the_last_ids_of_an_i64, start_and_max_bound_the_ids, a_narrow_key_on_a_shared_counter, a_newtype_is_a_key, assign_ids_readies_insert_many, reseed_passes_loaded_rows, reseed_passes_rows_that_a_rollback_brought_back);
+run_on!(all: the_hook_assigns_on_insert_and_save, existing_rows_are_passed, two_tables_share_a_counter, the_last_two_ids_of_an_i32, the_last_ids_of_an_i64, start_and_max_bound_the_ids, a_narrow_key_on_a_shared_counter, a_newtype_is_a_key, assign_ids_readies_insert_many, reseed_passes_loaded_rows);
 
 entity! { #[key_table(name = "DB")] cat "cat" { #[sea_orm(primary_key)] pub id: i64 } }
 entity! { #[key_table(name = "DB")] dog "dog" { #[sea_orm(primary_key)] pub id: i32 } }
@@ -134,17 +134,5 @@ async fn reseed_passes_loaded_rows(t: &Test) -> Result<()> {
         assert_eq!(t.counter("item").await?, Some(counter));
         assert_eq!(item::Entity::next_id(&t.db).await?, loaded + 1);
     }
-    Ok(())
-}
-
-async fn reseed_passes_rows_that_a_rollback_brought_back(t: &Test) -> Result<()> {
-    tables!(t: item);
-    t.sql("INSERT INTO item VALUES (500, 'old')").await?;
-    let transaction = t.db.begin().await?;
-    transaction.execute_unprepared("DELETE FROM item").await?;
-    assert_eq!(item::Entity::next_id(&transaction).await?, 1, "it sees what the caller sees");
-    transaction.rollback().await?;
-    item::Entity::reseed(&t.db).await?;
-    assert_eq!(item::Entity::next_id(&t.db).await?, 501);
     Ok(())
 }

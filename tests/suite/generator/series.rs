@@ -9,6 +9,9 @@ use tokio::task::JoinSet;
 use crate::{entities::item, harness::*};
 
 run_on!(shared: racing_writers_commit_one_to_n, a_series_needs_a_transaction, a_hook_draws_inside_its_graph, a_series_keeps_no_reservation_waiting);
+run_on!(shared: names_that_the_table_finds_equal_share_no_series);
+run_on!(mysql: a_trailing_space_is_refused);
+run_on!(mariadb: a_new_series_opens_after_a_read_under_snapshot_isolation);
 
 entity! {
     #[key_table(custom_hooks)]
@@ -113,5 +116,52 @@ async fn a_series_is_counted_in_memory_for_a_mock() -> Result<()> {
     let (series, transaction) = (Series::new("a").start(7), db.begin().await?);
     assert_eq!(keys.scope(series.take(2, &transaction)).await?, 7..9);
     assert_eq!(keys.scope(series.start(50).next(&transaction)).await?, 9);
+    Ok(())
+}
+
+async fn names_that_the_table_finds_equal_share_no_series(t: &Test) -> Result<()> {
+    let name = match t.backend {
+        DbBackend::Postgres => {
+            let options = "provider = icu, locale = 'und-u-ks-level2', deterministic = false";
+            t.sql(&format!("CREATE COLLATION blind ({options})")).await?;
+            "TEXT COLLATE blind"
+        }
+        DbBackend::MySql => "VARCHAR(32) COLLATE utf8mb4_general_ci",
+        _ => "TEXT COLLATE NOCASE",
+    };
+    t.replace_key_table(&format!("(name {name} PRIMARY KEY, next_id BIGINT)")).await?;
+    for (keys, number) in [(t.keys.clone(), 1), (KeyTable::transactional(), 2)] {
+        let transaction = t.db.begin().await?;
+        assert_eq!(keys.scope(Series::new("acme").next(&transaction)).await?, number);
+        let error = keys.scope(Series::new("Acme").next(&transaction)).await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidInput, "{error}");
+        transaction.commit().await?;
+    }
+    Ok(())
+}
+
+async fn a_trailing_space_is_refused(t: &Test) -> Result<()> {
+    let transaction = t.db.begin().await?;
+    for number in [1, 2] {
+        assert_fails!(Series::new("acme ").next(&transaction).await, WrongCall, "space");
+        assert_eq!(Series::new("acme").next(&transaction).await?, number);
+    }
+    t.set_counter("series:stored ", 7).await?;
+    assert_eq!(Series::new("stored").next(&transaction).await?, 7);
+    Ok(())
+}
+
+async fn a_new_series_opens_after_a_read_under_snapshot_isolation(t: &Test) -> Result<()> {
+    tables!(t: item);
+    let db = t.pool_with("SET innodb_snapshot_isolation = ON").await?;
+    for first in [1, 3] {
+        let transaction = db.begin().await?;
+        item::Entity::find().all(&transaction).await?;
+        for number in [first, first + 1] {
+            assert_eq!(Series::new("new").next(&transaction).await?, number);
+            item::new().insert(&transaction).await?;
+        }
+        transaction.commit().await?;
+    }
     Ok(())
 }
