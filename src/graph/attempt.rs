@@ -94,6 +94,7 @@ async fn write(
         plan = self::plan(tables, knots, caution.order, database).await?;
     }
     lock_late_updates(tables, &plan, caution.order, database).await?;
+    super::new_keys::secure(stage, tables, database.db).await?;
 
     let mut stored = StoredRows::new(tables, wanted);
     let written = execute::write(tables, &plan, knots, &mut stored, database).await;

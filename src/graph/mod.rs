@@ -13,6 +13,7 @@ mod follow;
 mod inputs;
 mod lock_order;
 pub(crate) mod model;
+mod new_keys;
 mod outcomes;
 mod plan;
 mod read;

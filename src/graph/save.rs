@@ -39,6 +39,7 @@ pub(super) async fn insert_at_once(stage: &Stage, db: &DatabaseConnection) -> Re
     if !stage.requests.needs_reads()
         && stage.requests.conditional_links.is_empty()
         && !stage.names_guarded_rows()
+        && stage.spare_ids.are_confirmed()
         && let Some(statement) = execute::whole_graph(&tables, &mut database).await?
     {
         statements = 1;
