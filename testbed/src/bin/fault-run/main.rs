@@ -5,6 +5,7 @@ mod change;
 mod check;
 mod client;
 mod log;
+mod lost_draw;
 mod orders;
 mod setup;
 mod tickets;
@@ -128,7 +129,10 @@ async fn run(setup: Setup, arguments: &Arguments, folder: &Path) -> Result<Vec<S
     drop(clients);
 
     let log = read(&logs)?;
-    let violations = check::violations(&log, &deployment.connect().await?).await?;
+    let mut violations = check::violations(&log, &deployment.connect().await?).await?;
+    if setup == Setup::Postgres {
+        violations.extend(lost_draw::violations(&mut deployment).await?);
+    }
     let edits = log.stored.values().sum::<i64>() as usize + log.deleted.len();
     let counts = [
         faults.len(),
