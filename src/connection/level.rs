@@ -8,13 +8,14 @@
 use sea_orm::{ConnectionTrait, DbErr, TransactionSession, TransactionTrait};
 
 use super::{Erased, guard::Guard};
-use crate::{error::sql_state, support::BoxFuture};
+use crate::{
+    error::{Fault, sql_state},
+    support::BoxFuture,
+};
 
-/// PostgreSQL runs the query of a cursor `WITH HOLD` at the commit, and this one fails. The cursor goes
-/// with the savepoint, whether that is released or rolled back.
-const FAIL_COMMIT: &str = "DECLARE key_table_unfinished CURSOR WITH HOLD FOR \
-    SELECT (SELECT 'a save was dropped half-way, so its transaction cannot be committed')::int";
-const ALLOW_COMMIT: &str = "CLOSE key_table_unfinished";
+/// PostgreSQL runs the query of a cursor `WITH HOLD` at the commit, and that of this one fails. The cursor
+/// goes with the savepoint, whether that is released or rolled back.
+const CURSOR: &str = "key_table_unfinished";
 const DUPLICATE_CURSOR: &str = "42P03";
 
 pub(super) type Begun<'a> = BoxFuture<'a, Result<Box<dyn Level + 'a>, DbErr>>;
@@ -63,9 +64,12 @@ impl<'a> Savepoint<'a> {
     pub fn begin(db: &'a dyn Erased, is_outermost: bool, guard: Guard<'a>) -> Begun<'a> {
         Box::pin(async move {
             let mut this = Self { db, is_outermost, guard: None };
-            let fail_commit = if is_outermost { FAIL_COMMIT } else { "" };
-            let sql = format!("SAVEPOINT {}; {fail_commit}", this.name());
-            let result = db.run_unprepared(sql.trim_end_matches([' ', ';'])).await;
+            let mut sql = format!("SAVEPOINT {}", this.name());
+            if is_outermost {
+                let failure = format!("SELECT (SELECT '{}')::int", Fault::UNFINISHED_SAVE);
+                sql += &format!("; DECLARE {CURSOR} CURSOR WITH HOLD FOR {failure}");
+            }
+            let result = db.run_unprepared(&sql).await;
             // An earlier save has left its cursor. The commit of an aborted transaction would return Ok.
             if result.as_ref().err().and_then(sql_state).as_deref() == Some(DUPLICATE_CURSOR) {
                 db.run_unprepared(&this.rollback()).await?;
@@ -102,7 +106,7 @@ impl Level for Savepoint<'_> {
         let sql = match (commits, self.is_outermost) {
             (false, _) => self.rollback(),
             (true, false) => format!("RELEASE SAVEPOINT {}", self.name()),
-            (true, true) => format!("{ALLOW_COMMIT}; RELEASE SAVEPOINT {}", self.name()),
+            (true, true) => format!("CLOSE {CURSOR}; RELEASE SAVEPOINT {}", self.name()),
         };
         self.guard = None;
         Box::pin(async move { self.db.run_unprepared(&sql).await.map(drop) })

@@ -18,7 +18,7 @@ use sea_orm::{
 };
 
 pub(crate) use self::{
-    session::Session,
+    session::{Session, watched},
     transaction::{Purpose, Transaction},
     turn::in_turn,
 };

@@ -13,7 +13,7 @@ use sea_orm::{
 use super::{
     Caller, Connection, Erased, InGraph, Sql,
     guard::{Guard, Step},
-    lost,
+    in_turn, lost,
 };
 use crate::{Error, error::is_refusal, support::BoxFuture};
 
@@ -32,6 +32,8 @@ pub(crate) struct Session<'a> {
 pub(super) struct Traits {
     pub is_mock: bool,
     pub is_transaction: bool,
+    /// Whether a level of ours is open, which a drop must roll back.
+    pub has_level: bool,
     pub takes_text: bool,
 }
 
@@ -40,7 +42,8 @@ impl<'a> Session<'a> {
     pub fn on<C: ConnectionTrait>(db: &'a C) -> Self {
         let (caller, is_mock) = (Caller::of::<C>(), db.is_mock_connection());
         let is_transaction = caller == Caller::Transaction;
-        let traits = Traits { is_mock, is_transaction, takes_text: db.takes_text() };
+        let traits =
+            Traits { is_mock, is_transaction, has_level: false, takes_text: db.takes_text() };
         Self::new(db, traits, Guard::new(db, caller))
     }
 
@@ -91,10 +94,24 @@ impl<'a> Session<'a> {
         statement: BoxFuture<'s, Result<T, DbErr>>,
     ) -> BoxFuture<'s, Result<T, DbErr>> {
         self.statements.fetch_add(1, Relaxed);
+        self.watch(statement, |error| Some(error))
+    }
+
+    /// `source` finds the driver's error in that of `work`.
+    fn watch<'s, T: Send + 's, E: Send + Sync + 's>(
+        &'s self,
+        work: BoxFuture<'s, Result<T, E>>,
+        source: fn(&E) -> Option<&DbErr>,
+    ) -> BoxFuture<'s, Result<T, E>> {
+        // PostgreSQL's driver survives a drop, and its transactions end only by a rollback.
+        if self.backend() == DbBackend::Postgres && !self.traits.has_level {
+            return work;
+        }
         let watched = Box::pin(async move {
-            let result = statement.await;
+            let result = work.await;
             // At once, as a hook may go on after an error, and a dropped future reports none.
-            if let Some(error) = result.as_ref().err().filter(|error| is_refusal(error)) {
+            if let Some(error) = result.as_ref().err().and_then(source).filter(|it| is_refusal(it))
+            {
                 self.refusal.get_or_init(|| error.clone());
                 if self.traits.is_transaction && lost::replace(error, self.db).await {
                     self.guard.note_loss(error);
@@ -104,6 +121,15 @@ impl<'a> Session<'a> {
         });
         Box::pin(self.guard.run(Step::Statement, watched))
     }
+}
+
+/// Runs `work`, a few short statements on `db`, in its turn and as a [`Session`] would.
+pub(crate) fn watched<'a, C: ConnectionTrait, T: Send + 'a>(
+    db: &'a C,
+    work: impl Future<Output = Result<T, Error>> + Send + 'a,
+) -> BoxFuture<'a, Result<T, Error>> {
+    let work = Box::pin(work);
+    Box::pin(in_turn(db, async move { Session::on(db).watch(work, Error::refusal).await }))
 }
 
 impl Erased for Session<'_> {

@@ -24,8 +24,10 @@ pub(crate) struct Purpose {
     pub reads_first: bool,
     /// Whether each read must see the latest commits, where the transaction is ours to set up.
     pub reads_latest: bool,
-    /// Whether the connection may be a mock's transaction, which does not say so itself.
+    /// Whether the connection is a mock's. A mock's transaction does not say so itself.
     pub is_mock: bool,
+    /// Whether it may be. A statement that it does not expect would then use up one of its results.
+    pub may_be_mock: bool,
 }
 
 pub(crate) struct Transaction<'a> {
@@ -45,7 +47,7 @@ impl<'a> Transaction<'a> {
         failure: impl Fn(DbErr) -> Error,
     ) -> Result<Self, Error> {
         let (backend, is_mock) = (db.backend(), purpose.is_mock || db.is_mock_connection());
-        let is_postgres = backend == DbBackend::Postgres && !is_mock;
+        let is_postgres = backend == DbBackend::Postgres && !is_mock && !purpose.may_be_mock;
         let mut guard = Guard::new(db, Caller::of::<T>());
         let failed = |error, caller| failure(error).with_lost_transaction(caller != Caller::Pool);
         if is_postgres && guard.caller == Caller::Unknown {
@@ -72,7 +74,7 @@ impl<'a> Transaction<'a> {
         };
         let level = guard.run(Step::Control, begin).await.map_err(|it| failed(it, caller))?;
         let takes_text = is_plain || level.db().takes_text();
-        let traits = Traits { is_mock, is_transaction: true, takes_text };
+        let traits = Traits { is_mock, is_transaction: true, has_level: true, takes_text };
         let may_be_outermost = caller != Caller::Transaction;
         Ok(Self { level: Some(level), traits, guard, may_be_outermost })
     }

@@ -40,6 +40,10 @@ impl Fault {
     /// What to tell the user of a [`Login`](Self::Login).
     pub(crate) const LOGIN_ADVICE: &str = "the login failed; check the user and its password";
 
+    /// What PostgreSQL's refusal of a commit quotes, if a save in its transaction has not ended.
+    pub(crate) const UNFINISHED_SAVE: &str =
+        "a save was dropped half-way, so its transaction cannot be committed";
+
     pub(crate) fn of(error: &DbErr) -> Self {
         let error = match error {
             DbErr::ConnectionAcquire(_) => return Self::Connection,
@@ -97,6 +101,9 @@ impl Fault {
             return Self::Identity;
         }
         match error.code() {
+            Some(code) if code == "22P02" && error.message().contains(Self::UNFINISHED_SAVE) => {
+                Self::Conflict
+            }
             // SQLite's codes have four digits at most.
             Some(code) if code.len() == 5 => Self::sql_state(&code),
             Some(code) => Self::sqlite(code.parse().unwrap_or(0), error.message()),

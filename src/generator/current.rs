@@ -63,6 +63,11 @@ impl KeyTable {
         installed.clone().ok_or(Error::NotInstalled)
     }
 
+    /// Whether the current `KeyTable` is one for tests on a mock.
+    pub(crate) fn is_for_a_mock() -> bool {
+        Self::current().is_ok_and(|keys| matches!(keys.shared.mode, Mode::InMemory))
+    }
+
     fn put_in(&self, installed: &mut Option<Self>) {
         Site::install(match &self.shared.mode {
             Mode::Blocks(refiller) => Some(refiller.store.site),

@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     Error,
+    connection::watched,
     store::{Claim, Counters},
     support::{BoxFuture, is_pool, lock},
 };
@@ -81,7 +82,12 @@ impl Shared {
                 let (store, name) = (refiller.store.clone(), name.to_owned());
                 refiller.tasks.run(async move { store.advance(&name, next_id).await }).await
             }
-            _ => self.callers_counters(db).await?.advance(name, next_id, db).await,
+            _ => {
+                watched(db, async {
+                    self.callers_counters(db).await?.advance(name, next_id, db).await
+                })
+                .await
+            }
         }
     }
 
@@ -192,10 +198,8 @@ impl Shared {
         if !self.reserves_on_caller::<C>() {
             return Ok(());
         }
-        self.callers_counters(db)
-            .await?
-            .create(&consumer.counter.name, consumer.spec.start, db)
-            .await
+        let (name, start) = (&consumer.counter.name, consumer.spec.start);
+        watched(db, async { self.callers_counters(db).await?.create(name, start, db).await }).await
     }
 
     async fn reserve_on_caller<C: ConnectionTrait>(
@@ -205,7 +209,8 @@ impl Shared {
         db: &C,
     ) -> Result<Range<i64>, Error> {
         let started = Instant::now();
-        let run = self.callers_counters(db).await?.reserve(claim, db).await?;
+        let run = watched(db, async { self.callers_counters(db).await?.reserve(claim, db).await })
+            .await?;
         consumer.counter.report(&run, claim.max, started, true);
         Ok(run)
     }

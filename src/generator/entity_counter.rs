@@ -12,7 +12,7 @@ use foldhash::fast::FixedState;
 use sea_orm::{ConnectionTrait, DbBackend};
 
 use super::{
-    KeyTable, Mode, Shared,
+    KeyTable, Shared,
     consumer::{Consumer, HIGHEST_ID, KeySpec, admit_count},
     current,
 };
@@ -94,9 +94,7 @@ impl EntityCounter {
 
     /// The sequence to draw `count` ids from, if they are to come from one. For mocks they do not.
     pub(crate) fn sequence(self, count: usize) -> Result<Option<Sequence>, Error> {
-        if !self.has_sequence
-            || KeyTable::current().is_ok_and(|keys| matches!(keys.shared.mode, Mode::InMemory))
-        {
+        if !self.has_sequence || KeyTable::is_for_a_mock() {
             return Ok(None);
         }
         let (name, KeySpec { type_max, seed, .. }) = (self.describe)()?;

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Error,
-    connection::is_transaction,
+    connection::{is_transaction, watched},
     layout::NAME_LIMIT,
     store::{Claim, check_name},
 };
@@ -105,7 +105,7 @@ impl Series {
                 let start = if counter.cache.position().0 > 1 { 1 } else { *start };
                 shared.draw_from_memory(&counter, start..=HIGHEST_ID, count)
             }
-            _ => shared.within_timeout(self.reserve(shared, count, db)).await,
+            _ => shared.within_timeout(watched(db, self.reserve(shared, count, db))).await,
         }
     }
 

@@ -14,7 +14,7 @@ pub(super) async fn secure(
     db: Connection<'_>,
 ) -> Result<(), Error> {
     stage.spare_ids.confirm(&db).await?;
-    if !zero::may_be_replaced(&db) || stage.driver.is_some_and(|driver| driver.is_mock) {
+    if !zero::may_be_replaced(&db) || db.0.is_mock() {
         return Ok(());
     }
     for table in tables.iter() {

@@ -13,7 +13,7 @@ use super::{
     resolve::set_versions,
     stage::Stage,
 };
-use crate::{Error, error::Fault};
+use crate::{Error, KeyTable, error::Fault};
 
 /// Writes all that is staged in one transaction.
 pub(super) async fn save<T: ConnectionTrait + TransactionTrait>(
@@ -79,7 +79,12 @@ pub(super) async fn begin<'a, T: ConnectionTrait + TransactionTrait>(
     }
     let reads_first =
         stage.requests.needs_reads() || stage.first_edit().is_some() || stage.names_guarded_rows();
-    let purpose = Purpose { reads_first, reads_latest, is_mock: stage.is_for_a_mock };
+    let purpose = Purpose {
+        reads_first,
+        reads_latest,
+        is_mock: stage.is_for_a_mock,
+        may_be_mock: KeyTable::is_for_a_mock(),
+    };
     Transaction::begin(db, purpose, |error| failure(stage, error)).await.map(Some)
 }
 

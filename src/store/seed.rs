@@ -9,7 +9,7 @@ use sea_orm::{
 };
 
 use super::Store;
-use crate::{Error, ErrorKind, error::Fault, support::as_bigint};
+use crate::{Error, ErrorKind, connection::watched, error::Fault, support::as_bigint};
 
 /// The key column of a table that draws its ids from a counter.
 #[derive(Clone, Debug)]
@@ -67,7 +67,7 @@ impl KeyColumn {
         select: &SelectStatement,
         db: &impl ConnectionTrait,
     ) -> Result<Vec<QueryResult>, Error> {
-        db.query_all(select).await.map_err(|error| {
+        let explain = |error: DbErr| {
             let fix = match Fault::of(&error) {
                 Fault::Login => Fault::LOGIN_ADVICE,
                 Fault::Denied => {
@@ -76,7 +76,8 @@ impl KeyColumn {
                 _ => return error.into(),
             };
             Error::denied(self.table.sea_orm_table().to_string(), fix, error)
-        })
+        };
+        watched(db, async { db.query_all(select).await.map_err(explain) }).await
     }
 }
 

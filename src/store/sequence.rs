@@ -12,7 +12,7 @@ use sea_orm::{ConnectionTrait, DbBackend, sea_query::TableRef};
 
 pub use self::postgres::POSTGRES_SEQUENCE;
 use super::KeyColumn;
-use crate::{Error, support::is_pool};
+use crate::{Error, connection::watched, support::is_pool};
 
 /// A key column that gives its own ids.
 #[derive(Clone, Debug)]
@@ -36,6 +36,10 @@ const ROOM_PER_SPARE_ID: i64 = 1000;
 impl Sequence {
     /// The ids for each of `wanted`. On PostgreSQL that is one statement.
     pub async fn draw(wanted: &[Draw], db: &impl ConnectionTrait) -> Result<Vec<Vec<i64>>, Error> {
+        watched(db, Self::draw_now(wanted, db)).await
+    }
+
+    async fn draw_now(wanted: &[Draw], db: &impl ConnectionTrait) -> Result<Vec<Vec<i64>>, Error> {
         let mut drawn = Vec::new();
         match db.get_database_backend() {
             DbBackend::Postgres => return postgres::draw(wanted, db).await,

@@ -66,9 +66,9 @@ impl Cells {
         for row in self.rows..rows {
             push_row(self, row)?;
             self.rows += 1;
-            if row > 0 && (self.bytes > self.limits.bytes || self.binds() > self.limits.binds) {
+            if self.bytes > self.limits.bytes || self.binds() > self.limits.binds {
                 self.is_cut_by_bytes = self.bytes > self.limits.bytes;
-                self.truncate(row);
+                self.truncate(row.max(1));
                 break;
             }
         }
@@ -102,6 +102,16 @@ impl Cells {
             return Err(Error::inexpressible(table.schema.name, problem));
         }
         self.bytes += size(&value, described);
+        // The sizes of other values are estimates from above.
+        let is_exact = matches!(value, Value::String(_) | Value::Bytes(_));
+        if let Some(packet) =
+            self.limits.packet.filter(|&it| self.rows == 0 && is_exact && self.bytes > it)
+        {
+            let problem = format!(
+                "a row is larger than the {packet} bytes of `max_allowed_packet`; raise that setting"
+            );
+            return Err(Error::inexpressible(table.schema.name, problem));
+        }
         match table.models.save_as(column, value) {
             Expr::AsEnum(name, value) if matches!(*value, Expr::Value(_)) => {
                 self.casts.entry(self.values.len() % self.width).or_insert(name);

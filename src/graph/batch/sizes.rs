@@ -13,6 +13,8 @@ use crate::graph::model::Column;
 pub(crate) struct Limits {
     pub binds: usize,
     pub bytes: usize,
+    /// The bytes above which the server would close the connection, where that is known.
+    pub packet: Option<usize>,
     /// The rows in a statement that finds them by key.
     pub keys: usize,
     /// What a value is, if the driver would panic on it.

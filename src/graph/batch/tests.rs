@@ -10,7 +10,7 @@ use crate::graph::{
 };
 
 const LIMITS: Limits =
-    Limits { binds: 65_535, bytes: MOST_BYTES, keys: 3600, unbindable: |_, _| None };
+    Limits { binds: 65_535, bytes: MOST_BYTES, packet: None, keys: 3600, unbindable: |_, _| None };
 const SLUG: ColumnIdx = ColumnIdx::from_raw_unchecked(2);
 
 /// Posts that have a slug where `pattern` has an `x`.

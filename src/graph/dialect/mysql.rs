@@ -54,8 +54,8 @@ pub(super) struct MySql {
     takes_text: bool,
     /// Only MariaDB has RETURNING, and only a feature of SeaORM tells that it is MariaDB.
     has_returning: bool,
-    /// The bytes that a statement may carry, once the server has been asked.
-    bytes: Option<usize>,
+    /// Its `max_allowed_packet`, once the server has been asked.
+    packet: Option<usize>,
     strict_mode: StrictMode,
     /// The entities that take no index hint. Only an update of one row is sure not to scan them.
     unhinted: Vec<TypeId>,
@@ -66,7 +66,7 @@ impl MySql {
         Self {
             takes_text: db.0.takes_text(),
             has_returning: db.0.has_returning(),
-            bytes: None,
+            packet: None,
             strict_mode: StrictMode::Presumed,
             unhinted: Vec::new(),
         }
@@ -78,7 +78,9 @@ impl Dialect for MySql {
     fn limits(&self) -> Limits {
         Limits {
             binds: 65_535,
-            bytes: self.bytes.unwrap_or(ALWAYS_FITS),
+            // A quarter is kept for what the sizes of the values leave out.
+            bytes: self.packet.map_or(ALWAYS_FITS, |packet| MOST_BYTES.min(packet / 4 * 3)),
+            packet: self.packet,
             // A prepared union takes the server some kilobytes per row.
             keys: 3600,
             unbindable: unbindable::rich_type,
@@ -93,14 +95,13 @@ impl Dialect for MySql {
     }
 
     async fn raise_limits(&mut self, db: Connection<'_>) -> Result<bool, DbErr> {
-        if self.bytes.is_some() {
+        if self.packet.is_some() {
             return Ok(false);
         }
         let limit = as_bigint(Expr::cust("@@max_allowed_packet"), DbBackend::MySql);
         let answer = db.0.fetch(Sql::Select(Query::select().expr(limit).take())).await?;
         let packet = answer.first().map(|row| row.try_get_by_index::<i64>(0)).transpose()?;
-        // A quarter is kept for what the sizes of the values leave out.
-        self.bytes = Some(MOST_BYTES.min(packet.unwrap_or(0) as usize / 4 * 3));
+        self.packet = Some(packet.unwrap_or(0) as usize);
         Ok(true)
     }
 

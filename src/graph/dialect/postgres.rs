@@ -92,6 +92,7 @@ impl Dialect for Postgres {
         Limits {
             binds: 65_535,
             bytes: MOST_BYTES,
+            packet: None,
             keys: usize::MAX,
             unbindable: |value, _| unbindable::huge_number(value),
         }

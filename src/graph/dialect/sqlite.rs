@@ -48,6 +48,7 @@ impl Dialect for Sqlite {
         Limits {
             binds: 32_766,
             bytes: MOST_BYTES,
+            packet: None,
             keys: usize::MAX,
             unbindable: |value, column| {
                 unbindable::huge_number(value).or_else(|| unbindable::rich_type(value, column))

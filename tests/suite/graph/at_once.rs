@@ -27,6 +27,7 @@ async fn it_stores_what_insert_would(t: &Test) -> Result<()> {
     let rehearsal = t.db.begin().await?;
     graph.insert(&rehearsal).await?;
     let orders = order::Entity::find().order_by_id_asc().find_with_related(line::Entity);
+    let orders = sea_orm::QueryOrder::order_by_asc(orders, line::Column::Id);
     let expected = orders.clone().all(&rehearsal).await?;
     rehearsal.rollback().await?;
     t.statements();

@@ -161,7 +161,7 @@ macro_rules! rules {
             assert_eq!(revisions(t, "invoice").await?, [2, 2, 2, 2, 1]);
 
             t.sql("UPDATE invoice SET revision = 2147483647").await?;
-            assert_fails!(invoice(1, 1).set_total(6).save_graph(&t.db).await, Inexpressible, "widen");
+            assert_fails!(invoice(1, 1).set_total(6).save_graph(&t.db).await, Exhausted, "widen");
             Ok(())
         }
 

@@ -87,7 +87,9 @@ pub async fn run(arguments: Arguments) -> Result<()> {
                 };
                 match result.map_err(|error| error.downcast::<Error>()) {
                     Ok(()) => {}
-                    Err(Ok(error)) if error.kind() == ErrorKind::Unavailable => {
+                    Err(Ok(error))
+                        if matches!(error.kind(), ErrorKind::Unavailable | ErrorKind::InDoubt) =>
+                    {
                         client.log.unavailable()?
                     }
                     Err(Ok(error)) => client.log.unexpected(&error.to_string())?,
@@ -138,7 +140,7 @@ impl Client {
         }
         // Committing after a dropped save would store whatever part of it was left.
         let saved = self.maybe_drop(random, change.graph.save(&transaction)).await?;
-        if saved.is_none() {
+        if saved.is_none() && self.db.get_database_backend() == DbBackend::MySql {
             // As `docs/cancellation.md` says: the commit might not notice a connection that has died.
             transaction.execute_unprepared("SELECT 1").await.map_err(Error::from)?;
         }
