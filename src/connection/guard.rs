@@ -59,6 +59,7 @@ struct Seen {
     loss: OnceLock<DbErr>,
     /// Whether a round trip was left unfinished.
     is_cut: AtomicBool,
+    has_warned: AtomicBool,
 }
 
 impl<'a> Guard<'a> {
@@ -83,6 +84,12 @@ impl<'a> Guard<'a> {
         RoundTrip::new(future).or_else(on_drop).await
     }
 
+    /// For the start of a level. If that fails, SeaORM rolls back the level around it.
+    pub async fn begin<T>(&self, begin: BoxFuture<'_, Result<T, DbErr>>) -> Result<T, DbErr> {
+        let noting = async { begin.await.inspect_err(|error| self.note_loss(error)) };
+        self.run(Step::Control, Box::pin(noting)).await
+    }
+
     /// Runs `future` from inside a `drop`.
     pub fn run_now<T>(&self, future: BoxFuture<'_, T>) {
         self.finish(Step::Control, RoundTrip::new(future));
@@ -92,6 +99,7 @@ impl<'a> Guard<'a> {
     pub fn fail_commit_if_lost(&self) {
         if self.caller != Caller::Pool && self.loss().is_some() {
             self.run_now(Box::pin(lost::fail_commit(self.db)));
+            self.warn();
         }
     }
 
@@ -99,6 +107,15 @@ impl<'a> Guard<'a> {
     pub fn release<T>(&self, holder: T) {
         if self.db.backend() == DbBackend::MySql && self.seen.is_cut.load(Relaxed) {
             close_connection_in(holder);
+        }
+    }
+
+    fn warn(&self) {
+        if self.caller != Caller::Pool && !self.seen.has_warned.swap(true, Relaxed) {
+            tracing::error!(
+                "a call was dropped in mid-statement; the transaction around it may be unusable, so \
+                 do not commit it"
+            );
         }
     }
 
@@ -116,12 +133,8 @@ impl<'a> Guard<'a> {
         if patience.is_some_and(|patience| trip.finish(patience, is_on_a_socket)) {
             return;
         }
-        if !self.seen.is_cut.swap(true, Relaxed) && self.caller != Caller::Pool {
-            tracing::error!(
-                "a call was dropped in mid-statement; the transaction around it may be unusable, so \
-                 do not commit it"
-            );
-        }
+        self.seen.is_cut.store(true, Relaxed);
+        self.warn();
         self.release(trip);
     }
 }

@@ -72,7 +72,7 @@ impl<'a> Transaction<'a> {
                 Box::pin(async move { Ok(Box::new(db.begin_with_options(options).await?) as _) })
             }
         };
-        let level = guard.run(Step::Control, begin).await.map_err(|it| failed(it, caller))?;
+        let level = guard.begin(begin).await.map_err(|it| failed(it, caller))?;
         let takes_text = is_plain || level.db().takes_text();
         let traits = Traits { is_mock, is_transaction: true, has_level: true, takes_text };
         let may_be_outermost = caller != Caller::Transaction;
@@ -85,7 +85,7 @@ impl<'a> Transaction<'a> {
         let of_the_driver = level.nest().filter(|_| !self.traits.takes_text || self.traits.is_mock);
         let begin =
             of_the_driver.unwrap_or_else(|| Savepoint::begin(level.db(), false, guard.clone()));
-        let level = guard.run(Step::Control, begin).await.inspect_err(|it| guard.note_loss(it))?;
+        let level = guard.begin(begin).await?;
         Ok(Transaction { level: Some(level), traits: self.traits, guard, may_be_outermost: false })
     }
 

@@ -182,7 +182,12 @@ async fn save_as_casts_every_row(t: &Test) -> Result<()> {
 
 async fn a_table_in_another_schema(t: &Test) -> Result<()> {
     let is_sqlite = t.backend == DbBackend::Sqlite;
-    t.sql(if is_sqlite { "ATTACH ':memory:' AS far" } else { "CREATE SCHEMA far" }).await?;
+    t.sql(if is_sqlite {
+        "ATTACH ':memory:' AS far"
+    } else {
+        "DROP SCHEMA IF EXISTS far; CREATE SCHEMA far"
+    })
+    .await?;
     t.sql("CREATE TABLE far.remote (id BIGINT PRIMARY KEY, big BIGINT); INSERT INTO far.remote VALUES (5, 0)").await?;
     let mut graph = Graph::new();
     graph.add(attached::ActiveModel { id: NotSet, big: Set(1) }, &t.db).await?;
