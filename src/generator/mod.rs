@@ -49,9 +49,9 @@ use crate::{
 /// Every call takes the connection or transaction that the caller is working in.
 ///
 /// On **PostgreSQL and MySQL** that serves only to read `MAX(id)`, once per table. The committed
-/// rows are read, and blocks are reserved, on up to four connections of the `KeyTable`'s own, so a reservation never waits for the
-/// application's pool, and no rollback undoes it. They open on demand with the application's
-/// options, and close when its pool closes.
+/// rows are read, and blocks are reserved, on up to four connections of the `KeyTable`'s own. So a
+/// reservation never waits for the application's pool, and no rollback undoes it. Those connections
+/// open on demand with the application's options, and close when its pool closes.
 ///
 /// **SQLite** has one writer. A caller that passes the pool refills the cache through it. A caller
 /// in a transaction gets cached ids while there are any, and then reserves exactly what it needs

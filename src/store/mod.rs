@@ -195,3 +195,13 @@ impl Store {
         }
     }
 }
+
+/// SQLite refuses to set `synchronous` inside a transaction. On the pool, that reveals a raw `BEGIN`.
+fn explain_raw_begin(error: sea_orm::DbErr) -> sea_orm::DbErr {
+    if !error.to_string().contains("Safety level") {
+        return error;
+    }
+    let problem = "a raw `BEGIN` or `SAVEPOINT` is open on the pool, and its rollback would let ids \
+                   be issued twice; start the transaction with `begin()`, and pass it";
+    Error::WrongCall { problem: problem.into() }.into()
+}

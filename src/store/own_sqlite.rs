@@ -9,7 +9,7 @@ use sea_orm::{
     },
 };
 
-use crate::Error;
+use super::explain_raw_begin;
 
 /// Runs `sql` on a connection of the pool, and makes sure that it commits by itself, and durably.
 ///
@@ -38,12 +38,7 @@ pub(super) async fn committing(
     });
     match task.await.unwrap_or(Err(sqlx::Error::PoolClosed)) {
         Ok(rows) => Ok(rows.into_iter().map(QueryResult::from).collect()),
-        Err(sqlx::Error::Database(error)) if error.message().starts_with("Safety level") => {
-            let problem = "a raw `BEGIN` or `SAVEPOINT` is open on the pool, and its rollback would \
-                           let ids be issued twice; start the transaction with `begin()`, and pass it";
-            Err(Error::WrongCall { problem: problem.into() }.into())
-        }
-        Err(error) => Err(failed(error)),
+        Err(error) => Err(explain_raw_begin(failed(error))),
     }
 }
 

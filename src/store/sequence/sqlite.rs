@@ -6,19 +6,21 @@ use std::ops::Range;
 use sea_orm::{ConnectionTrait, DbBackend, Statement};
 
 use super::Sequence;
-use crate::{Error, error::Fault};
+use crate::{Error, error::Fault, store::explain_raw_begin, support::is_pool};
 
 /// Reserves `count` ids, above the number and above every row, if that leaves `kept_free` more.
-pub(super) async fn reserve(
+pub(super) async fn reserve<C: ConnectionTrait>(
     sequence: &Sequence,
     count: i64,
     kept_free: i64,
-    db: &impl ConnectionTrait,
+    db: &C,
 ) -> Result<Range<i64>, Error> {
     let quoted = |name: &str| format!("\"{}\"", name.replace('"', "\"\""));
     let (table, column) = (sequence.table(), sequence.key.column.to_string());
     let schema = sequence.schema().unwrap_or_else(|| "main".into());
     let [in_schema, from, id] = [&schema, &table, &column].map(|name| quoted(name));
+    // This changes nothing for the temporary database, but fails inside a transaction.
+    let outside_a_transaction = if is_pool::<C>() { "PRAGMA temp.synchronous = OFF;" } else { "" };
     let statement = |sql: String| {
         let values = [
             (&table).into(),
@@ -28,7 +30,8 @@ pub(super) async fn reserve(
             (sequence.max - kept_free).into(),
         ];
         let unused = "WITH given AS (SELECT ?1, ?2, ?3, ?4, ?5)";
-        Statement::from_sql_and_values(DbBackend::Sqlite, format!("{unused} {sql}"), values)
+        let sql = format!("{outside_a_transaction} {unused} {sql}");
+        Statement::from_sql_and_values(DbBackend::Sqlite, sql, values)
     };
     // The row must have the name as the table spells it.
     let definition = format!(
@@ -45,8 +48,10 @@ pub(super) async fn reserve(
          WHERE name = (SELECT name {definition}) AND {last} <= ?5 - ?4 RETURNING seq, (SELECT sql {definition})"
     );
     let no_source = || sequence.missing("declare it `INTEGER PRIMARY KEY AUTOINCREMENT`");
-    let failed =
-        |error| if Fault::of(&error) == Fault::MissingTable { no_source() } else { error.into() };
+    let failed = |error| match Fault::of(&error) {
+        Fault::MissingTable => no_source(),
+        _ => explain_raw_begin(error).into(),
+    };
 
     let mut added = db.query_all_raw(statement(add.clone())).await.map_err(failed)?;
     if added.is_empty() {

@@ -9,7 +9,7 @@ run_on!(sequences: every_source_takes_turns_with_plain_sql, a_graph_draws_ahead_
 run_on!(postgres: each_tenant_has_its_own_sequence, a_missing_grant_is_named, a_counter_under_generated_always_names_the_fix);
 run_on!(postgres: a_serial_that_became_an_identity, every_spelling_of_a_default_is_found, a_partition_draws_where_a_plain_insert_does, reseed_empties_the_caches_of_all_sessions, reseed_leaves_a_falling_sequence, a_graph_moves_a_sequence_that_lost_its_draw);
 run_on!(sequences: the_last_ids_can_all_be_used);
-run_on!(sqlite: a_number_that_is_no_integer_counts_as_for_a_plain_insert);
+run_on!(sqlite: a_draw_inside_a_raw_begin_is_refused, a_number_that_is_no_integer_counts_as_for_a_plain_insert);
 run_on!(mysql: auto_increment_is_no_source);
 run_on!(shared: a_duplicate_of_an_issued_id_names_the_other_writer);
 
@@ -397,6 +397,17 @@ async fn a_number_that_is_no_integer_counts_as_for_a_plain_insert(t: &Test) -> R
     for (number, id) in [("NULL", 2), ("'many'", 2), ("'40'", 41), ("7.5", 8)] {
         t.sql(&format!("UPDATE sqlite_sequence SET seq = {number}")).await?;
         assert_eq!(film::Entity::next_id(&t.db).await?, id, "{number}");
+    }
+    Ok(())
+}
+
+async fn a_draw_inside_a_raw_begin_is_refused(t: &Test) -> Result<()> {
+    t.sql(&format!(r#"CREATE TABLE "Film" ("Id" {ROWID}, title TEXT)"#)).await?;
+    for (id, begin) in (1..).zip(["BEGIN", "SAVEPOINT raw"]) {
+        assert_eq!(film::Entity::next_id(&t.db).await?, id);
+        t.sql(begin).await?;
+        assert_fails!(film::Entity::next_id(&t.db).await, WrongCall, "begin()");
+        t.sql("ROLLBACK").await?;
     }
     Ok(())
 }
