@@ -89,11 +89,11 @@ pub mod __private {
 
     pub use crate::{
         graph::{
+            intent::describe::{Mergeable, Nested, Probe, Via},
             model::{EntityType, Relations, Route},
-            stage::describe::{Mergeable, Nested, Probe, Via},
         },
         guards::{GuardedColumn, NoSuchVariant, VersionOf, Versioned, check_version, guarded_name},
-        hooks::{HasHook, Hook, Hooks, KeyOf, OwnKey, Registration},
+        hooks::{HasHook, Hook, Hooks, KeyOf, OwnKey, Registration, foreign_keys},
         layout::Names,
         reference::{KeyMarker, mark_unchanged},
         store::{POSTGRES_SEQUENCE, integer_capacity},
@@ -102,7 +102,7 @@ pub mod __private {
 
     /// The traits whose methods the generated code calls on a `Probe`.
     pub mod probes {
-        pub use crate::graph::stage::describe::{
+        pub use crate::graph::intent::describe::{
             IsKeyed as _, IsNested as _, IsNotKeyed as _, IsNotNested as _, IsNotRelated as _,
             IsNotRelatedVia as _, IsNotSelfVia as _, IsRelated as _, IsRelatedVia as _,
             IsSelfVia as _,

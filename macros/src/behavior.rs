@@ -102,6 +102,7 @@ pub fn complete(
                     after_delete: #after_delete,
                     has_sequence: #has_sequence,
                 },
+                foreign_keys: #Private::foreign_keys::<#model>,
             }
         }
     })

@@ -37,6 +37,8 @@ pub(crate) struct Transaction<'a> {
     guard: Guard<'a>,
     /// Whether its commit is the one that stores the rows, as far as we know.
     may_be_outermost: bool,
+    /// Whether it was begun under `READ COMMITTED`.
+    pub reads_latest: bool,
 }
 
 impl<'a> Transaction<'a> {
@@ -63,6 +65,7 @@ impl<'a> Transaction<'a> {
                 .reads_first
                 .then_some(SqliteTransactionMode::Immediate),
         };
+        let reads_latest = options.isolation_level.is_some();
         let begin: Begun<'a> = match is_plain {
             true => Savepoint::begin(db, !turn::is_inside_a_save(db), guard.clone()),
             false if options == TransactionOptions::default() => {
@@ -76,7 +79,7 @@ impl<'a> Transaction<'a> {
         let takes_text = is_plain || level.db().takes_text();
         let traits = Traits { is_mock, is_transaction: true, has_level: true, takes_text };
         let may_be_outermost = caller != Caller::Transaction;
-        Ok(Self { level: Some(level), traits, guard, may_be_outermost })
+        Ok(Self { level: Some(level), traits, guard, may_be_outermost, reads_latest })
     }
 
     /// A savepoint inside this transaction.
@@ -86,7 +89,8 @@ impl<'a> Transaction<'a> {
         let begin =
             of_the_driver.unwrap_or_else(|| Savepoint::begin(level.db(), false, guard.clone()));
         let level = guard.begin(begin).await?;
-        Ok(Transaction { level: Some(level), traits: self.traits, guard, may_be_outermost: false })
+        let Self { traits, reads_latest, .. } = *self;
+        Ok(Transaction { level: Some(level), traits, guard, may_be_outermost: false, reads_latest })
     }
 
     pub fn is_lost(&self) -> bool {

@@ -1,18 +1,21 @@
-//! One attempt to write a graph: the phases in their order.
+//! One attempt to write a graph: the steps in their order.
 
 use sea_orm::DbErr;
 
 use super::{
     Saved,
-    caution::Caution,
     changes::{self, Change},
+    database::Database,
+    decide::Options,
     dialect::Knots,
     execute::{self, Failure, StoredRows, Wanted, hooks},
+    intent::Intent,
     model::{Operation, StoredTable, Tables},
-    plan::{Order, Plan, check_keys},
-    read::{Database, links},
-    resolve,
-    stage::Stage,
+    new_keys,
+    plan::{Order, Plan},
+    resolve::{self, Hooked},
+    retries::Retries,
+    snapshot::{Reader, Unconfirmed, View},
 };
 use crate::{
     Error,
@@ -30,145 +33,215 @@ pub(super) struct Outcome {
 #[derive(Clone, Copy)]
 pub(super) enum Job<'a> {
     Save(Wanted),
-    /// To try rows that are resolved already.
+    /// To try rows that are decided already.
     Check(&'a Tables<'a>),
 }
 
-/// Does `job`, and ends `transaction`. `None` if it has failed in a way that has raised `caution`, so that
-/// another attempt may succeed.
+/// Does `job`, and ends `transaction`. `None` if it has failed, and `retries` asks for another attempt.
 pub(super) async fn attempt(
-    stage: &Stage,
+    intent: &Intent,
     job: Job<'_>,
-    caution: &mut Caution,
+    retries: &mut Retries,
     transaction: Transaction<'_>,
 ) -> Result<Option<Outcome>, Error> {
-    let tried = *caution;
+    retries.is_due = false;
     let written = {
-        let sessions = [transaction.session(), transaction.session()];
+        let (ours, for_hooks) = (transaction.session(), transaction.session());
+        let database = Database::new(ours.connection());
+        let knots = match ours.is_in_callers_transaction() {
+            true => database.engine.knots_in_callers_transaction,
+            false => database.engine.knots,
+        };
+        let (transaction, retries) = (&transaction, &mut *retries);
+        let attempt = Attempt {
+            intent,
+            retries,
+            transaction,
+            ours: &ours,
+            for_hooks: &for_hooks,
+            database,
+            knots,
+        };
         // Boxed, it keeps the caller's future small.
-        let writing: BoxFuture<'_, _> = Box::pin(write(stage, job, caution, &sessions));
-        writing.await
+        let running: BoxFuture<'_, _> = Box::pin(attempt.run(job));
+        running.await
     };
-    if let Err(error) = &written
-        && matches!(job, Job::Save(_))
-    {
-        caution.learn_of_snapshot(error);
+    if let (Err(error), Job::Save(_)) = (&written, job) {
+        retries.learn_of_isolation(error);
     }
-    match transaction.end(written, |error| failure(stage, error)).await {
-        Err(error) if *caution != tried && !error.transaction_is_lost() => Ok(None),
+    match transaction.end(written, |error| failure(intent, error)).await {
+        Err(error) if retries.is_due && !error.transaction_is_lost() => Ok(None),
         result => result.map(Some),
     }
 }
 
-/// The hooks have a session of their own, so that their statements are not counted.
-async fn write(
-    stage: &Stage,
-    job: Job<'_>,
-    caution: &mut Caution,
-    [ours, for_hooks]: &[Session<'_>; 2],
-) -> Result<Outcome, Error> {
-    let (requests, database) = (&stage.requests, &mut Database::new(ours.connection()));
-    let (tables, wanted) = match job {
-        Job::Save(wanted) => (&mut stage.tables.borrowed(), wanted),
-        Job::Check(resolved) => (&mut resolved.borrowed(), Wanted::ForHooks),
-    };
-    if let Job::Save(_) = job {
-        resolve::resolve(tables, requests, caution.is_overtaken(), database).await?;
-    }
-
-    let knots = match ours.is_in_callers_transaction() {
-        true => database.engine.knots_in_callers_transaction,
-        false => database.engine.knots,
-    };
-    let mut plan = plan(tables, knots, caution.order, database).await?;
-    if hooks::run_before(tables, &plan, for_hooks.for_hooks()).await? {
-        // A hook may have set a key, a version or a foreign key.
-        tables.iter().try_for_each(check_keys)?;
-        resolve::set_versions(tables)?;
-        resolve::check_pointers(tables, database).await?;
-        plan = self::plan(tables, knots, caution.order, database).await?;
-    }
-    if wanted == Wanted::Changes
-        && resolve::read_old_rows(tables, for_hooks.statements() > 0, database).await?
-    {
-        plan = self::plan(tables, knots, caution.order, database).await?;
-    }
-    lock_late_updates(tables, &plan, caution.order, database).await?;
-    super::new_keys::secure(stage, tables, database.db).await?;
-
-    let mut stored = StoredRows::new(tables, wanted);
-    let written = execute::write(tables, &plan, knots, &mut stored, database).await;
-    let saved = written.map_err(|Failure { error, step }| {
-        let has_other_writers = database.has_other_writers();
-        step.inspect(|&step| {
-            caution.learn(tables, requests, (&plan, step), &error, has_other_writers)
-        });
-        error
-    })?;
-    links::check_conditions(tables, &requests.conditional_links, database).await?;
-    let changes = match wanted {
-        Wanted::Changes => changes::collect(tables, &mut stored),
-        _ => Vec::new(),
-    };
-    hooks::run_after(tables, &plan, &mut stored, for_hooks.for_hooks()).await?;
-    for_hooks.check_usable().await.map_err(|error| failure(stage, error))?;
-    if let Job::Check(_) = job {
-        database
-            .dialect
-            .check_deferred(database.db)
-            .await
-            .map_err(|error| failure(stage, error))?;
-    }
-    let [inserted, unchanged] = [Operation::Insert, Operation::Skipped]
-        .map(|operation| tables.iter().map(|table| table.rows_to(operation).count()).sum());
-    let saved = Saved { inserted, unchanged, statements: ours.statements(), ..saved };
-    Ok(Outcome { saved, stored: stored.into_tables(tables), changes })
-}
-
-/// Locks the rows that `plan` would update out of the order of locks. For one, two saves that each point
-/// a row at a parent, and then update that, would wait for each other: pointing at a row takes a lock on
-/// it, which blocks any update on MySQL, and that of a unique column on PostgreSQL.
-async fn lock_late_updates(
-    tables: &mut Tables<'_>,
-    plan: &Plan,
-    order: Order,
-    database: &mut Database<'_>,
-) -> Result<(), Error> {
-    let late = match order {
-        _ if !database.has_other_writers() => return Ok(()),
-        Order::OfArrival => Vec::from_iter(tables.indices()),
-        Order::Batched => plan.updated_late(tables),
-    };
-    resolve::lock_updates(tables, &late, database).await
-}
-
-/// Plans, and does so again for as long as the plan names stored rows that it would like to know.
-async fn plan(
-    tables: &mut Tables<'_>,
+struct Attempt<'a> {
+    intent: &'a Intent,
+    retries: &'a mut Retries,
+    transaction: &'a Transaction<'a>,
+    ours: &'a Session<'a>,
+    /// The hooks have a session of their own, so that their statements are not counted.
+    for_hooks: &'a Session<'a>,
+    database: Database<'a>,
     knots: Knots,
-    order: Order,
-    database: &mut Database<'_>,
-) -> Result<Plan, Error> {
-    loop {
-        let plan = Plan::new(tables, !matches!(knots, Knots::Refused(_)), order);
-        if plan.unread.is_empty() {
-            execute::check_knots(tables, &plan, knots)?;
-            return Ok(plan);
+}
+
+impl Attempt<'_> {
+    async fn run(mut self, job: Job<'_>) -> Result<Outcome, Error> {
+        let (intent, for_hooks) = (self.intent, self.for_hooks);
+        let (tables, wanted) = match job {
+            Job::Save(wanted) => (&mut intent.tables.borrowed(), wanted),
+            Job::Check(decided) => (&mut decided.borrowed(), Wanted::ForHooks),
+        };
+        let (unchanged, searches) = match job {
+            Job::Save(_) => self.decide(tables, wanted).await?,
+            Job::Check(_) => Default::default(),
+        };
+
+        let mut plan = self.plan(tables).await?;
+        let have_run = hooks::run_before(tables, &plan, for_hooks.for_hooks()).await?;
+        let hooked = Hooked { have_run, have_sent: for_hooks.statements() > 0 };
+        resolve::validate(tables, hooked, &mut self.reader()).await?;
+        new_keys::secure(intent, tables, self.database.db).await?;
+        if have_run {
+            plan = self.plan(tables).await?;
         }
-        resolve::read_for_plan(tables, &plan.unread, database).await?;
+
+        let (saved, mut stored) = self.write(tables, &mut plan, wanted, have_run).await?;
+        if !searches.hold(tables, &mut self.database).await? {
+            self.retries.lose_race();
+            return Err(failure(intent, DbErr::Custom("another writer has changed a list".into())));
+        }
+        let changes = match wanted {
+            Wanted::Changes => changes::collect(tables, &mut stored),
+            _ => Vec::new(),
+        };
+        hooks::run_after(tables, &plan, &mut stored, for_hooks.for_hooks()).await?;
+        for_hooks.check_usable().await.map_err(|error| failure(intent, error))?;
+        if let Job::Check(_) = job {
+            let checked = self.database.dialect.check_deferred(self.database.db).await;
+            checked.map_err(|error| failure(intent, error))?;
+        }
+
+        let inserted = tables.iter().map(|table| table.rows_to(Operation::Insert).count()).sum();
+        let saved = Saved { inserted, unchanged, statements: self.ours.statements(), ..saved };
+        Ok(Outcome { saved, stored: stored.into_tables(tables), changes })
+    }
+
+    /// Gives the number of updates that are spared, and the searches that may have missed a row.
+    async fn decide(
+        &mut self,
+        tables: &mut Tables<'_>,
+        wanted: Wanted,
+    ) -> Result<(usize, Unconfirmed), Error> {
+        let options = Options {
+            skips_unchanged: self.intent.skips_unchanged,
+            reports: wanted == Wanted::Changes,
+        };
+        let view = view(self.transaction, self.retries.is_overtaken());
+        let mut reader = Reader::new(&mut self.database, view);
+        let unchanged = resolve::resolve(tables, options, &mut reader).await?;
+        self.retries.check_progress(tables)?;
+        Ok((unchanged, reader.finish()))
+    }
+
+    /// Plans, and does so again for as long as the plan names stored rows that it would like to know.
+    async fn plan(&mut self, tables: &mut Tables<'_>) -> Result<Plan, Error> {
+        loop {
+            let plan =
+                Plan::new(tables, !matches!(self.knots, Knots::Refused(_)), self.retries.order);
+            if plan.unread.is_empty() {
+                execute::check_knots(tables, &plan, self.knots)?;
+                return Ok(plan);
+            }
+            resolve::read_for_plan(tables, &plan.unread, &mut self.reader()).await?;
+        }
+    }
+
+    /// Once hooks have run, writes that may have to go in another order get a savepoint. Then only they are
+    /// repeated, and not the hooks.
+    async fn write(
+        &mut self,
+        tables: &mut Tables<'_>,
+        plan: &mut Plan,
+        wanted: Wanted,
+        have_hooks_run: bool,
+    ) -> Result<(Saved, StoredRows), Error> {
+        self.lock_late_updates(tables, plan).await?;
+        if have_hooks_run && self.retries.order == Order::Batched && plan.reorders_edits() {
+            let failed = |error| failure(self.intent, error);
+            let savepoint = self.transaction.nest().await.map_err(failed)?;
+            let written = self.send(tables, plan, wanted, true).await;
+            match savepoint.end(written, failed).await {
+                Err(_) if self.retries.order == Order::OfArrival && !self.transaction.is_lost() => {
+                }
+                result => return result,
+            }
+            self.retries.is_due = false;
+            *plan = self.plan(tables).await?;
+            self.lock_late_updates(tables, plan).await?;
+        }
+        self.send(tables, plan, wanted, have_hooks_run).await
+    }
+
+    async fn send(
+        &mut self,
+        tables: &Tables<'_>,
+        plan: &Plan,
+        wanted: Wanted,
+        have_hooks_run: bool,
+    ) -> Result<(Saved, StoredRows), Error> {
+        let mut stored = StoredRows::new(tables, wanted);
+        match execute::write(tables, plan, self.knots, &mut stored, &mut self.database).await {
+            Ok(saved) => Ok((saved, stored)),
+            Err(Failure { error, step }) => {
+                step.inspect(|&step| {
+                    self.retries.learn(tables, (plan, step), &error, have_hooks_run)
+                });
+                Err(error)
+            }
+        }
+    }
+
+    /// Locks the rows that `plan` would update out of the order of locks. For one, two saves that each point
+    /// a row at a parent, and then update that, would wait for each other: pointing at a row takes a lock on
+    /// it, which blocks any update on MySQL, and that of a unique column on PostgreSQL.
+    async fn lock_late_updates(
+        &mut self,
+        tables: &mut Tables<'_>,
+        plan: &Plan,
+    ) -> Result<(), Error> {
+        let late = match self.retries.order {
+            _ if !self.database.has_other_writers() => return Ok(()),
+            Order::OfArrival => Vec::from_iter(tables.indices()),
+            Order::Batched => plan.updated_late(tables),
+        };
+        resolve::lock_updates(tables, &late, &mut self.reader()).await
+    }
+
+    /// For the reads after the decision, which search for nothing.
+    fn reader(&mut self) -> Reader<'_> {
+        Reader::new(&mut self.database, view(self.transaction, false))
+    }
+}
+
+/// What a read without a lock sees in `transaction`, on an engine that has snapshots.
+pub(super) fn view(transaction: &Transaction<'_>, is_overtaken: bool) -> View {
+    match transaction.session().is_in_callers_transaction() {
+        _ if transaction.reads_latest => View::Latest,
+        _ if is_overtaken => View::Overtaken,
+        true => View::Old,
+        false => View::Unopened,
     }
 }
 
 /// An error that belongs to no one table.
-pub(super) fn failure(stage: &Stage, error: DbErr) -> Error {
-    let mut names: Vec<_> =
-        stage.tables.written().iter().map(|(table, _)| table.schema.name).collect();
-    if names.is_empty() && stage.requests.sets_fixed {
-        names.extend(
-            stage.tables.iter().filter(|it| it.schema.is_guarded()).map(|it| it.schema.name),
-        );
+pub(super) fn failure(intent: &Intent, error: DbErr) -> Error {
+    let mut names =
+        Vec::from_iter(intent.tables.requested().iter().map(|(table, _)| table.schema.name));
+    if names.is_empty() {
+        names
+            .extend(intent.tables.iter().filter(|it| !it.rows.is_empty()).map(|it| it.schema.name));
     }
-    let Some(edit) = stage.first_edit() else { return Error::insert(&names.join(", "), error) };
-    names.extend(names.is_empty().then_some(stage.tables[edit.table].schema.name));
     Error::statement("save", &names.join(", "), error)
 }

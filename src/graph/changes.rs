@@ -2,7 +2,6 @@
 
 use std::{
     any::Any,
-    collections::HashSet,
     fmt,
     ops::Deref,
     slice,
@@ -10,17 +9,18 @@ use std::{
     vec,
 };
 
+use foldhash::HashMap;
 use sea_orm::{EntityTrait, Value};
 
 use super::{
     Saved,
     execute::StoredRows,
-    model::{Operation, RowId, SharedRow, Table, Tables},
+    model::{Key, Operation, RowId, SharedRow, Table, Tables},
 };
 use crate::support::lock;
 
 /// What [`Graph::save_with_changes`](crate::Graph::save_with_changes) changed, in the order of the
-/// [positions](Change::position). It derefs to a slice.
+/// [positions](Change::position), but with a delete ahead of the insert that takes its key. It derefs to a slice.
 #[derive(Debug)]
 pub struct Changes {
     saved: Saved,
@@ -202,22 +202,28 @@ impl Image {
 
 /// The changes of a graph that has been written. It leaves in `stored` what the hooks still need.
 pub(super) fn collect(tables: &Tables<'_>, stored: &mut StoredRows) -> Vec<Change> {
-    let mut written =
+    let [deletes, updates, inserts] =
         [Operation::Delete, Operation::Update, Operation::Insert].map(|it| tables.rows_to(it));
-    // Two spellings of a key may name one row.
-    let mut deleted = HashSet::new();
-    written[0].retain(|id| deleted.insert((id.table, tables[id.table].stored_key(id.row))));
-    let mut written = written.concat();
-    written.sort_by_key(|&id| (tables.row(id).position, tables.row(id).arrival));
+    let turn = |id: RowId| (tables.row(id).position, tables.row(id).arrival);
+    let name = |id: RowId| (id.table, tables[id.table].stored_key(id.row).map(Key::loosened));
+    // A row that is deleted comes before the new one that takes its key, so that the changes can be replayed.
+    let successors = inserts.iter().filter(|_| !deletes.is_empty());
+    let successors = HashMap::from_iter(successors.rev().map(|&id| (name(id), turn(id))));
+    let deletes = deletes
+        .into_iter()
+        .map(|id| (successors.get(&name(id)).map_or(turn(id), |&it| turn(id).min(it)), id));
+    let mut written =
+        Vec::from_iter(deletes.chain(updates.into_iter().chain(inserts).map(|id| (turn(id), id))));
+    written.sort_by_key(|&(turn, _)| turn);
 
-    let change = |id: RowId| {
+    let change = |(_, id): (_, RowId)| {
         let (table, row) = (&tables[id.table], tables.row(id));
-        let reading = table.stored.get(&id.row).filter(|_| row.operation != Operation::Insert);
         let after = stored.place(id).and_then(|place| match table.schema.hooks.after_save {
             true => place.as_ref().map(|row| row.duplicate()),
             false => place.take(),
         });
-        let before = reading.and_then(|reading| reading.row.clone());
+        let before =
+            table.snapshot.whole(id.row).filter(|_| row.write != Some(Operation::Insert)).cloned();
         Change::between(table, row.position, before, after.map(|row| Arc::new(Mutex::new(row))))
     };
     written.into_iter().filter_map(change).collect()

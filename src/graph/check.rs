@@ -3,33 +3,38 @@
 use sea_orm::{ConnectionTrait, TransactionTrait};
 
 use super::{
-    attempt::{Job, attempt, failure},
-    caution::Caution,
-    model::{Operation, RowId, Tables},
+    attempt::{Job, attempt, failure, view},
+    database::Database,
+    decide::Options,
+    intent::Intent,
+    model::{RowId, Tables},
     plan::Prefixes,
-    read::{Database, read_stored_values},
-    resolve, save,
-    stage::Stage,
+    resolve::{read_for_plan, resolve},
+    retries::Retries,
+    save,
+    snapshot::Reader,
 };
 use crate::{Error, ErrorKind, connection::Transaction, support::BoxFuture};
 
 pub(super) async fn check<T: ConnectionTrait + TransactionTrait>(
-    stage: &Stage,
+    intent: &Intent,
     db: &T,
 ) -> Result<(), Error> {
-    let Some(transaction) = save::begin(stage, true, db).await? else { return Ok(()) };
-    let result = search(stage, &transaction).await;
-    transaction.abandon(result, |error| failure(stage, error)).await
+    let Some(transaction) = save::begin(intent, true, db).await? else { return Ok(()) };
+    let result = search(intent, &transaction).await;
+    transaction.abandon(result, |error| failure(intent, error)).await
 }
 
-async fn search(stage: &Stage, transaction: &Transaction<'_>) -> Result<(), Error> {
-    let (mut tables, session) = (stage.tables.borrowed(), transaction.session());
+async fn search(intent: &Intent, transaction: &Transaction<'_>) -> Result<(), Error> {
+    let (mut tables, session) = (intent.tables.borrowed(), transaction.session());
     let mut database = Database::new(session.connection());
-    let resolving: BoxFuture<'_, _> =
-        Box::pin(resolve::resolve(&mut tables, &stage.requests, false, &mut database));
+    // Nothing is kept, so searches may as well lock, and then need not be confirmed.
+    let mut reader = Reader::new(&mut database, view(transaction, true));
+    let options = Options { skips_unchanged: intent.skips_unchanged, reports: false };
+    let resolving: BoxFuture<'_, _> = Box::pin(resolve(&mut tables, options, &mut reader));
     resolving.await?;
     let is_final = |error: &Error| error.kind() == ErrorKind::Unavailable || transaction.is_lost();
-    let refusal = match try_rows(stage, &tables, transaction).await {
+    let refusal = match try_rows(intent, &tables, transaction).await {
         Err(error) if !is_final(&error) => error,
         result => return result,
     };
@@ -37,7 +42,7 @@ async fn search(stage: &Stage, transaction: &Transaction<'_>) -> Result<(), Erro
     let mut prefixes = Prefixes::new(&tables);
     if !prefixes.unread.is_empty() {
         let reading: BoxFuture<'_, _> =
-            Box::pin(read_stored_values(&mut tables, prefixes.unread, &mut database));
+            Box::pin(read_for_plan(&mut tables, &prefixes.unread, &mut reader));
         reading.await?;
         prefixes = Prefixes::new(&tables);
     }
@@ -45,7 +50,7 @@ async fn search(stage: &Stage, transaction: &Transaction<'_>) -> Result<(), Erro
     let mut suspects = &prefixes.units[..];
     while !suspects.is_empty() {
         let (half, rest) = suspects.split_at(suspects.len().div_ceil(2));
-        match (try_rows(stage, &only(&tables, half), transaction).await, half) {
+        match (try_rows(intent, &only(&tables, half), transaction).await, half) {
             (Ok(()), _) => suspects = rest,
             (Err(error), _) if is_final(&error) => return Err(error),
             (Err(error), [culprit]) => {
@@ -60,14 +65,14 @@ async fn search(stage: &Stage, transaction: &Transaction<'_>) -> Result<(), Erro
 
 /// Writes `tables` under a savepoint, which is kept unless that fails.
 async fn try_rows(
-    stage: &Stage,
+    intent: &Intent,
     tables: &Tables<'_>,
     outer: &Transaction<'_>,
 ) -> Result<(), Error> {
-    let mut caution = Caution::default();
+    let mut retries = Retries::default();
     loop {
-        let transaction = outer.nest().await.map_err(|error| failure(stage, error))?;
-        if attempt(stage, Job::Check(tables), &mut caution, transaction).await?.is_some() {
+        let transaction = outer.nest().await.map_err(|error| failure(intent, error))?;
+        if attempt(intent, Job::Check(tables), &mut retries, transaction).await?.is_some() {
             return Ok(());
         }
     }
@@ -77,8 +82,8 @@ async fn try_rows(
 fn only<'a>(tables: &'a Tables<'_>, units: &[Vec<RowId>]) -> Tables<'a> {
     let mut part = tables.borrowed();
     for table in part.indices() {
-        part[table].rows.iter_mut().for_each(|row| row.operation = Operation::Masked);
+        part[table].rows.iter_mut().for_each(|row| row.write = None);
     }
-    units.iter().flatten().for_each(|&id| part.row_mut(id).operation = tables.row(id).operation);
+    units.iter().flatten().for_each(|&id| part.row_mut(id).write = tables.row(id).write);
     part
 }

@@ -9,14 +9,14 @@ use sea_orm::{
 
 use super::{
     execute::Wanted,
-    model::{EntityType, IdSource, RowId, value_tuple},
-    reassemble::reassemble,
-    save,
-    stage::{
-        Call, FlatModel, Roots, Stage,
+    intent::{
+        Call, FlatModel, Intent, Roots,
         describe::{Mergeable, Nested},
         field::{Convertible, NestedQueue},
     },
+    model::{EntityType, IdSource, RowId, value_tuple},
+    reassemble::reassemble,
+    save,
 };
 use crate::{Error, Id, KeyedEntity, connection::in_turn};
 
@@ -39,7 +39,7 @@ pub trait GraphModel<Shape>:
     #[doc(hidden)]
     fn add_to<C: ConnectionTrait>(
         self,
-        stage: &mut Stage,
+        intent: &mut Intent,
         db: &C,
     ) -> impl Future<Output = Result<Id<Self::Entity>, Error>> + Send;
 }
@@ -48,10 +48,10 @@ pub trait GraphModel<Shape>:
 impl<A: FlatModel<Entity: KeyedEntity>> GraphModel<sealed::Flat> for A {
     async fn add_to<C: ConnectionTrait>(
         self,
-        stage: &mut Stage,
+        intent: &mut Intent,
         db: &C,
     ) -> Result<Id<A::Entity>, Error> {
-        stage
+        intent
             .add(self, db)
             .await
             .map_err(|error| error.drawing_for(A::Entity::default().table_name()))
@@ -65,13 +65,13 @@ where
 {
     async fn add_to<C: ConnectionTrait>(
         self,
-        stage: &mut Stage,
+        intent: &mut Intent,
         db: &C,
     ) -> Result<Id<M::Entity>, Error> {
         let entity = EntityType::new::<M::Entity>(Some(IdSource::of::<M::Entity>()), M::relations);
         let models = Box::new(NestedQueue::<M::Entity>(vec![self].into_iter()));
-        let (roots, _) = stage.take_in(Roots { entity, models }, Call::Add, db).await?;
-        Ok(id_of::<M::Entity>(stage, roots[0]))
+        let (roots, _) = intent.take_in(Roots { entity, models }, Call::Add, db).await?;
+        Ok(id_of::<M::Entity>(intent, roots[0]))
     }
 }
 
@@ -101,10 +101,10 @@ pub trait SaveGraph: ActiveModelTrait + Send + 'static + sealed::Sealed<sealed::
         T: ConnectionTrait + TransactionTrait,
     {
         async move {
-            let mut stage = Stage::default();
-            let (_, outline) = stage.take_in(Self::roots(vec![self]), Call::SaveGraph, db).await?;
-            let stored = in_turn(db, save::save(&stage, Wanted::Models, db)).await?.stored;
-            let model = reassemble(&stage.tables, &outline, &stored).and_then(Self::from_nested);
+            let mut intent = Intent::default();
+            let (_, outline) = intent.take_in(Self::roots(vec![self]), Call::SaveGraph, db).await?;
+            let stored = in_turn(db, save::save(&intent, Wanted::Models, db)).await?.stored;
+            let model = reassemble(&intent.tables, &outline, &stored).and_then(Self::from_nested);
             Ok(model.expect("a model is put together from the types that it was taken apart into"))
         }
     }
@@ -134,10 +134,10 @@ where
     }
 }
 
-/// The key of a row of `E` that staging has required to have one.
-pub(super) fn id_of<E: EntityTrait>(stage: &Stage, RowId { table, row }: RowId) -> Id<E> {
-    let table = &stage.tables[table];
-    let key = table.values_in(row, &table.schema.key).expect("staging requires this row's key");
+/// The key of a row of `E` that the intent has required to have one.
+pub(super) fn id_of<E: EntityTrait>(intent: &Intent, RowId { table, row }: RowId) -> Id<E> {
+    let table = &intent.tables[table];
+    let key = table.values_in(row, &table.schema.key).expect("the intent requires this row's key");
     FromValueTuple::from_value_tuple(value_tuple(key))
 }
 

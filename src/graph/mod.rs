@@ -2,25 +2,27 @@
 
 mod attempt;
 mod batch;
-mod caution;
 mod changes;
 mod check;
+mod database;
+mod decide;
 mod dialect;
 mod execute;
 #[cfg(test)]
 mod fixtures;
 mod follow;
 mod inputs;
+pub(crate) mod intent;
 mod lock_order;
 pub(crate) mod model;
 mod new_keys;
 mod outcomes;
 mod plan;
-mod read;
 mod reassemble;
 mod resolve;
+mod retries;
 mod save;
-pub(crate) mod stage;
+mod snapshot;
 
 use std::{any::TypeId, fmt};
 
@@ -32,14 +34,14 @@ use sea_orm::{
 pub use self::{
     changes::{Change, ChangeKind, Changes, ColumnChange},
     inputs::{GraphModel, SaveGraph},
+    intent::FlatModel,
     outcomes::{Inserted, Returned, Saved},
-    stage::FlatModel,
 };
 use self::{
     execute::Wanted,
     inputs::id_of,
-    model::{ColumnIdx, Declaration, Operation, RowId, TableIdx},
-    stage::{Call, NaturalKey, Stage},
+    intent::{Call, Intent, NaturalKey},
+    model::{ColumnIdx, Declaration, RowId, TableIdx, Want},
 };
 use crate::{
     Error, Id,
@@ -56,7 +58,7 @@ use crate::{
 /// database's default. `docs/saving.md` has examples, and `docs/limits.md` the limits.
 #[derive(Default)]
 pub struct Graph {
-    stage: Stage,
+    intent: Intent,
 }
 
 impl Graph {
@@ -76,7 +78,8 @@ impl Graph {
     ///
     /// # Errors
     ///
-    /// [`Error::Inexpressible`] if a nested model holds anything but inserts and links,
+    /// [`Error::Inexpressible`] if a nested model holds anything but inserts and links. Only the save can
+    /// tell whether a `has_one` of a stored row is taken, and then gives the same error.
     /// [`Error::DuplicateKey`] if two nested mentions of one id set a column to different values, and
     /// the errors of [`next_id`](crate::KeyedEntity::next_id).
     pub async fn add<M, Shape, C>(&mut self, model: M, db: &C) -> Result<Id<M::Entity>, Error>
@@ -84,7 +87,7 @@ impl Graph {
         M: GraphModel<Shape>,
         C: ConnectionTrait,
     {
-        match model.add_to(&mut self.stage, db).await {
+        match model.add_to(&mut self.intent, db).await {
             Ok(id) => Ok(id),
             Err(error) => Err(Session::on(db).note_loss(error).await),
         }
@@ -95,7 +98,7 @@ impl Graph {
     /// A keyed row with no id gets one from its hook, and so another on each attempt to store the
     /// graph. Use [`add`](Self::add) to fix it now.
     pub fn push<A: FlatModel>(&mut self, model: A) {
-        self.stage.push(model);
+        self.intent.push(model);
     }
 
     /// Like [`add`](Self::add), for an `ActiveModel` or an `ActiveModelEx` that may hold edits. Gives
@@ -176,25 +179,25 @@ impl Graph {
     /// found is compared as of the merge; any other is read by the save, under a lock. The version and the
     /// fixed columns of a skipped row are still compared.
     pub fn skip_unchanged(&mut self) {
-        self.stage.requests.skips_unchanged = true;
+        self.intent.skips_unchanged = true;
     }
 
     /// Forgets the rows and any ids drawn ahead, and counts [positions](Error::position) from 0 again. Natural
     /// keys, declared relations and [`skip_unchanged`](Self::skip_unchanged) stay.
     pub fn clear(&mut self) {
-        self.stage.clear();
+        self.intent.clear();
     }
 
     /// Writes the `Set` columns of a flat `ActiveModel` to the row with its key, whether that is `Set`
     /// or `Unchanged`. The save fails if it has no key, or if there is no such row.
     pub fn update<A: FlatModel>(&mut self, model: A) {
-        self.stage.update(model);
+        self.intent.update(model);
     }
 
     /// Deletes the row of a flat `ActiveModel`, and nothing else. The save fails if it has no key, but
     /// not if the row is gone already.
     pub fn delete<A: FlatModel>(&mut self, model: A) {
-        self.stage.delete(model);
+        self.intent.delete(model);
     }
 
     /// Deletes a row and what hangs on it, as SeaORM's nested `delete` does.
@@ -203,35 +206,35 @@ impl Graph {
     /// is nullable is updated to NULL, and any other is deleted in the same way. Junction rows go too.
     /// The save fails if it reaches an entity whose relations `#[key_table]` has not seen.
     pub fn cascade_delete<M: SaveGraph>(&mut self, model: M) {
-        self.stage.cascade_delete(M::roots(vec![model]));
+        self.intent.cascade_delete(M::roots(vec![model]));
     }
 
     /// Tells this graph of a foreign key that no entity declares, so that it orders rows by it. No
     /// cascade follows it.
     pub fn declare(&mut self, relation: RelationDef) {
-        self.stage.tables.declared.push(Declaration::of(&relation));
+        self.intent.tables.declared.push(Declaration::of(&relation));
     }
 
     /// The keys of the new rows of `E`, nested ones too, in order of arrival. A pushed row that has no
     /// key yet is left out.
     pub fn ids<E: EntityTrait>(&self) -> Vec<Id<E>> {
         let is_of_entity =
-            |&table: &TableIdx| self.stage.tables[table].schema.entity == TypeId::of::<E>();
-        let Some(at) = self.stage.tables.indices().find(is_of_entity) else { return Vec::new() };
-        let table = &self.stage.tables[at];
-        let rows = table.rows_to(Operation::Insert).filter(|&row| table.has_key(row));
-        rows.map(|row| id_of::<E>(&self.stage, RowId { table: at, row })).collect()
+            |&table: &TableIdx| self.intent.tables[table].schema.entity == TypeId::of::<E>();
+        let Some(at) = self.intent.tables.indices().find(is_of_entity) else { return Vec::new() };
+        let table = &self.intent.tables[at];
+        let rows = table.wanting(Want::Insert).filter(|&row| table.has_key(row));
+        rows.map(|row| id_of::<E>(&self.intent, RowId { table: at, row })).collect()
     }
 
     /// The number of rows to insert, update or delete. A save may find more rows to remove, and some
-    /// merged links to be stored already.
+    /// links to be stored already.
     pub fn len(&self) -> usize {
-        self.stage.len()
+        self.intent.len()
     }
 
     /// Whether there is nothing to save. An empty `Replace` is something, as it may remove stored rows.
     pub fn is_empty(&self) -> bool {
-        self.stage.is_empty()
+        self.intent.is_empty()
     }
 
     /// [`save`](Self::save), for a graph of new rows.
@@ -243,7 +246,7 @@ impl Graph {
         &self,
         db: &T,
     ) -> Result<Inserted, Error> {
-        save::refuse_edits(&self.stage)?;
+        save::refuse_edits(&self.intent)?;
         Ok(Inserted::new(self.save(db).await?))
     }
 
@@ -271,7 +274,7 @@ impl Graph {
         &self,
         db: &T,
     ) -> Result<Saved, Error> {
-        Ok(in_turn(db, save::save(&self.stage, Wanted::ForHooks, db)).await?.saved)
+        Ok(in_turn(db, save::save(&self.intent, Wanted::ForHooks, db)).await?.saved)
     }
 
     /// Like [`save`](Self::save), and gives the inserted and updated rows as they are stored.
@@ -281,7 +284,7 @@ impl Graph {
         &self,
         db: &T,
     ) -> Result<Returned, Error> {
-        let outcome = in_turn(db, save::save(&self.stage, Wanted::All, db)).await?;
+        let outcome = in_turn(db, save::save(&self.intent, Wanted::All, db)).await?;
         Ok(Returned::new(outcome.saved, outcome.stored))
     }
 
@@ -295,7 +298,7 @@ impl Graph {
         &self,
         db: &T,
     ) -> Result<Changes, Error> {
-        let outcome = in_turn(db, save::save(&self.stage, Wanted::Changes, db)).await?;
+        let outcome = in_turn(db, save::save(&self.intent, Wanted::Changes, db)).await?;
         Ok(Changes::new(outcome.saved, outcome.changes))
     }
 
@@ -308,7 +311,7 @@ impl Graph {
     ///
     /// SQLite checks a deferred foreign key only at a commit, so this does not find one that dangles.
     pub async fn check<T: ConnectionTrait + TransactionTrait>(&self, db: &T) -> Result<(), Error> {
-        in_turn(db, check::check(&self.stage, db)).await
+        in_turn(db, check::check(&self.intent, db)).await
     }
 
     /// Like [`insert`](Self::insert), but on PostgreSQL a small graph goes as one statement, with no
@@ -323,8 +326,8 @@ impl Graph {
     ///
     /// If the future is dropped, a statement that was sent is stored whole or not at all.
     pub async fn insert_at_once(&self, db: &DatabaseConnection) -> Result<Inserted, Error> {
-        save::refuse_edits(&self.stage)?;
-        Ok(Inserted::new(save::insert_at_once(&self.stage, db).await?))
+        save::refuse_edits(&self.intent)?;
+        Ok(Inserted::new(save::insert_at_once(&self.intent, db).await?))
     }
 
     async fn take_in<M: SaveGraph, C: ConnectionTrait>(
@@ -333,8 +336,8 @@ impl Graph {
         call: Call,
         db: &C,
     ) -> Result<Vec<Id<M::Entity>>, Error> {
-        let (roots, _) = self.stage.take_in(M::roots(models), call, db).await?;
-        Ok(roots.into_iter().map(|root| id_of::<M::Entity>(&self.stage, root)).collect())
+        let (roots, _) = self.intent.take_in(M::roots(models), call, db).await?;
+        Ok(roots.into_iter().map(|root| id_of::<M::Entity>(&self.intent, root)).collect())
     }
 
     fn match_by<E: EntityTrait>(
@@ -346,7 +349,7 @@ impl Graph {
         let columns =
             E::Column::iter().enumerate().filter(|(_, column)| names.contains(&column.as_str()));
         let columns = columns.map(|(at, _)| ColumnIdx::new(at)).collect();
-        self.stage
+        self.intent
             .natural_keys
             .by_entity
             .insert(TypeId::of::<E>(), NaturalKey { columns, upserts });
@@ -357,7 +360,7 @@ impl Graph {
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut graph = f.debug_struct("Graph");
-        for (table, rows) in self.stage.tables.written() {
+        for (table, rows) in self.intent.tables.requested() {
             graph.field(table.schema.name, &rows);
         }
         graph.finish()

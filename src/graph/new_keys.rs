@@ -2,18 +2,18 @@
 
 use super::{
     connection::Connection,
+    intent::Intent,
     model::{Operation, Tables},
-    stage::Stage,
 };
 use crate::{Error, store::zero};
 
 /// Runs in the save's transaction, before its first write. It sends nothing for most graphs.
 pub(super) async fn secure(
-    stage: &Stage,
+    intent: &Intent,
     tables: &Tables<'_>,
     db: Connection<'_>,
 ) -> Result<(), Error> {
-    stage.spare_ids.confirm(&db).await?;
+    intent.spare_ids.confirm(&db).await?;
     if !zero::may_be_replaced(&db) || db.0.is_mock() {
         return Ok(());
     }

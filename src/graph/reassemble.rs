@@ -5,8 +5,8 @@ use std::any::Any;
 use foldhash::HashMap;
 
 use super::{
-    model::{FieldIdx, IndexVec, Origin, StoredTable, Tables},
-    stage::Outline,
+    intent::Outline,
+    model::{FieldIdx, IndexVec, MentionIdx, Origin, StoredTable, Tables},
 };
 
 /// The one model that `outline` describes. A row that was not written is as it was given.
@@ -24,12 +24,26 @@ pub(super) fn reassemble(
         }
     }
 
+    // What has left a field is not built at all, as dropping a deep model would recurse.
+    let mut is_gone = IndexVec::<MentionIdx, bool>::with_capacity(outline.mentions.len());
+    for mention in &outline.mentions {
+        let field = mention.field.map(|field| &outline.fields[field]);
+        is_gone
+            .push(mention.has_left || field.is_some_and(|it| it.is_outdated || is_gone[it.owner]));
+    }
+
     // From the last mention back, so that what is nested in a model is ready before it.
     let mut contents: IndexVec<FieldIdx, Vec<_>> =
         outline.fields.iter().map(|_| Vec::new()).collect();
     for (number, mention) in outline.mentions.iter_enumerated().rev() {
         let (at, row, table) = (mention.id.table, mention.id.row, &tables[mention.id.table]);
         if table.rows[row].origin == Origin::Link {
+            continue;
+        }
+        let own_fields = outline.fields.raw[..contents.len()].iter().rev();
+        if is_gone[number] {
+            contents
+                .truncate(contents.len() - own_fields.take_while(|it| it.owner == number).count());
             continue;
         }
         let (entity, relations) = table.entity.as_ref()?;
@@ -45,7 +59,6 @@ pub(super) fn reassemble(
             }
         }
         match mention.field {
-            Some(_) if mention.has_left => {}
             Some(field) => contents[field].push(model),
             None => return Some(model),
         }

@@ -5,25 +5,31 @@ use sea_orm::{ConnectionTrait, DatabaseConnection, DbErr, TransactionTrait};
 use super::{
     Saved,
     attempt::{Job, Outcome, attempt, failure},
-    caution::Caution,
     connection::{Connection, Purpose, Transaction},
+    database::Database,
+    decide::{Decision, Options, has_spellings},
     execute::{self, Wanted},
+    intent::Intent,
+    model::{Path, Want},
     plan::check_keys,
-    read::Database,
-    resolve::set_versions,
-    stage::Stage,
+    retries::Retries,
 };
 use crate::{Error, KeyTable, error::Fault};
 
-/// Writes all that is staged in one transaction.
+/// Writes the intent in one transaction.
 pub(super) async fn save<T: ConnectionTrait + TransactionTrait>(
-    stage: &Stage,
+    intent: &Intent,
     wanted: Wanted,
     db: &T,
 ) -> Result<Outcome, Error> {
-    let mut caution = Caution::default();
-    while let Some(transaction) = begin(stage, caution.has_outlived_a_snapshot, db).await? {
-        if let Some(outcome) = attempt(stage, Job::Save(wanted), &mut caution, transaction).await? {
+    let mut retries = Retries::default();
+    loop {
+        // A cascade searches under rows that it locks on its way, so it cannot make do with one snapshot.
+        let reads_latest =
+            (retries.is_overtaken() || intent.tables.may_cascade()) && !retries.keeps_isolation;
+        let Some(transaction) = begin(intent, reads_latest, db).await? else { break };
+        if let Some(outcome) = attempt(intent, Job::Save(wanted), &mut retries, transaction).await?
+        {
             return Ok(outcome);
         }
     }
@@ -31,65 +37,77 @@ pub(super) async fn save<T: ConnectionTrait + TransactionTrait>(
 }
 
 /// Like [`save`] for a graph of inserts, in one statement and no transaction where that can be done.
-pub(super) async fn insert_at_once(stage: &Stage, db: &DatabaseConnection) -> Result<Saved, Error> {
-    validate(stage)?;
-    let mut tables = stage.tables.borrowed();
-    set_versions(&mut tables)?;
+pub(super) async fn insert_at_once(
+    intent: &Intent,
+    db: &DatabaseConnection,
+) -> Result<Saved, Error> {
+    validate(intent)?;
     let (mut database, mut statements) = (Database::new(Connection(db)), 0);
-    if !stage.requests.needs_reads()
-        && stage.requests.conditional_links.is_empty()
-        && !stage.names_guarded_rows()
-        && stage.spare_ids.are_confirmed()
+    let mut tables = intent.tables.borrowed();
+    let is_conditional = |&path: &_| match path {
+        Path::Links { own, other } => intent.tables.filter_of_link([own, other]).is_some(),
+        _ => false,
+    };
+    let needs_no_reads = !intent.needs_reads()
+        && !intent.tables.paths.values().any(is_conditional)
+        && !(has_spellings(&tables) && tables.ids().any(|id| tables.row(id).want == Want::Point));
+    if needs_no_reads {
+        let decision = Decision::new(&mut tables, Options::default(), database.engine)?;
+        decision.judge(&tables)?;
+        decision.finish(&mut tables)?;
+    }
+    if needs_no_reads
+        && intent.spare_ids.are_confirmed()
         && let Some(statement) = execute::whole_graph(&tables, &mut database).await?
     {
         statements = 1;
         match database.db.0.run(statement).await {
-            Ok(_) => return Ok(Saved { inserted: stage.len(), statements, ..Saved::NOTHING }),
+            Ok(_) => return Ok(Saved { inserted: intent.len(), statements, ..Saved::NOTHING }),
             Err(error) if Fault::of(&error) == Fault::Connection => {
                 let is_unsent = matches!(error, DbErr::ConnectionAcquire(_) | DbErr::Conn(_));
-                let error = failure(stage, error);
+                let error = failure(intent, error);
                 return Err(if is_unsent { error } else { error.in_doubt() });
             }
             // Nothing is stored. Table by table it may yet succeed, or else name the culprit.
             Err(_) => {}
         }
     }
-    let saved = save(stage, Wanted::ForHooks, db).await?.saved;
+    let saved = save(intent, Wanted::ForHooks, db).await?.saved;
     Ok(Saved { statements: saved.statements + statements, ..saved })
 }
 
 /// Refuses a graph that holds more than inserts.
-pub(super) fn refuse_edits(stage: &Stage) -> Result<(), Error> {
-    stage.first_edit().map_or(Ok(()), |id| {
+pub(super) fn refuse_edits(intent: &Intent) -> Result<(), Error> {
+    intent.first_edit().map_or(Ok(()), |id| {
         let problem = "the graph holds an update, a delete or a `Replace`, which an insert cannot \
                        write; use `save`";
-        Err(stage.tables[id.table].refuse(id.row, problem))
+        Err(intent.tables[id.table].refuse(id.row, problem))
     })
 }
 
-/// The transaction for what is staged; `None` if that is nothing.
+/// The transaction for the intent; `None` if that asks for nothing.
 pub(super) async fn begin<'a, T: ConnectionTrait + TransactionTrait>(
-    stage: &Stage,
+    intent: &Intent,
     reads_latest: bool,
     db: &'a T,
 ) -> Result<Option<Transaction<'a>>, Error> {
-    validate(stage)?;
-    if stage.is_empty() {
+    validate(intent)?;
+    if intent.is_empty() {
         return Ok(None);
     }
     let reads_first =
-        stage.requests.needs_reads() || stage.first_edit().is_some() || stage.names_guarded_rows();
+        intent.needs_reads() || intent.first_edit().is_some() || has_spellings(&intent.tables);
     let purpose = Purpose {
         reads_first,
         reads_latest,
-        is_mock: stage.is_for_a_mock,
+        is_mock: intent.is_for_a_mock,
         may_be_mock: KeyTable::is_for_a_mock(),
     };
-    Transaction::begin(db, purpose, |error| failure(stage, error)).await.map(Some)
+    Transaction::begin(db, purpose, |error| failure(intent, error)).await.map(Some)
 }
 
 /// Refuses what is wrong before a connection is needed.
-fn validate(stage: &Stage) -> Result<(), Error> {
-    stage.check()?;
-    stage.tables.iter().try_for_each(check_keys)
+fn validate(intent: &Intent) -> Result<(), Error> {
+    intent.check()?;
+    intent.tables.iter().try_for_each(check_keys)
 }

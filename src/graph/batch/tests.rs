@@ -5,8 +5,8 @@ use sea_orm::{ActiveValue::Set, NotSet, Value, sea_query::Expr};
 use super::*;
 use crate::graph::{
     fixtures::post,
+    intent::Intent,
     model::{ColumnIdx, RowIdx, TableIdx},
-    stage::Stage,
 };
 
 const LIMITS: Limits =
@@ -14,13 +14,13 @@ const LIMITS: Limits =
 const SLUG: ColumnIdx = ColumnIdx::from_raw_unchecked(2);
 
 /// Posts that have a slug where `pattern` has an `x`.
-fn posts(pattern: &str) -> (Stage, Vec<RowIdx>) {
-    let mut stage = Stage::default();
+fn posts(pattern: &str) -> (Intent, Vec<RowIdx>) {
+    let mut intent = Intent::default();
     for (mark, id) in pattern.chars().zip(1..) {
         let slug = if mark == 'x' { Set("y".repeat(100)) } else { NotSet };
-        stage.push(post::ActiveModel { slug, ..post(id, Some(9)) });
+        intent.push(post::ActiveModel { slug, ..post(id, Some(9)) });
     }
-    (stage, (0..pattern.len()).map(RowIdx::new).collect())
+    (intent, (0..pattern.len()).map(RowIdx::new).collect())
 }
 
 fn rows_of(commands: Vec<Command>) -> Vec<Vec<usize>> {
@@ -32,19 +32,19 @@ fn rows_of(commands: Vec<Command>) -> Vec<Vec<usize>> {
 
 #[test]
 fn a_few_runs_get_a_command_each_in_their_order() {
-    let (stage, rows) = posts("xx..x");
+    let (intent, rows) = posts("xx..x");
     assert_eq!(
-        rows_of(plain_inserts(&stage.tables[TableIdx::new(0)], &rows).unwrap()),
+        rows_of(plain_inserts(&intent.tables[TableIdx::new(0)], &rows).unwrap()),
         [vec![0, 1], vec![2, 3], vec![4]]
     );
-    let (stage, rows) = posts("x.x.x");
-    assert_eq!(plain_inserts(&stage.tables[TableIdx::new(0)], &rows), None);
+    let (intent, rows) = posts("x.x.x");
+    assert_eq!(plain_inserts(&intent.tables[TableIdx::new(0)], &rows), None);
 }
 
 #[test]
 fn rows_that_alternate_share_a_command_only_through_a_stand_in() {
-    let (stage, rows) = posts("x.x.x");
-    let (table, none) = (&stage.tables[TableIdx::new(0)], Defaults::new());
+    let (intent, rows) = posts("x.x.x");
+    let (table, none) = (&intent.tables[TableIdx::new(0)], Defaults::new());
     let defaults = Defaults::from([(SLUG, Expr::cust("DEFAULT"))]);
     assert_eq!(rows_of(mixed_inserts(table, &rows, &defaults, true)), [[0, 1, 2, 3, 4]]);
     assert_eq!(rows_of(mixed_inserts(table, &rows, &none, true)), [vec![1, 3], vec![0, 2, 4]]);
@@ -53,8 +53,8 @@ fn rows_that_alternate_share_a_command_only_through_a_stand_in() {
 
 #[test]
 fn a_statement_is_cut_to_its_limits_and_withholds_what_the_plan_says() {
-    let (stage, rows) = posts("xxxxx");
-    let table = &stage.tables[TableIdx::new(0)];
+    let (intent, rows) = posts("xxxxx");
+    let table = &intent.tables[TableIdx::new(0)];
     let command = &plain_inserts(table, &rows).unwrap()[0];
     let cut = |limits| {
         command

@@ -2,6 +2,8 @@
 
 use sea_orm::sea_query::JoinType;
 
+use crate::graph::model::Column;
+
 pub(crate) struct Engine {
     /// In the graph's own transaction.
     pub knots: Knots,
@@ -22,6 +24,15 @@ pub(crate) struct Engine {
     pub stores_scales: bool,
     /// The join from the given rows to the table that they are looked up in.
     pub join: JoinType,
+}
+
+impl Engine {
+    /// Whether two values of `column` that are equal in Rust may be stored differently.
+    pub fn stores_form_of(&self, column: &Column) -> bool {
+        column.is_float()
+            || (self.stores_offsets && column.has_offset())
+            || (self.stores_scales && column.has_free_scale())
+    }
 }
 
 /// How an engine stores a knot: a cycle of rows with no nullable foreign key.

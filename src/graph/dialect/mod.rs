@@ -19,13 +19,13 @@ use sea_orm::{
 use self::standard::Given;
 pub(crate) use self::{
     engine::{Engine, Knots},
-    lookup::{Lock, Lookup, Output},
+    lookup::Lookup,
     standard::{SOUGHT, count, select},
 };
 use super::{
     batch::{Cells, Defaults, Limits},
     connection::{Connection, Sql},
-    model::{ColumnIdx, IndexVec, RowIdx, Table, TableIdx, Tables},
+    model::{ColumnIdx, IndexVec, Lock, Output, RowIdx, Table, TableIdx, Tables},
 };
 
 /// An engine's dialect, with what it has learnt about the server during one call.

@@ -191,6 +191,9 @@ pub(crate) fn select(
     if let Some(limit) = lookup.limit {
         select.limit(limit as u64);
     }
+    for &column in lookup.nulls {
+        select.and_where(qualified(table, column).is_null());
+    }
     dialect.lock(table, lookup.lock, &mut select);
     select
         .expr_as(as_bigint(sought, backend), SOUGHT)

@@ -13,10 +13,10 @@ use crate::{
     graph::{
         batch::{self, BINDS_PER_EXPRESSION, Cells, Limits},
         connection::Sql,
+        database::Database,
         dialect::{Insert, Knots},
         model::{Operation, RowId, Tables},
         plan::{Group, Nulls, Order, Plan},
-        read::Database,
     },
 };
 
@@ -113,7 +113,7 @@ pub(crate) async fn whole_graph(
     tables: &Tables<'_>,
     database: &mut Database<'_>,
 ) -> Result<Option<Sql>, Error> {
-    let written = tables.written();
+    let written = tables.requested();
     let has_hooks = written.iter().any(|(table, _)| {
         let lacks_keys = table.rows_to(Operation::Insert).any(|row| !table.has_key(row));
         table.schema.hooks.before_save || table.schema.hooks.after_save || lacks_keys
@@ -186,7 +186,7 @@ fn by_table(tables: &Tables<'_>, rows: &[RowId]) -> Vec<Group> {
         match groups.iter_mut().find(|group| group.table == id.table) {
             Some(group) => group.rows.push(id.row),
             None => {
-                let operation = tables.row(id).operation;
+                let operation = tables.row(id).write.unwrap_or(Operation::Insert);
                 groups.push(Group {
                     table: id.table,
                     operation,
@@ -201,5 +201,5 @@ fn by_table(tables: &Tables<'_>, rows: &[RowId]) -> Vec<Group> {
 
 fn refused_together(tables: &Tables<'_>, groups: &[Group], error: DbErr) -> Error {
     let names: Vec<_> = groups.iter().map(|group| tables[group.table].schema.name).collect();
-    refused_in(&names.join(", "), groups[0].operation, error)
+    refused_in(&names.join(", "), Some(groups[0].operation), error)
 }

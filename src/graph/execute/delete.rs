@@ -6,8 +6,8 @@ use super::{Writer, check_count, refused};
 use crate::{
     Error,
     graph::{
-        dialect::{Lock, Lookup},
-        model::{RowIdx, Table},
+        dialect::Lookup,
+        model::{Lock, RowIdx, Table},
         plan::Group,
     },
 };

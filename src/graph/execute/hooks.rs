@@ -23,8 +23,16 @@ pub(crate) async fn run_before(
     }
     for id in plan.rows() {
         if let Some(hook) = before(&tables[id.table], id.row) {
-            let result = tables[id.table].models.run_hook(id.row, hook, db).await;
-            result.map_err(|error| refused(&tables[id.table], &[id.row], error))?;
+            let table = &mut tables[id.table];
+            let key =
+                (table.rows[id.row].write != Some(Operation::Insert)).then(|| table.key(id.row));
+            let result = table.models.run_hook(id.row, hook, db).await;
+            result.map_err(|error| refused(table, &[id.row], error))?;
+            // The save has locked and compared the row with the old key, and no other.
+            if key.is_some_and(|key| key != table.key(id.row)) {
+                let problem = "a hook has changed the key of a stored row, or left it with no key; a primary key is never updated";
+                return Err(table.refuse(id.row, problem));
+            }
         }
     }
     Ok(true)
@@ -42,10 +50,9 @@ pub(crate) async fn run_after(
         return Ok(());
     }
     for id in plan.rows() {
-        let (hooks, Row { operation, origin, .. }) =
-            (tables[id.table].schema.hooks, *tables.row(id));
+        let (hooks, Row { write, origin, .. }) = (tables[id.table].schema.hooks, *tables.row(id));
         let result = match stored.place(id) {
-            _ if operation == Operation::Delete
+            _ if write == Some(Operation::Delete)
                 && hooks.after_delete
                 && origin != Origin::CascadedLink =>
             {
@@ -53,7 +60,7 @@ pub(crate) async fn run_after(
             }
             Some(place) if hooks.after_save => match place.take() {
                 Some(row) => row
-                    .after_save(operation == Operation::Insert, db)
+                    .after_save(write == Some(Operation::Insert), db)
                     .await
                     .map(|row| *place = Some(row)),
                 None => Ok(()),
@@ -67,8 +74,8 @@ pub(crate) async fn run_after(
 
 /// The hook to run ahead of a row's write, unless it is known to do nothing.
 fn before(table: &Table, row: RowIdx) -> Option<HookCall> {
-    let (hooks, Row { operation, origin, .. }) = (table.schema.hooks, table.rows[row]);
-    match operation {
+    let (hooks, Row { write, origin, .. }) = (table.schema.hooks, table.rows[row]);
+    match write? {
         // The generated hook gives a pushed row its id.
         Operation::Insert if hooks.before_save || !table.has_key(row) => {
             Some(HookCall::BeforeSave { insert: true })

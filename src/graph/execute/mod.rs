@@ -4,6 +4,7 @@ mod at_once;
 mod delete;
 pub(super) mod hooks;
 mod insert;
+mod links;
 mod stored;
 mod update;
 
@@ -15,10 +16,10 @@ pub(super) use self::{
 };
 use super::{
     Saved,
+    database::Database,
     dialect::Knots,
     model::{Operation, RowIdx, Table, Tables},
     plan::{Plan, Step},
-    read::Database,
 };
 use crate::Error;
 
@@ -64,7 +65,6 @@ pub(super) async fn write(
                 Operation::Insert => insert::insert(&mut writer, group).await,
                 Operation::Update => update::update(&mut writer, group).await,
                 Operation::Delete => delete::delete(&mut writer, group).await,
-                _ => Ok(()),
             },
             Step::Knots(Operation::Delete, rows) => {
                 at_once::delete_knots(&mut writer, rows, knots).await
@@ -74,6 +74,7 @@ pub(super) async fn write(
         written.map_err(|error| Failure { error, step: Some(at) })?;
     }
     update::close_cycles(&mut writer).await?;
+    links::check_conditions(tables, writer.database).await?;
     writer.stored.read_missing(tables, writer.database).await?;
     Ok(writer.saved)
 }
@@ -92,18 +93,18 @@ pub(super) fn check_knots(tables: &Tables<'_>, plan: &Plan, knots: Knots) -> Res
 
 /// The error for a write of `rows` that the database or a hook refused.
 fn refused(table: &Table, rows: &[RowIdx], error: DbErr) -> Error {
-    let error = refused_in(table.schema.name, table.rows[rows[0]].operation, error)
-        .at(table.position_of(rows));
+    let error =
+        refused_in(table.schema.name, table.rows[rows[0]].write, error).at(table.position_of(rows));
     match table.has_drawn_ids && !table.has_sequence() {
         true => error.with_advice_on_ids(table.schema.columns[table.schema.key[0]].name),
         false => error,
     }
 }
 
-fn refused_in(table: &str, operation: Operation, error: DbErr) -> Error {
+fn refused_in(table: &str, operation: Option<Operation>, error: DbErr) -> Error {
     match operation {
-        Operation::Update => Error::statement("update", table, error),
-        Operation::Delete => Error::statement("delete from", table, error),
+        Some(Operation::Update) => Error::statement("update", table, error),
+        Some(Operation::Delete) => Error::statement("delete from", table, error),
         _ => Error::insert(table, error),
     }
 }

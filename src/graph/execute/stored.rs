@@ -7,12 +7,12 @@ use super::{check_count, refused};
 use crate::{
     Error,
     graph::{
-        dialect::{Lookup, Output},
+        database::Database,
+        dialect::Lookup,
         model::{
-            IndexVec, Operation, Origin, Row, RowId, RowIdx, StoredRow, StoredTable, Table,
-            TableIdx, Tables,
+            IndexVec, Lock, Operation, Origin, Output, Row, RowId, RowIdx, StoredRow, StoredTable,
+            Table, TableIdx, Tables,
         },
-        read::Database,
     },
 };
 
@@ -99,7 +99,7 @@ impl StoredRows {
                 None => unmatched.push(stored),
             }
         }
-        if table.rows[rows[0]].operation == Operation::Update && unmatched.len() > 1 {
+        if table.rows[rows[0]].write == Some(Operation::Update) && unmatched.len() > 1 {
             return Ok(());
         }
         let mut unmatched = unmatched.into_iter();
@@ -123,7 +123,11 @@ impl StoredRows {
             let missing: Vec<_> = self.rows[at].indices().filter(is_missing).collect();
             let keys = missing.iter().map(|&row| self.key_of(table, RowId { table: at, row }));
             let keys = keys.collect::<Result<Vec<_>, _>>()?.concat();
-            let lookup = Lookup::new(table, &table.schema.key, Output::Rows);
+            // An update to the same values leaves a row as it is, so a snapshot may still show an older one.
+            let is_any_updated =
+                missing.iter().any(|&row| table.rows[row].write == Some(Operation::Update));
+            let lock = if is_any_updated { Lock::Latest } else { Lock::None };
+            let lookup = Lookup { lock, ..Lookup::new(table, &table.schema.key, Output::Rows) };
             for (found, result) in database.look_up(&lookup, &keys).await? {
                 let row = missing[found];
                 let stored = table.models.decode(&result);

@@ -5,8 +5,8 @@ use crate::{
     Error,
     graph::{
         batch,
-        dialect::{Lock, Lookup, Update},
-        model::{ColumnIdx, RowIdx, Table, TableIdx},
+        dialect::{Lookup, Update},
+        model::{ColumnIdx, Lock, RowIdx, Table, TableIdx},
         plan::Group,
     },
 };
@@ -26,8 +26,10 @@ pub(super) async fn update(writer: &mut Writer<'_, '_>, group: &Group) -> Result
     let table = &writer.tables[group.table];
     let commands = batch::updates(group.rows.iter().map(|&row| (row, table.changed_columns(row))));
     let locks_in_order = commands.len() == 1 && writer.database.dialect.updates_in_key_order(table);
-    if group.rows.len() > 1 && !locks_in_order {
-        writer.database.lock_once(table, &group.rows, Lock::ForUpdate).await?;
+    let is_unlocked = || group.rows.iter().any(|&row| !table.snapshot.is_held(row));
+    if group.rows.len() > 1 && !locks_in_order && writer.database.engine.locks_rows && is_unlocked()
+    {
+        writer.database.lock_rows(table, &group.rows, Lock::ForUpdate).await?;
     }
     for command in &commands {
         if command.columns.is_empty() {

@@ -19,6 +19,8 @@ indexes! {
     RelationIdx
     /// A foreign key that a relation field has been followed along.
     ForeignKeyIdx
+    /// A `has_one`, `has_many` or many-to-many field that is set in a model.
+    ListIdx
     /// A mention in the models of one call.
     MentionIdx
     /// A relation field that is set in the models of one call.

@@ -129,6 +129,18 @@ fn as_i64(value: &Value) -> Option<i64> {
     integer(value)?.try_into().ok()
 }
 
+/// Whether two values that the database finds equal are also the same for a fixed column: they may differ in
+/// trailing spaces, as a `char(n)` pads its text, but not in case.
+pub(crate) fn is_same_text(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::String(Some(a)), Value::String(Some(b))) => {
+            a.trim_end_matches(' ') == b.trim_end_matches(' ')
+        }
+        (Value::Char(Some(a)), Value::String(Some(b))) => b.starts_with(*a),
+        _ => Key::of(a.clone()) == Key::of(b.clone()),
+    }
+}
+
 /// `n` in each integer type that holds it.
 pub(crate) fn in_every_type(n: i128) -> impl Iterator<Item = Value> {
     [

@@ -5,14 +5,16 @@ mod foreign_key;
 mod indexes;
 mod key;
 mod models;
+mod reads;
 mod relation;
-mod requests;
+mod row;
 mod schema;
+mod snapshot;
 mod table;
 mod tables;
 
 pub use self::relation::{EntityType, Relations, Route};
 pub(crate) use self::{
-    condition::*, foreign_key::*, indexes::*, key::*, models::*, relation::*, requests::*,
-    schema::*, table::*, tables::*,
+    condition::*, foreign_key::*, indexes::*, key::*, models::*, reads::*, relation::*, row::*,
+    schema::*, snapshot::*, table::*, tables::*,
 };

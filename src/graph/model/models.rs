@@ -38,8 +38,6 @@ pub(crate) trait Models: Any + Send + Sync {
 
     fn unset(&mut self, row: RowIdx, column: ColumnIdx);
 
-    fn copy(&mut self, from: RowIdx, to: RowIdx);
-
     /// The column's NULL, if it is nullable.
     fn null(&self, column: ColumnIdx) -> Option<Value>;
 

@@ -2,7 +2,7 @@
 
 use std::any::{Any, TypeId};
 
-use sea_orm::{DbErr, QueryResult, RelationDef, Value};
+use sea_orm::{RelationDef, Value};
 
 use super::{
     foreign_key::Declaration,
@@ -22,7 +22,7 @@ pub struct EntityType {
     pub(crate) ids: Option<IdSource>,
     pub(crate) relations: fn() -> Relations,
     /// Puts a stored row in the place of one of its models, or at their end, with every column `Unchanged`.
-    pub(crate) load: fn(&mut dyn Models, RowIdx, &QueryResult) -> Result<(), DbErr>,
+    pub(crate) load: fn(&mut dyn Models, RowIdx, &dyn StoredRow),
     pub(crate) nest: Nest,
 }
 

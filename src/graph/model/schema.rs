@@ -151,6 +151,21 @@ impl Column {
             )
     }
 
+    pub fn is_text(&self) -> bool {
+        use ColumnType::*;
+
+        matches!(self.column_type, Char(_) | String(_) | Text | Custom(_))
+    }
+
+    /// Whether the database is asked to compare it as a fixed column. A value of another type that was read
+    /// may not equal the stored one when it is bound, as with the text of a time on SQLite.
+    pub fn is_sought(&self) -> bool {
+        use ColumnType::*;
+
+        self.is_integer()
+            || matches!(self.column_type, Char(_) | String(_) | Text | Uuid | Boolean | Enum { .. })
+    }
+
     pub fn may_be_a_time(&self) -> bool {
         use ColumnType::*;
 

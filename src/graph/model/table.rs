@@ -1,141 +1,42 @@
-//! The rows of one entity, and what is to happen to each.
+//! The rows of one entity.
 
-use std::sync::{Arc, Mutex};
+use std::{collections::BTreeMap, sync::Arc};
 
-use foldhash::HashMap;
-use sea_orm::{ActiveValue, DbErr, QueryResult, Value};
+use sea_orm::{ActiveValue, DbErr, Value};
 
 use super::{
-    indexes::{ColumnIdx, IndexVec, RowIdx, TableIdx},
+    indexes::{ColumnIdx, IndexVec, RowIdx},
     key::Key,
     models::{Models, StoredRow},
     relation::{EntityType, Relations},
+    row::{AsFound, Operation, Row, Want},
     schema::Schema,
+    snapshot::{Image, Snapshot},
 };
 use crate::{Error, support::lock};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Operation {
-    Insert,
-    /// Of the columns that are `Set`.
-    Update,
-    Delete,
-    /// Nothing: the caller's model is a stored row, or one of the graph, and sets no column.
-    PointedAt,
-    /// Nothing: it was an update, whose values are stored already.
-    Skipped,
-    /// Nothing: another mention of the row does the writing.
-    Folded,
-    /// Nothing: a look-up has found the link stored.
-    Stored,
-    /// Nothing: it was a delete, of a row that a fixed column hides or that another mention deletes.
-    Void,
-    /// Nothing for now: `check` is trying other rows.
-    Masked,
-}
-
-impl Operation {
-    pub fn is_write(self) -> bool {
-        matches!(self, Self::Insert | Self::Update | Self::Delete)
-    }
-
-    /// Whether the row is to be there, with the values that it sets. That holds if it is skipped, too.
-    pub fn is_edit(self) -> bool {
-        matches!(self, Self::Update | Self::Skipped)
-    }
-}
-
-/// One mention of a row. Its columns are in the table's models, at the same index.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Row {
-    pub operation: Operation,
-    pub origin: Origin,
-    /// Its number among the rows of all tables.
-    pub arrival: usize,
-    /// Which of the models that were handed to the graph brought it.
-    pub position: usize,
-    /// How a natural key has found it in the database, if one has.
-    pub found: Option<Found>,
-    /// Whether it still has the values that it was found with.
-    pub is_as_found: bool,
-    /// Whether one of those has another form by now: see [`Column::is_same`](super::Column::is_same).
-    pub has_another_form: bool,
-    /// Whether its place in a nested model gives a fixed column another value than the model itself has.
-    pub is_misplaced: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Found {
-    Reused,
-    Upserted,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Origin {
-    /// It is one of the caller's models.
-    Model,
-    /// It is the junction row for an entry in a many-to-many field.
-    Link,
-    /// It is a stored child that a `Replace` or a `has_one` does not list.
-    LeftOut,
-    /// It is a stored child of a deleted row.
-    Cascaded,
-    /// It is a junction row that goes with a deleted row. As in SeaORM, it gets no hooks.
-    CascadedLink,
-}
-
-impl Row {
-    pub fn new(operation: Operation, origin: Origin, arrival: usize, position: usize) -> Self {
-        Self {
-            operation,
-            origin,
-            arrival,
-            position,
-            found: None,
-            is_as_found: false,
-            has_another_form: false,
-            is_misplaced: false,
-        }
-    }
-
-    /// Whether it is inserted or updated.
-    pub fn is_saved(&self) -> bool {
-        matches!(self.operation, Operation::Insert | Operation::Update)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct RowId {
-    pub table: TableIdx,
-    pub row: RowIdx,
-}
 
 pub(crate) struct Table {
     pub schema: Arc<Schema>,
     pub models: Box<dyn Models>,
     pub rows: IndexVec<RowIdx, Row>,
-    /// What a save has read of the rows.
-    pub stored: HashMap<RowIdx, Reading>,
-    /// Whether that includes the keys of all the caller's rows.
-    pub has_stored_keys: bool,
-    /// For the rows that a save has found to remove, their foreign key and version as it found them.
-    pub as_found: HashMap<(RowIdx, ColumnIdx), Value>,
+    /// What the place of a mention in a nested model says of a fixed column, where that needs saying.
+    pub placed: BTreeMap<(RowIdx, ColumnIdx), Placed>,
+    /// The columns by which rows have been found.
+    pub natural_key: Vec<ColumnIdx>,
+    /// Empty, but for a save's own copy.
+    pub snapshot: Snapshot,
     /// Whether the graph has drawn the id of any row.
     pub has_drawn_ids: bool,
     /// `None` while the rows came only by calls that know nothing of the attribute, such as `push`.
     pub entity: Option<(EntityType, Arc<Relations>)>,
 }
 
-/// The lock is needed because SeaORM does not promise that a model is `Sync`.
-pub(crate) type SharedRow = Arc<Mutex<Box<dyn StoredRow>>>;
-
-/// One read of a row.
 #[derive(Clone)]
-pub(crate) struct Reading {
-    /// `None` if it is not there.
-    pub row: Option<SharedRow>,
-    /// Whether it stays so until the transaction ends.
-    pub is_locked: bool,
+pub(crate) enum Placed {
+    /// The model had no value, and has its owner's text now. That may be spelt in any way.
+    Only,
+    /// The model has another value. A stored row must have both.
+    Also(Value),
 }
 
 /// The stored rows of one table in order of arrival, each with its index in that table.
@@ -150,9 +51,9 @@ impl Table {
             schema: Arc::new(schema),
             models,
             rows: IndexVec::new(),
-            stored: HashMap::default(),
-            as_found: HashMap::default(),
-            has_stored_keys: false,
+            placed: BTreeMap::new(),
+            natural_key: Vec::new(),
+            snapshot: Snapshot::default(),
             has_drawn_ids: false,
             entity: None,
         }
@@ -161,16 +62,25 @@ impl Table {
     pub fn truncate(&mut self, len: usize) {
         self.rows.truncate(len);
         self.models.truncate(len);
+        self.placed.split_off(&(RowIdx::new(len), ColumnIdx::new(0)));
     }
 
-    /// The rows that have this operation, in order of arrival.
+    /// The rows that a save has given this operation, in order of arrival.
     pub fn rows_to(&self, operation: Operation) -> impl Iterator<Item = RowIdx> + Clone {
-        self.rows.indices().filter(move |&row| self.rows[row].operation == operation)
+        self.rows.indices().filter(move |&row| self.rows[row].write == Some(operation))
     }
 
-    /// The rows that are updated, or skipped.
-    pub fn edits(&self) -> impl Iterator<Item = RowIdx> {
-        self.rows.indices().filter(move |&row| self.rows[row].operation.is_edit())
+    /// The mentions that make this [request](Row::request), in order of arrival.
+    pub fn wanting(&self, want: Want) -> impl Iterator<Item = RowIdx> + Clone {
+        self.rows.indices().filter(move |&row| self.rows[row].request() == want)
+    }
+
+    /// The mention that speaks for the row of this one.
+    pub fn first(&self, mut row: RowIdx) -> RowIdx {
+        while let Some(other) = self.rows[row].repeats {
+            row = other;
+        }
+        row
     }
 
     /// `None` if the column is unset.
@@ -207,8 +117,35 @@ impl Table {
 
     /// Whether its rows get their keys from the key table or the database, and not from a parent.
     pub fn has_issued_ids(&self) -> bool {
-        let is_keyed = self.entity.as_ref().is_some_and(|(entity, _)| entity.ids.is_some());
-        (is_keyed || self.schema.is_auto_increment) && !self.schema.has_foreign_primary_key()
+        (self.is_keyed() || self.schema.is_auto_increment) && !self.schema.has_foreign_primary_key()
+    }
+
+    /// Whether its entity is known to draw ids.
+    pub fn is_keyed(&self) -> bool {
+        self.entity.as_ref().is_some_and(|(entity, _)| entity.ids.is_some())
+    }
+
+    pub fn gives_fixed(&self, row: RowIdx) -> bool {
+        self.schema.fixed.iter().any(|&column| self.models.has_value(row, column))
+    }
+
+    pub fn placed_in(&self, row: RowIdx) -> impl Iterator<Item = (ColumnIdx, &Placed)> {
+        let cells = (row, ColumnIdx::new(0))..(row + 1, ColumnIdx::new(0));
+        self.placed.range(cells).map(|(&(_, column), placed)| (column, placed))
+    }
+
+    pub fn is_misplaced(&self, row: RowIdx) -> bool {
+        self.placed_in(row).any(|(_, placed)| matches!(placed, Placed::Also(_)))
+    }
+
+    /// Whether a stored row has the mention's values in those fixed columns that are not
+    /// [sought](super::Column::is_sought).
+    pub fn agrees_in_rust(&self, row: RowIdx, stored: &Image) -> bool {
+        let mut columns =
+            self.schema.fixed.iter().filter(|&&it| !self.schema.columns[it].is_sought());
+        columns.all(|&it| {
+            self.get(row, it).is_none_or(|own| Some(own) == stored.get(&self.schema, it))
+        })
     }
 
     /// Whether its ids come from its key column's own sequence.
@@ -235,27 +172,18 @@ impl Table {
     /// What a stored row has in the database before the save, if that is known.
     pub fn old(&self, row: RowIdx, column: ColumnIdx) -> Option<Value> {
         let is_key = self.schema.key.contains(&column);
-        match self.stored.get(&row).map(|reading| &reading.row) {
-            Some(Some(stored)) => return lock(stored).get(column),
-            // A row that is gone holds no value and points nowhere, which is what NULL says.
-            Some(None) if !is_key => return Some(Value::Int(None)),
-            _ => {}
+        if let Some(value) = self.snapshot.image(row).and_then(|it| it.get(&self.schema, column)) {
+            return Some(value);
         }
-        match (self.as_found.get(&(row, column)), self.models.get(row, column)) {
+        // A row that is gone holds no unique value and points at no row, just as if it had NULL there.
+        if self.snapshot.is_absent(row) && !is_key {
+            return Some(Value::Int(None));
+        }
+        match (self.snapshot.pointers.get(&(row, column)), self.models.get(row, column)) {
             (Some(value), _) => Some(value.clone()),
             (None, ActiveValue::Unchanged(value)) => Some(value),
             (None, other) => other.into_value().filter(|_| is_key),
         }
-    }
-
-    /// Whether a read has found the row, and holds its lock.
-    pub fn is_held(&self, row: RowIdx) -> bool {
-        self.stored.get(&row).is_some_and(|reading| reading.is_locked && reading.row.is_some())
-    }
-
-    /// Whether a read has looked for the row in vain.
-    pub fn is_gone(&self, row: RowIdx) -> bool {
-        self.stored.get(&row).is_some_and(|reading| reading.row.is_none())
     }
 
     pub fn old_values_in(&self, row: RowIdx, columns: &[ColumnIdx]) -> Option<Vec<Value>> {
@@ -268,25 +196,73 @@ impl Table {
 
     /// The primary key as the database spells it, if the row has been read; else as its model does.
     pub fn stored_key(&self, row: RowIdx) -> Option<Key> {
-        if self.stored.is_empty() { self.key(row) } else { self.old_key_in(row, &self.schema.key) }
+        let image = self.snapshot.image(row);
+        image.and_then(|it| it.key_in(&self.schema, &self.schema.key)).or_else(|| self.key(row))
     }
 
     pub fn sort_by_key(&self, rows: &mut [RowIdx]) {
         rows.sort_by_cached_key(|&row| self.key(row).map(|key| key.rank()));
     }
 
-    /// See [`EntityType::load`].
-    pub fn load(&mut self, row: RowIdx, result: &QueryResult) -> Result<(), Error> {
-        let (entity, _) = self.entity.as_ref().expect("the table came with its entity");
-        (entity.load)(&mut *self.models, row, result).map_err(|error| self.unreadable(error))
+    /// Puts a stored row in the place of a model, or after the last. A whole row is all `Unchanged`.
+    pub fn load(&mut self, row: RowIdx, image: &Image) {
+        match (image, &self.entity) {
+            (Image::Whole(whole), Some((entity, _))) => {
+                (entity.load)(&mut *self.models, row, &**lock(whole))
+            }
+            _ => {
+                let key =
+                    self.schema.key.iter().filter_map(|&column| image.get(&self.schema, column));
+                self.models.push_key(&self.schema.key, &Vec::from_iter(key));
+            }
+        }
+    }
+
+    /// What a column of the mention `row` adds to what an earlier one has there. A value that is only
+    /// `Unchanged` counts if the row `is_new`, since an insert writes it. A message names the row by `naming`.
+    pub fn addition(
+        &self,
+        earlier: ActiveValue<Value>,
+        (row, column): (RowIdx, ColumnIdx),
+        is_new: bool,
+        naming: &[ColumnIdx],
+    ) -> Result<Option<Value>, Error> {
+        match (earlier, self.models.get(row, column)) {
+            (ActiveValue::Set(earlier), ActiveValue::Set(later)) if earlier != later => {
+                Err(self.disagreement(row, column, naming))
+            }
+            (ActiveValue::Set(_), _) => Ok(None),
+            (_, ActiveValue::Set(value)) => Ok(Some(value)),
+            (ActiveValue::NotSet, ActiveValue::Unchanged(value)) if is_new => Ok(Some(value)),
+            _ => Ok(None),
+        }
+    }
+
+    /// Gives the update `first` the columns that another update of its row sets.
+    pub fn absorb(&mut self, first: RowIdx, row: RowIdx) -> Result<(), Error> {
+        self.rows[first].as_found = AsFound::Unknown;
+        for column in
+            Vec::from_iter(self.changed_columns(row).filter(|&it| Some(it) != self.schema.version))
+        {
+            let added = self.addition(
+                self.models.get(first, column),
+                (row, column),
+                false,
+                &self.schema.key,
+            )?;
+            added.map_or(Ok(()), |value| self.set(first, column, value))?;
+        }
+        Ok(())
     }
 
     /// Sets a column to a value that was taken from another row.
     pub fn set(&mut self, row: RowIdx, column: ColumnIdx, value: Value) -> Result<(), Error> {
-        if self.rows[row].is_as_found {
+        if self.rows[row].as_found == AsFound::Same {
             let (found, given) = (self.get(row, column), Some(value.clone()));
-            self.rows[row].is_as_found = found == given;
-            self.rows[row].has_another_form |= !self.schema.columns[column].is_same(&found, &given);
+            if !self.schema.columns[column].is_same(&found, &given) {
+                self.rows[row].as_found =
+                    if found == given { AsFound::Unknown } else { AsFound::Different };
+            }
         }
         if self.models.set(row, column, value) {
             return Ok(());
@@ -325,8 +301,8 @@ impl Table {
     }
 
     /// The error for a mention that sets `column` to another value than an earlier one of its row.
-    pub fn disagreement(&self, row: RowIdx, column: ColumnIdx) -> Error {
-        let (key, name) = (self.key_text(row, &self.schema.key), self.schema.columns[column].name);
+    pub fn disagreement(&self, row: RowIdx, column: ColumnIdx, naming: &[ColumnIdx]) -> Error {
+        let (key, name) = (self.key_text(row, naming), self.schema.columns[column].name);
         let problem = format!("its mentions give `{name}` different values; make them agree");
         Error::duplicate_key(self.schema.name, key, problem).at(self.position_of(&[row]))
     }
@@ -344,9 +320,9 @@ impl Clone for Table {
             schema: self.schema.clone(),
             models: self.models.share(),
             rows: self.rows.clone(),
-            stored: self.stored.clone(),
-            as_found: self.as_found.clone(),
-            has_stored_keys: self.has_stored_keys,
+            placed: self.placed.clone(),
+            natural_key: self.natural_key.clone(),
+            snapshot: self.snapshot.clone(),
             has_drawn_ids: self.has_drawn_ids,
             entity: self.entity.clone(),
         }

@@ -8,12 +8,14 @@ use std::{
 };
 
 use foldhash::HashMap;
+use sea_orm::sea_query::{Expr, ExprTrait};
 
 use super::{
     foreign_key::{Declaration, ForeignKey, name_of},
-    indexes::{ColumnIdx, ForeignKeyIdx, IndexVec, RelationIdx, TableIdx},
-    relation::{EntityType, NewTable, Relations},
-    table::{Operation, Row, RowId, Table},
+    indexes::{ColumnIdx, ForeignKeyIdx, IndexVec, ListIdx, RelationIdx, TableIdx},
+    relation::{EntityType, FieldKind, NewTable, Relations},
+    row::{Operation, Row, RowId, Want},
+    table::Table,
 };
 
 /// A save works on a [borrowed](Self::borrowed) form, which copies a table before it changes it.
@@ -27,10 +29,24 @@ pub(crate) struct Tables<'a> {
     pub declared: Vec<Declaration>,
     /// By table and relation.
     pub paths: HashMap<(TableIdx, RelationIdx), Path>,
+    /// By their [`ListIdx`].
+    pub lists: Cow<'a, [List]>,
+}
+
+/// A `has_one`, `has_many` or many-to-many field that is set. Its members name it in [`Row::list`].
+#[derive(Clone, Copy)]
+pub(crate) struct List {
+    pub owner: RowId,
+    pub relation: RelationIdx,
+    pub path: Path,
+    /// Whether its owner exists, and is to have no other related rows than its members.
+    pub replaces: bool,
+    /// Whether it came by `add`, which must remove nothing.
+    pub only_adds: bool,
 }
 
 /// A relation field that has been followed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Path {
     /// The field's owner holds the foreign key.
     Parent(ForeignKeyIdx),
@@ -46,7 +62,8 @@ impl Tables<'_> {
             tables: self.iter().map(Cow::Borrowed).collect(),
             followed: self.followed.clone(),
             declared: self.declared.clone(),
-            paths: HashMap::default(),
+            paths: self.paths.clone(),
+            lists: Cow::Borrowed(&self.lists),
         }
     }
 
@@ -60,6 +77,44 @@ impl Tables<'_> {
             Vec::from_iter(rows.rows_to(operation).map(|row| RowId { table, row }))
         };
         self.enumerate().flat_map(of_table).collect()
+    }
+
+    /// Every mention, table by table.
+    pub fn ids(&self) -> impl Iterator<Item = RowId> {
+        self.enumerate()
+            .flat_map(|(table, rows)| rows.rows.indices().map(move |row| RowId { table, row }))
+    }
+
+    pub fn list_of(&self, id: RowId) -> Option<&List> {
+        self.row(id).list.map(|list: ListIdx| &self.lists[list.index()])
+    }
+
+    pub fn replaced_lists(&self) -> impl Iterator<Item = &List> {
+        self.lists.iter().filter(|list| list.replaces)
+    }
+
+    /// Whether a save must search for stored children.
+    pub fn has_removals(&self) -> bool {
+        self.replaced_lists().next().is_some() || self.has_cascades()
+    }
+
+    /// Whether a save may delete rows with what hangs on them.
+    pub fn may_cascade(&self) -> bool {
+        let goes_deeper = |list: &List| match list.path {
+            Path::Children(key) => self.has_children(self.followed[key].holder),
+            _ => false,
+        };
+        self.has_cascades() || self.replaced_lists().any(goes_deeper)
+    }
+
+    fn has_cascades(&self) -> bool {
+        self.iter().flat_map(|table| &table.rows).any(|row| row.want == Want::Cascade)
+    }
+
+    /// Whether the entity has a field for rows that hang on its own.
+    pub fn has_children(&self, table: TableIdx) -> bool {
+        let mut relations = self[table].entity.iter().flat_map(|(_, relations)| &relations.seen);
+        relations.any(|it| it.field.kind() != FieldKind::BelongsTo)
     }
 
     pub fn indices(&self) -> impl Iterator<Item = TableIdx> + Clone + use<> {
@@ -88,11 +143,11 @@ impl Tables<'_> {
         &mut self[id.table].rows[id.row]
     }
 
-    /// The tables that have rows to write, each with their number, in order of arrival.
-    pub fn written(&self) -> Vec<(&Table, usize)> {
+    /// The tables in which writes are asked for, each with their number, in order of arrival.
+    pub fn requested(&self) -> Vec<(&Table, usize)> {
         let mut written = Vec::new();
         for table in self.iter() {
-            let mut rows = table.rows.iter().filter(|row| row.operation.is_write());
+            let mut rows = table.rows.iter().filter(|row| row.request() != Want::Point);
             written.extend(rows.next().map(|first| (first.arrival, table, 1 + rows.count())));
         }
         written.sort_by_key(|&(arrival, ..)| arrival);
@@ -138,6 +193,11 @@ impl Tables<'_> {
         columns.sort_unstable();
         columns.dedup();
         columns
+    }
+
+    /// What a junction row must satisfy to be a link by these two foreign keys.
+    pub fn filter_of_link(&self, keys: [ForeignKeyIdx; 2]) -> Option<Expr> {
+        keys.into_iter().filter_map(|key| self.followed[key].filter()).reduce(ExprTrait::and)
     }
 
     /// Every foreign key that is known between the tables, once.

@@ -20,7 +20,7 @@ use foldhash::{HashSet, HashSetExt};
 pub(crate) use self::prefixes::Prefixes;
 use self::rules::{Rule, rules};
 use super::model::{
-    ColumnIdx, ForeignKey, IndexVec, Key, Operation, RowId, RowIdx, Table, TableIdx, Tables,
+    ColumnIdx, ForeignKey, IndexVec, Key, Operation, RowId, RowIdx, Table, TableIdx, Tables, Want,
 };
 use crate::Error;
 
@@ -130,6 +130,13 @@ impl Plan {
         }
     }
 
+    /// Whether it may write an update or a delete at another time than SeaORM's own calls would.
+    pub fn reorders_edits(&self) -> bool {
+        let mut groups = self.steps.iter().filter_map(Step::group);
+        groups.clone().map(|it| it.rows.len()).sum::<usize>() > 1
+            && groups.any(|it| it.operation != Operation::Insert)
+    }
+
     /// Every row, in the order of the steps.
     pub fn rows(&self) -> Vec<RowId> {
         let mut all = Vec::new();
@@ -158,13 +165,15 @@ impl Group {
     }
 }
 
-/// Refuses two new rows with one primary key, and a stored row whose key a hook has taken away.
+/// Refuses two new rows with one primary key.
 pub(crate) fn check_keys(table: &Table) -> Result<(), Error> {
-    let mut stored = table.rows_to(Operation::Update).chain(table.rows_to(Operation::Delete));
-    if let Some(row) = stored.find(|&row| table.key(row).is_none()) {
-        return Err(table.refuse(row, "a row to update or delete has no key after its hook"));
-    }
-    let keys = || table.rows_to(Operation::Insert).filter_map(|row| Some((table.key(row)?, row)));
+    let is_new = |&row: &RowIdx| {
+        let row = &table.rows[row];
+        row.write == Some(Operation::Insert)
+            || (row.request() == Want::Insert && !row.may_be_stored)
+    };
+    let keys =
+        || table.rows.indices().filter(is_new).filter_map(|row| Some((table.key(row)?, row)));
     // Ids from the `KeyTable` mostly ascend, which proves them distinct with no hashing.
     if keys().is_sorted_by(
         |a, b| matches!((a, b), ((Key::Integer(a), _), (Key::Integer(b), _)) if a < b),

@@ -88,7 +88,23 @@ pub(super) fn rules<'a>(
 
 /// An insert and a delete touch every column, and an update those that it sets.
 fn touches(table: &Table, row: RowIdx, columns: &[ColumnIdx]) -> bool {
-    table.rows[row].operation != Operation::Update || table.changes_any(row, columns)
+    table.rows[row].write != Some(Operation::Update) || table.changes_any(row, columns)
+}
+
+/// Gives each of the `taken` values the spelling of a `freed` one that a collation may find equal, as a
+/// needless wait does no harm. But if several such spellings were stored together, the column tells them apart.
+fn respelt(mut taken: Vec<(usize, Key)>, freed: &[(usize, Key)]) -> Vec<(usize, Key)> {
+    let mut spellings = HashMap::<Key, Option<&Key>>::default();
+    for (_, key) in freed.iter().filter(|(_, key)| !key.is_exact()) {
+        let spelling = spellings.entry(key.clone().loosened()).or_insert(Some(key));
+        *spelling = spelling.filter(|&known| known == key);
+    }
+    for (_, key) in taken.iter_mut().filter(|_| !spellings.is_empty()) {
+        if let Some(&Some(stored)) = spellings.get(&key.clone().loosened()) {
+            *key = stored.clone();
+        }
+    }
+    taken
 }
 
 /// The values of a row before the save, or after it.
@@ -124,6 +140,11 @@ impl<'a> Rule<'a> {
         matches.is_unsure |= matches!(self.reason, Reason::PointsAt(_))
             && groups[self.awaited].operation == Operation::Insert
             && awaited_keys.len() < groups[self.awaited].rows.len();
+
+        let (waiters, awaited_keys) = match self.reason {
+            Reason::Takes(_) => (respelt(waiters, &awaited_keys), awaited_keys),
+            _ => (waiters, awaited_keys),
+        };
 
         // The rows with one key are a list that runs through `earlier`.
         let (mut last, mut earlier) =
@@ -163,9 +184,7 @@ impl<'a> Rule<'a> {
                 matches.is_unsure = true;
                 matches.unread.push(RowId { table: group.table, row });
             }
-            // A needless wait for a unique value does no harm, so any collation is allowed for.
-            let is_loose = matches!(self.reason, Reason::Takes(_));
-            keys.extend(key.map(|key| (at, if is_loose { key.loosened() } else { key })));
+            keys.extend(key.map(|key| (at, key)));
         }
         keys
     }

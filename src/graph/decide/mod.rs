@@ -1,0 +1,139 @@
+//! One decision for each row, from what was asked and what is stored. Nothing here waits or sends: a
+//! [`Decision`] names the reads that it needs, and `resolve.rs` has them made.
+//!
+//! 1. A version is compared if the caller asks for anything on or through its row. It is raised only if
+//!    something is written.
+//! 2. A write rests only on a read under its lock, in its own attempt. What a merge has seen may spare a
+//!    write, but never justifies one.
+//! 3. Keys and fixed columns are equal as in the database, but a fixed column always heeds case.
+
+mod deletes;
+mod entries;
+mod failures;
+mod lists;
+mod marks;
+mod needs;
+mod removals;
+mod spelling;
+mod unchanged;
+mod versions;
+
+use foldhash::{HashMap, HashSet};
+
+pub(crate) use self::{
+    deletes::{check_targets, pointing_near_deletes},
+    spelling::{has_spellings, owners_to_spell, respell},
+    versions::set_versions,
+};
+use self::{
+    entries::{Entries, Fate},
+    marks::Marks,
+    removals::Removals,
+};
+use super::{
+    dialect::Engine,
+    model::{Operation, Origin, RowId, RowIdx, TableIdx, Tables, Want},
+};
+use crate::Error;
+
+/// What the caller wants of a save, beside its rows.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Options {
+    /// Whether an update is left out if its values are stored already.
+    pub skips_unchanged: bool,
+    /// Whether the old values of the written rows are reported.
+    pub reports: bool,
+}
+
+pub(crate) struct Decision {
+    options: Options,
+    engine: &'static Engine,
+    /// The mentions that only point at a new row of the graph, by its key.
+    of_new_rows: HashSet<RowId>,
+    /// The updates that are written even if their values are stored.
+    never_spared: HashSet<RowId>,
+    /// The mentions on or through which the caller asks for something, if any entity has guards.
+    asking: Marks,
+    /// The stored rows of the tables that have been looked at.
+    entries: HashMap<TableIdx, Entries>,
+    removals: Removals,
+    /// The first contradiction. It may come from a model that is stale or not this caller's, and is then
+    /// not the error to give.
+    contradiction: Option<Error>,
+}
+
+impl Decision {
+    pub fn new(
+        tables: &mut Tables<'_>,
+        options: Options,
+        engine: &'static Engine,
+    ) -> Result<Self, Error> {
+        let mut decision = Self {
+            options,
+            engine,
+            of_new_rows: entries::join_new_rows(tables)?,
+            never_spared: match options.skips_unchanged {
+                true => unchanged::pointing_at_successors(tables),
+                false => HashSet::default(),
+            },
+            asking: Marks::default(),
+            entries: HashMap::default(),
+            removals: Removals::default(),
+            contradiction: None,
+        };
+        if tables.has_guards() {
+            decision.asking = Marks::of_requests(tables, |id| tables.row(id).want != Want::Point);
+        }
+        Ok(decision)
+    }
+
+    /// Once all is read, gives each row its [`write`](super::model::Row::write). Tells how many updates
+    /// were spared.
+    pub fn finish(mut self, tables: &mut Tables<'_>) -> Result<usize, Error> {
+        self.check_deletes(tables);
+        self.contradiction.take().map_or(Ok(()), Err)?;
+        self.raise_owners(tables);
+
+        let mut spared = 0;
+        for at in tables.indices() {
+            let is_inserted = |&row: &RowIdx| {
+                let (table, described) = (&tables[at], &tables[at].rows[row]);
+                described.request() == Want::Insert
+                    && (described.origin != Origin::Link || table.snapshot.image(row).is_none())
+            };
+            let inserts = tables[at].rows.indices().filter(is_inserted);
+            let mut writes = Vec::from_iter(inserts.map(|row| (row, Operation::Insert)));
+            for entry in self.entries.get(&at).into_iter().flat_map(|entries| &entries.all) {
+                match entry.fate {
+                    Fate::Kept => {}
+                    Fate::Spared(_) => spared += 1,
+                    Fate::Updated(row) => writes.push((row, Operation::Update)),
+                    Fate::Deleted(row) => writes.push((row, Operation::Delete)),
+                }
+            }
+            writes
+                .into_iter()
+                .for_each(|(row, operation)| tables[at].rows[row].write = Some(operation));
+        }
+        set_versions(tables)?;
+        Ok(spared)
+    }
+
+    /// Whether a mention is of a row that the graph brings, or of a link.
+    fn is_new(&self, tables: &Tables<'_>, id: RowId) -> bool {
+        let table = &tables[id.table];
+        table.rows[table.first(id.row)].want == Want::Insert
+            || table.rows[id.row].origin == Origin::Link
+            || self.of_new_rows.contains(&id)
+    }
+
+    /// The caller's mentions of stored rows in one table.
+    fn stored_mentions(&self, tables: &Tables<'_>, table: TableIdx) -> impl Iterator<Item = RowId> {
+        let ids = tables[table].rows.indices().map(move |row| RowId { table, row });
+        ids.filter(|&id| tables.row(id).origin == Origin::Model && !self.is_new(tables, id))
+    }
+
+    fn contradict(&mut self, error: Error) {
+        self.contradiction.get_or_insert(error);
+    }
+}

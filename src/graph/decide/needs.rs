@@ -1,0 +1,103 @@
+//! Which of the rows that the graph names must be read. A plain update is not among them: it needs no stored
+//! value, and its count proves that the row is there.
+
+use foldhash::HashSet;
+
+use super::{Decision, marks::Marks};
+use crate::graph::model::{
+    AsFound, Found, IndexVec, Lock, Need, Output, Path, RowId, RowIdx, TableIdx, Tables, Want,
+};
+
+impl Decision {
+    /// The rows that a write may rest on, which are locked first.
+    pub fn rows_to_hold(&self, tables: &Tables<'_>) -> IndexVec<TableIdx, Need> {
+        let mut needs = tables.for_each_table(Need::default());
+        // Else two graphs that replace one list would each miss the other's children.
+        let owners = HashSet::from_iter(tables.replaced_lists().map(|list| list.owner));
+        let may_change = match tables.has_guards() {
+            // A removal may yet write a row that is spared.
+            true if tables.has_removals() => Marks::of_requests(tables, |id| {
+                self.may_write(tables, id)
+                    || (tables.row(id).want != Want::Point && tables.row(id).list.is_some())
+            }),
+            true => Marks::new(tables, |id| self.may_write(tables, id)),
+            false => Marks::default(),
+        };
+        for (at, table) in tables.enumerate() {
+            let gives_version =
+                |row| table.schema.version.is_some_and(|it| table.models.has_value(row, it));
+            // A version that was found equal at the merge is compared again only beside one that was not.
+            let has_open_versions = self
+                .stored_mentions(tables, at)
+                .any(|id| gives_version(id.row) && tables.row(id).as_found != AsFound::Same);
+            for id in self.stored_mentions(tables, at) {
+                let (row, writes) = (tables.row(id), self.may_write(tables, id));
+                let is_owner = owners.contains(&id);
+                let is_versioned = table.schema.version.is_some()
+                    && row.found != Some(Found::Reused)
+                    && (may_change.has(id) || (has_open_versions && self.asking.has(id)));
+                let may_be_spared = self.options.skips_unchanged
+                    && row.request() == Want::Update
+                    && row.as_found == AsFound::Unknown;
+                let is_compared = match row.found {
+                    // An id that was issued once never goes to another record by itself.
+                    Some(_) => {
+                        (writes || is_owner) && (table.schema.is_guarded() || !table.is_keyed())
+                    }
+                    None => may_change.has(id) && table.gives_fixed(id.row),
+                };
+                let output = match is_versioned || may_be_spared || (writes && self.options.reports)
+                {
+                    true => Some(Output::Rows),
+                    false => is_compared.then_some(Output::Nothing),
+                };
+                if row.want == Want::Cascade {
+                    needs[at].add(id.row, Lock::ForDelete, output);
+                } else if output.is_some() || is_owner {
+                    needs[at].add(id.row, Lock::ForUpdate, output);
+                }
+            }
+        }
+        needs
+    }
+
+    /// The rows of a table that are updated, unless a read shows that they need not be.
+    pub fn updates(&self, tables: &Tables<'_>, table: TableIdx) -> Vec<RowIdx> {
+        let rows = tables[table].wanting(Want::Update);
+        rows.filter(|&row| self.may_write(tables, RowId { table, row })).collect()
+    }
+
+    /// The other mentions that give a fixed column. Their rows are compared without a lock.
+    pub fn pointed_at(&self, tables: &Tables<'_>, at: TableIdx) -> Need {
+        let (table, mut need) = (&tables[at], Need::default());
+        if table.schema.fixed.is_empty() {
+            return need;
+        }
+        // The search for the children of a list compares their foreign key.
+        let is_in_a_search =
+            |id| match tables.list_of(id).filter(|list| list.replaces).map(|it| it.path) {
+                Some(Path::Children(key)) => {
+                    let columns = &tables.foreign_key(key).columns;
+                    table.schema.fixed.iter().all(|it| columns.contains(it))
+                        && table.schema.compares_exactly(columns)
+                }
+                _ => false,
+            };
+        for id in self.stored_mentions(tables, at).filter(|id| !table.snapshot.is_held(id.row)) {
+            if table.is_misplaced(id.row)
+                || (tables.row(id).found.is_none()
+                    && table.gives_fixed(id.row)
+                    && !is_in_a_search(id))
+            {
+                need.add(id.row, Lock::None, Some(Output::Nothing));
+            }
+        }
+        need
+    }
+
+    /// Whether the mention asks for a write of its own row that the merge has not shown to be needless.
+    fn may_write(&self, tables: &Tables<'_>, id: RowId) -> bool {
+        let first = RowId { row: tables[id.table].first(id.row), ..id };
+        tables.row(id).want != Want::Point && !self.is_spared_as_found(tables, first)
+    }
+}

@@ -1,0 +1,303 @@
+//! The stored rows that a `Replace` or a cascade removes, by SeaORM's rules.
+//!
+//! A child whose foreign key has a nullable column is updated to NULL. Any other is deleted, with all that
+//! hangs on it. Of a many-to-many relation, only junction rows are deleted.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::{HashMap, HashSet};
+
+use super::{
+    Decision,
+    deletes::{check_all_relations_seen, removed_but_kept},
+    entries::Fate,
+    lists::{Listed, unlisted_links},
+};
+use crate::{
+    Error,
+    graph::model::{
+        Child, ColumnIdx, FieldKind, ForeignKey, ForeignKeyIdx, Key, Lock, Origin, Output, Path,
+        RelationIdx, Row, RowId, RowIdx, Search, Seen, Table, TableIdx, Tables, Want,
+    },
+};
+
+#[derive(Default)]
+pub(super) struct Removals {
+    steps: VecDeque<Step>,
+    /// By table, the deleted rows that have no steps yet.
+    waiting: BTreeMap<TableIdx, Vec<RowIdx>>,
+    /// Every row that has been in `waiting`. This ends a cascade through cyclic data.
+    cascaded: HashSet<(TableIdx, Option<Key>)>,
+    /// By table and foreign key.
+    pub listed: HashMap<(TableIdx, Vec<ColumnIdx>), Listed>,
+    /// The listed children that were found with the owner that lists them.
+    pub in_place: HashSet<RowId>,
+    /// The lists that lose a stored row, each by its relation and its owner's stored key.
+    pub emptied: HashSet<(TableIdx, RelationIdx, Option<Key>)>,
+}
+
+/// One relation of some owners, whose stored rows are searched for and then removed.
+pub(crate) struct Step {
+    pub search: Search,
+    related: Related,
+    /// `None` for a cascade.
+    list: Option<Replacement>,
+}
+
+#[derive(Clone, Copy)]
+enum Related {
+    Children(ForeignKeyIdx),
+    /// By the junction's foreign keys to the owner and to the other end.
+    Links([ForeignKeyIdx; 2]),
+    /// The junction rows of a deleted row, wherever they lead.
+    AllLinks(ForeignKeyIdx),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Replacement {
+    table: TableIdx,
+    relation: RelationIdx,
+    only_adds: bool,
+}
+
+impl Decision {
+    /// Starts from the lists and the cascades whose owners are there.
+    pub fn start_removals(&mut self, tables: &Tables<'_>) {
+        let is_there = |id: RowId| !tables[id.table].snapshot.is_absent(id.row);
+        let mut lists = BTreeMap::<_, (Path, Vec<RowIdx>)>::new();
+        for list in tables.replaced_lists().filter(|list| is_there(list.owner)) {
+            let name = Replacement {
+                table: list.owner.table,
+                relation: list.relation,
+                only_adds: list.only_adds,
+            };
+            lists.entry(name).or_insert((list.path, Vec::new())).1.push(list.owner.row);
+        }
+        for (list, (path, owners)) in lists {
+            match path {
+                Path::Children(key) => {
+                    self.add_step(tables, Related::Children(key), owners, Some(list))
+                }
+                Path::Links { own, other } => {
+                    self.add_step(tables, Related::Links([own, other]), owners, Some(list))
+                }
+                Path::Parent(_) => {}
+            }
+        }
+        for id in tables.ids().filter(|&id| tables.row(id).want == Want::Cascade && is_there(id)) {
+            self.cascade_from(tables, id);
+        }
+    }
+
+    /// The next search. A cascade goes on a table at a time, until it finds nothing more.
+    pub fn next_step(&mut self, tables: &mut Tables<'_>) -> Option<Step> {
+        while self.removals.steps.is_empty() {
+            let (table, rows) = self.removals.waiting.pop_first()?;
+            self.cascade(tables, table, rows).unwrap_or_else(|error| self.contradict(error));
+        }
+        self.removals.steps.pop_front()
+    }
+
+    /// Those of the stored rows that `step` has found which are to go.
+    pub fn unlisted(
+        &mut self,
+        tables: &mut Tables<'_>,
+        step: &Step,
+        found: Vec<Child>,
+    ) -> Vec<Child> {
+        let (unlisted, mut losers) = match step.related {
+            Related::Children(key) => self.unlisted_children(tables, key, found),
+            Related::Links(keys) => (unlisted_links(tables, keys, found), Vec::new()),
+            Related::AllLinks(_) => (found, Vec::new()),
+        };
+        if let Some(Replacement { table, relation, .. }) = step.list {
+            losers.extend(unlisted.iter().map(|child| child.owner));
+            let lists =
+                losers.iter().map(|owner| (table, relation, tables[table].stored_key(owner.row)));
+            self.removals.emptied.extend(lists);
+        }
+        unlisted
+    }
+
+    /// Removes `children`, but for those that the graph moves.
+    pub fn remove(&mut self, tables: &mut Tables<'_>, step: &Step, children: Vec<Child>) {
+        for child in children {
+            self.remove_one(tables, step, child).unwrap_or_else(|error| self.contradict(error));
+        }
+    }
+
+    fn remove_one(
+        &mut self,
+        tables: &mut Tables<'_>,
+        step: &Step,
+        child: Child,
+    ) -> Result<(), Error> {
+        let (key, at) = (&step.search.key, step.search.key.holder);
+        let is_link = !matches!(step.related, Related::Children(_));
+        let stays = !is_link && is_optional(&tables[at], key);
+        let origin = match step.list {
+            Some(_) => Origin::LeftOut,
+            None if is_link => Origin::CascadedLink,
+            None => Origin::Cascaded,
+        };
+        let fate = self.entries(tables, at).fate_of_key(&child.key);
+        let (table, owners) = (&tables[at], &tables[key.target]);
+        if let Fate::Spared(row) | Fate::Updated(row) = fate
+            && table.rows[row].want == Want::Update
+        {
+            let is_repointed = table.changes_any(row, &key.columns);
+            let owner = owners.old_key_in(child.owner.row, &key.target_columns);
+            if is_repointed && table.key_in(row, &key.columns) != owner {
+                return Ok(());
+            } else if is_repointed || !stays {
+                return Err(removed_but_kept(table, row, &child.key));
+            }
+        }
+        if let Some(list) = step.list.filter(|list| list.only_adds) {
+            let name = tables.relations(list.table).seen[list.relation].name;
+            let problem = format!(
+                "`{name}` has a stored row, which a new one would replace; use `merge` and `save`"
+            );
+            return Err(owners.refuse(child.owner.row, problem));
+        }
+
+        let pointed_at = owners.old_values_in(child.owner.row, &key.target_columns);
+        let row = match fate {
+            Fate::Spared(row) | Fate::Updated(row) | Fate::Deleted(row) => row,
+            Fate::Kept => add_row(tables, at, &child, origin),
+        };
+        let table = &mut tables[at];
+        if table.snapshot.whole(row).is_none() {
+            table.snapshot.see(row, Seen::There(child.image));
+        }
+        if child.is_held {
+            table.snapshot.hold(row);
+        }
+        let cells = key.columns.iter().map(|&column| (row, column));
+        table.snapshot.pointers.extend(cells.zip(pointed_at.into_iter().flatten()));
+        // A junction row that is also reached as a child gets the hooks of one.
+        if table.rows[row].origin == Origin::CascadedLink {
+            table.rows[row].origin = origin;
+        }
+
+        let entry = self.entries.entry(at).or_default().with_key(child.key);
+        entry.note_version(table, row);
+        if !stays {
+            entry.fate = Fate::Deleted(row);
+            if !is_link {
+                self.cascade_from(tables, RowId { table: at, row });
+            }
+        } else if fate != Fate::Deleted(row) {
+            entry.fate = Fate::Updated(row);
+            clear(table, row, key)?;
+        }
+        Ok(())
+    }
+
+    fn cascade_from(&mut self, tables: &Tables<'_>, id: RowId) {
+        if self.removals.cascaded.insert((id.table, tables[id.table].stored_key(id.row))) {
+            self.removals.waiting.entry(id.table).or_default().push(id.row);
+        }
+    }
+
+    /// Adds a step for each relation that hangs on the deleted `rows`.
+    fn cascade(
+        &mut self,
+        tables: &mut Tables<'_>,
+        table: TableIdx,
+        rows: Vec<RowIdx>,
+    ) -> Result<(), Error> {
+        let (relations, mut paths) = (tables.relations(table), Vec::new());
+        let position = tables[table].position_of(&rows[..1]);
+        for (relation, described) in relations.seen.iter_enumerated() {
+            let is_parent = described.field.kind() == FieldKind::BelongsTo;
+            let path = (!is_parent).then(|| tables.follow(table, relation)).transpose();
+            paths.push(path.map_err(|error| error.at(position))?);
+        }
+        check_all_relations_seen(tables, RowId { table, row: rows[0] }, &paths)?;
+
+        let mut to_junctions = Vec::new();
+        for path in paths.into_iter().flatten() {
+            match path {
+                Path::Children(key) => {
+                    self.add_step(tables, Related::Children(key), rows.clone(), None)
+                }
+                Path::Links { own, other } => to_junctions.extend([own, other]),
+                Path::Parent(_) => {}
+            }
+        }
+        // A junction that joins the table to itself loses the links on both sides.
+        to_junctions.retain(|&key| tables.foreign_key(key).target == table);
+        to_junctions.sort_unstable();
+        to_junctions.dedup();
+        to_junctions
+            .into_iter()
+            .for_each(|key| self.add_step(tables, Related::AllLinks(key), rows.clone(), None));
+        Ok(())
+    }
+
+    fn add_step(
+        &mut self,
+        tables: &Tables<'_>,
+        related: Related,
+        owners: Vec<RowIdx>,
+        list: Option<Replacement>,
+    ) {
+        let (key, link_columns) = match related {
+            Related::Children(key) | Related::AllLinks(key) => {
+                (tables.foreign_key(key).clone(), Vec::new())
+            }
+            Related::Links(keys) => (
+                tables.foreign_key(keys[0]).narrowed(tables.filter_of_link(keys)),
+                tables.columns_of_link(keys),
+            ),
+        };
+        let (schema, stays) = (&tables[key.holder].schema, is_optional(&tables[key.holder], &key));
+        let is_in_the_key =
+            |columns: &[ColumnIdx]| columns.iter().all(|it| schema.key.contains(it));
+        let is_whole = self.options.reports
+            || schema.hooks.any()
+            || (stays && schema.version.is_some())
+            || !is_in_the_key(&link_columns);
+        // If the owner is part of the primary key, a row that has moved is another row.
+        let lock = match is_in_the_key(&key.columns)
+            && !tables.has_children(key.holder)
+            && !self.options.reports
+        {
+            true => Lock::None,
+            false if stays => Lock::ForUpdate,
+            false => Lock::ForDelete,
+        };
+        let output = if is_whole { Output::Rows } else { Output::Keys };
+        let search = Search { key, owners, output, is_cascade: list.is_none(), lock };
+        self.removals.steps.push_back(Step { search, related, list });
+    }
+}
+
+/// Makes a row of what was found. It counts as brought by the model that brought its owner.
+fn add_row(tables: &mut Tables<'_>, at: TableIdx, child: &Child, origin: Origin) -> RowIdx {
+    let Row { arrival, position, .. } = *tables.row(child.owner);
+    let table = &mut tables[at];
+    table.load(table.rows.next_idx(), &child.image);
+    table.rows.push(Row::new(Want::Point, origin, arrival, position))
+}
+
+/// Makes `row` point nowhere by `key`.
+fn clear(table: &mut Table, row: RowIdx, key: &ForeignKey) -> Result<(), Error> {
+    let (fixed, free): (Vec<_>, Vec<_>) =
+        key.columns.iter().partition(|it| table.schema.fixed.contains(it));
+    let nulls = Vec::from_iter(
+        free.into_iter().filter_map(|column| Some((column, table.models.null(column)?))),
+    );
+    if nulls.is_empty() && !Vec::<ColumnIdx>::is_empty(&fixed) {
+        let problem = "to remove a child, its foreign key would have to become NULL, but that is `fixed`; \
+                       delete the child instead";
+        return Err(table.refuse(row, problem));
+    }
+    nulls.into_iter().try_for_each(|(column, null)| table.set(row, column, null))
+}
+
+/// Whether a row can stay without the row that it points at. One NULL in a foreign key points nowhere.
+fn is_optional(holder: &Table, key: &ForeignKey) -> bool {
+    key.columns.iter().any(|&column| holder.schema.columns[column].is_nullable)
+}

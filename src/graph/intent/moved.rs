@@ -1,0 +1,100 @@
+//! A stored row whose foreign key is `Set`, while a relation that was loaded with it says otherwise.
+//!
+//! A relation that only repeats what is stored asks for nothing, so the column wins. One that names
+//! another row is an edit too, and wins as it does in SeaORM. The model no longer has the column's old
+//! value, so only the database can tell the two apart.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashSet;
+
+use super::{
+    draft::{Draft, Pointer},
+    pointers::wanted,
+};
+use crate::{
+    Error,
+    graph::{
+        model::{FieldKind, ForeignKeyIdx, Key, Lock, Output, Path, Want},
+        snapshot::{Ask, Reader, Reason, Sought},
+    },
+};
+
+/// The pointers that would overwrite a `Set` column of a stored row, by their foreign key. A `Replace`
+/// is never just what was loaded, so it has none of them.
+fn contested(draft: &Draft<'_>) -> BTreeMap<ForeignKeyIdx, Vec<Pointer>> {
+    let is_in_a_replace = |pointer: &&Pointer| {
+        let field = draft.mentions[pointer.holder].field.map(|field| draft.fields[field]);
+        field.is_some_and(|field| field.kind == FieldKind::HasMany && field.replaces)
+    };
+    let mut contested: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for &pointer in
+        draft.upward.iter().chain(draft.downward.iter().filter(|it| !is_in_a_replace(it)))
+    {
+        let id = draft.mentions[pointer.holder].id;
+        let (table, key) = (&draft.tables[id.table], draft.tables.foreign_key(pointer.foreign_key));
+        let overwrites = |part| {
+            wanted(draft, pointer, part).ok().flatten().is_some_and(|(column, value)| {
+                table.changes(id.row, column) && table.key_in(id.row, &[column]) != Key::of(value)
+            })
+        };
+        if table.rows[id.row].want == Want::Update
+            && pointer.target.is_none_or(|target| draft.mentions[target].exists)
+            && (0..key.columns.len()).any(overwrites)
+        {
+            contested.entry(pointer.foreign_key).or_default().push(pointer);
+        }
+    }
+    contested
+}
+
+/// Takes those of the [`contested`] pointers out of the draft that only repeat what is stored.
+pub(super) async fn drop_outdated(
+    draft: &mut Draft<'_>,
+    reader: &mut Reader<'_>,
+) -> Result<(), Error> {
+    let contested = contested(draft);
+    if contested.is_empty() {
+        return Ok(());
+    }
+    let mut outdated = HashSet::default();
+    for (foreign_key, pointers) in contested {
+        let key = draft.tables.foreign_key(foreign_key);
+        let (table, targets) = (&draft.tables[key.holder], &draft.tables[key.target]);
+        let mut sought = Sought::default();
+        for pointer in pointers {
+            let row = draft.mentions[pointer.holder].id.row;
+            sought.equal_to(table, row, &table.schema.key).with_fixed(table, row).add(pointer);
+        }
+        let ask = Ask::new(Output::Rows, Lock::None);
+        for hit in
+            reader.find(Reason::SetForeignKey, table, &sought, &ask).await?.into_iter().flatten()
+        {
+            let stored = hit.image.key_in(&table.schema, &key.columns);
+            for pointer in hit.wanters() {
+                let target = pointer.target.map(|target| draft.mentions[target].id.row);
+                if stored == target.and_then(|row| targets.key_in(row, &key.target_columns)) {
+                    outdated.insert(pointer);
+                }
+            }
+        }
+    }
+
+    let parents: HashSet<_> = draft
+        .upward
+        .extract_if(.., |it| outdated.contains(it))
+        .map(|it| (it.holder, it.foreign_key))
+        .collect();
+    for field in &mut draft.fields {
+        field.is_outdated =
+            matches!(field.path, Some(Path::Parent(key)) if parents.contains(&(field.owner, key)));
+    }
+    for pointer in draft.downward.extract_if(.., |it| outdated.contains(it)) {
+        let child = &mut draft.mentions[pointer.holder];
+        child.has_left = true;
+        if let Some(field) = child.field.map(|field| &mut draft.fields[field]) {
+            (field.is_outdated, field.replaces) = (field.kind == FieldKind::HasOne, false);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,177 @@
+//! Filling in the foreign keys of a draft.
+
+use sea_orm::Value;
+
+use super::draft::{Call, Draft, Matching, Pointer};
+use crate::{
+    Error,
+    graph::model::{ColumnIdx, IndexVec, Key, MentionIdx, Placed, RowId, Want},
+};
+
+/// The pointers that wait for their target to get a key, or a value from a pointer of its own.
+#[derive(Default)]
+pub(super) struct Pending {
+    /// Each pointer that has had to wait, until it is filled in; and the one before it with the same target.
+    pointers: Vec<(Option<Pointer>, Option<usize>)>,
+    /// By mention, the last of `pointers` that waits for it.
+    last: IndexVec<MentionIdx, Option<usize>>,
+}
+
+impl Pending {
+    /// Fills in the pointers of the draft whose targets are known, and keeps the others.
+    ///
+    /// A column that is pointed at may itself be a foreign key, so a row should be complete before it is
+    /// copied from: `belongs_to` targets from the leaves up, then children from the root down.
+    pub fn fill_in(draft: &mut Draft<'_>) -> Result<Self, Error> {
+        let (mut pending, mut holders) = (Self::default(), Vec::new());
+        for pointer in Vec::from_iter(draft.upward.iter().rev().chain(&draft.downward).copied()) {
+            if pending.offer(draft, pointer)? && !pending.pointers.is_empty() {
+                holders.push(pointer.holder);
+            }
+        }
+        pending.wake(draft, holders)?;
+        Ok(pending)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Pointer> {
+        self.pointers.iter().filter_map(|&(pointer, _)| pointer)
+    }
+
+    /// Fills in what has waited for the mentions that have `changed`, and gives those pointers.
+    pub fn wake(
+        &mut self,
+        draft: &mut Draft<'_>,
+        mut changed: Vec<MentionIdx>,
+    ) -> Result<Vec<Pointer>, Error> {
+        let mut filled = Vec::new();
+        while let Some(target) = changed.pop() {
+            let mut next = self.last.get_mut(target).and_then(Option::take);
+            while let Some(at) = next {
+                let pointer = self.pointers[at].0.take().expect("a pointer is in one list");
+                next = self.pointers[at].1;
+                if self.offer(draft, pointer)? {
+                    changed.push(pointer.holder);
+                    filled.push(pointer);
+                }
+            }
+        }
+        Ok(filled)
+    }
+
+    /// Fails if a pointer is left, or if two give a column different values.
+    pub fn finish(self, draft: &mut Draft<'_>) -> Result<(), Error> {
+        self.iter().try_for_each(|pointer| apply(draft, pointer))?;
+        let mut pointers = draft.upward.iter().chain(&draft.downward);
+        pointers.try_for_each(|&pointer| verify(draft, pointer))
+    }
+
+    /// Fills in `pointer`, or else keeps it. Tells which.
+    fn offer(&mut self, draft: &mut Draft<'_>, pointer: Pointer) -> Result<bool, Error> {
+        let Some(target) = pointer.target.filter(|_| !is_ready(draft, pointer)) else {
+            return apply(draft, pointer).map(|()| true);
+        };
+        self.last.resize(draft.mentions.len(), None);
+        self.pointers.push((Some(pointer), self.last[target].replace(self.pointers.len())));
+        Ok(false)
+    }
+}
+
+fn is_ready(draft: &Draft<'_>, pointer: Pointer) -> bool {
+    let Some(target) = pointer.target.map(|target| &draft.mentions[target]) else { return true };
+    let mut columns = draft.tables.foreign_key(pointer.foreign_key).target_columns.iter();
+    !target.awaits_match()
+        && columns
+            .all(|&column| draft.tables[target.id.table].models.has_value(target.id.row, column))
+}
+
+fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
+    let holder = &draft.mentions[pointer.holder];
+    if holder.is_reused() {
+        return Ok(());
+    }
+    let (RowId { table, row }, exists, is_upserted) =
+        (holder.id, holder.exists, holder.matching == Matching::Upserted);
+    // As in SeaORM, a `belongs_to` that is set to none is written even if it was NULL when loaded.
+    let clears = pointer.target.is_none() && draft.call != Call::Add;
+    let parts = draft.tables.foreign_key(pointer.foreign_key).columns.len();
+    for part in 0..parts {
+        let Some((column, value)) = wanted(draft, pointer, part)? else { continue };
+        let table = &mut draft.tables[table];
+        // An upsert sets it even to the stored value, so that a mention that disagrees is noticed.
+        let insists = clears || (is_upserted && !table.schema.key.contains(&column));
+        if table.schema.fixed.contains(&column) {
+            // A value that is given is never overwritten. The save compares both with the stored row.
+            match table.get(row, column) {
+                // Of a foreign key with several columns, the others can point nowhere by themselves.
+                Some(_) if pointer.target.is_none() && parts > 1 => {}
+                Some(own) if Key::of(own.clone()) == Key::of(value.clone()) => {}
+                Some(_) => _ = table.placed.insert((row, column), Placed::Also(value)),
+                None => {
+                    if table.schema.columns[column].is_text() {
+                        table.placed.insert((row, column), Placed::Only);
+                    }
+                    table.set(row, column, value)?;
+                }
+            }
+        } else if !exists {
+            table.set(row, column, value)?;
+        } else if insists || table.get(row, column).map(Key::of) != Some(Key::of(value.clone())) {
+            let name = table.schema.columns[column].name;
+            if table.schema.key.contains(&column) {
+                let problem = format!(
+                    "linking a row that exists would update its `{name}`, which is part of its key; delete the row, and add a new one"
+                );
+                return Err(table.refuse(row, problem));
+            }
+            table.set(row, column, value)?;
+            table.rows[row].want = Want::Update;
+        }
+    }
+    Ok(())
+}
+
+/// Fails if another pointer of the same row has overwritten this one.
+fn verify(draft: &Draft<'_>, pointer: Pointer) -> Result<(), Error> {
+    let holder = &draft.mentions[pointer.holder];
+    if holder.is_reused() {
+        return Ok(());
+    }
+    let (table, row) = (&draft.tables[holder.id.table], holder.id.row);
+    for part in 0..draft.tables.foreign_key(pointer.foreign_key).columns.len() {
+        let Some((column, value)) = wanted(draft, pointer, part)? else { continue };
+        if !table.schema.fixed.contains(&column)
+            && table.get(row, column).map(Key::of) != Some(Key::of(value))
+        {
+            let name = table.schema.columns[column].name;
+            let problem =
+                format!("two relations give one row different values for `{name}`; keep one");
+            return Err(table.refuse(row, problem));
+        }
+    }
+    Ok(())
+}
+
+/// One column of the foreign key, and the value that it is to have. A pointer at nothing leaves the
+/// columns alone that cannot be NULL.
+pub(super) fn wanted(
+    draft: &Draft<'_>,
+    pointer: Pointer,
+    part: usize,
+) -> Result<Option<(ColumnIdx, Value)>, Error> {
+    let foreign_key = draft.tables.foreign_key(pointer.foreign_key);
+    let (column, target_column) = (foreign_key.columns[part], foreign_key.target_columns[part]);
+    let Some(target) = pointer.target else {
+        return Ok(draft.tables[foreign_key.holder].models.null(column).map(|null| (column, null)));
+    };
+    let (table, row) = (&draft.tables[foreign_key.target], draft.mentions[target].id.row);
+    match table.get(row, target_column).filter(Value::is_some) {
+        Some(value) => Ok(Some((column, value))),
+        None => {
+            let name = table.schema.columns[target_column].name;
+            Err(table.refuse(
+                row,
+                format!("a related row points at `{name}`, which has no value; set it"),
+            ))
+        }
+    }
+}

@@ -1,0 +1,190 @@
+//! The reads and the decisions of a save, in turn. `decide/` says what it needs, and `snapshot/` gets it.
+//!
+//! Rows are locked before anything is read about them, so that no write rests on a read that another
+//! transaction has outdated.
+
+use super::{
+    decide::{self, Decision, Options},
+    lock_order::in_lock_order,
+    model::{IndexVec, Lock, Need, Operation, Output, RowId, TableIdx, Tables},
+    plan::check_keys,
+    snapshot::{Reader, Reason},
+};
+use crate::Error;
+
+/// Gives each row its [`write`](super::model::Row::write), and adds the rows that are removed. Tells how
+/// many updates were spared.
+pub(super) async fn resolve(
+    tables: &mut Tables<'_>,
+    options: Options,
+    reader: &mut Reader<'_>,
+) -> Result<usize, Error> {
+    let mut decision = Decision::new(tables, options, reader.engine())?;
+    hold_named_rows(tables, &decision, reader).await?;
+    find_removals(tables, &mut decision, reader).await?;
+    compare_the_rest(tables, &decision, reader).await?;
+
+    decision.enter_all(tables);
+    if let Err(failure) = decision.judge(tables) {
+        for at in tables.indices() {
+            let need = decision.unread_before(tables, at, &failure);
+            reader.meet(Reason::Blame, &mut tables[at], need).await?;
+        }
+        return decision.judge(tables).and(Err(failure));
+    }
+    decision.finish(tables)
+}
+
+async fn hold_named_rows(
+    tables: &mut Tables<'_>,
+    decision: &Decision,
+    reader: &mut Reader<'_>,
+) -> Result<(), Error> {
+    let locks_rows = reader.engine().locks_rows;
+    let updates = |at| if locks_rows { decision.updates(tables, at) } else { Vec::new() };
+    let has_spellings = decide::has_spellings(tables);
+    for (at, need) in in_lock_order(tables, decision.rows_to_hold(tables), updates, has_spellings) {
+        decide::respell(tables, at)?;
+        if !need.rows.is_empty() {
+            reader.meet(Reason::Decides, &mut tables[at], need).await?;
+        }
+        if has_spellings {
+            let owners = decide::owners_to_spell(tables, at);
+            reader.meet(Reason::Spelling, &mut tables[at], owners).await?;
+        }
+    }
+    // In a cycle of tables, a child may have come before its owner.
+    tables.indices().try_for_each(|at| decide::respell(tables, at))
+}
+
+async fn find_removals(
+    tables: &mut Tables<'_>,
+    decision: &mut Decision,
+    reader: &mut Reader<'_>,
+) -> Result<(), Error> {
+    reader.start_searching();
+    // A `Replace` tells its links from the stored ones in Rust, so it must know how the database spells them.
+    for (keys, links) in decision.unsure_links(tables, true) {
+        if reader.must_compare(
+            &tables[tables.foreign_key(keys[0]).holder],
+            &tables.columns_of_link(keys),
+        ) {
+            reader.read_links(tables, keys, &links).await?;
+        }
+    }
+    decision.start_removals(tables);
+    while let Some(step) = decision.next_step(tables) {
+        let stored = reader.children(tables, &step.search).await?;
+        let unlisted = decision.unlisted(tables, &step, stored);
+        let held = reader.hold_children(tables, &step.search, unlisted).await?;
+        decision.remove(tables, &step, held);
+    }
+    Ok(())
+}
+
+/// The reads that take no lock come last, because on MySQL the first of them fixes the snapshot.
+async fn compare_the_rest(
+    tables: &mut Tables<'_>,
+    decision: &Decision,
+    reader: &mut Reader<'_>,
+) -> Result<(), Error> {
+    for (keys, links) in decision.unsure_links(tables, false) {
+        reader.read_links(tables, keys, &links).await?;
+    }
+    for at in tables.indices() {
+        let need = decision.pointed_at(tables, at);
+        if !need.rows.is_empty() {
+            reader.meet(Reason::PointedAt, &mut tables[at], need).await?;
+        }
+    }
+    for ((at, columns), rows) in decision.unseen_members(tables) {
+        reader.check_parents(&mut tables[at], &columns, &rows).await?;
+    }
+    for at in decision.tables_to_spell(tables) {
+        reader.read_spellings(tables, at).await?;
+    }
+    Ok(())
+}
+
+/// What the `before_` hooks have done.
+#[derive(Clone, Copy)]
+pub(super) struct Hooked {
+    pub have_run: bool,
+    pub have_sent: bool,
+}
+
+/// Checks the writes as the hooks have left them. A hook may have set a key, a version or a foreign key.
+pub(super) async fn validate(
+    tables: &mut Tables<'_>,
+    hooks: Hooked,
+    reader: &mut Reader<'_>,
+) -> Result<(), Error> {
+    for at in tables.indices().filter(|_| hooks.have_sent) {
+        let table = &mut tables[at];
+        let stored = table.rows_to(Operation::Update).chain(table.rows_to(Operation::Delete));
+        let rows = stored.filter(|&row| table.snapshot.whole(row).is_some()).collect();
+        let need = Need { rows, lock: Lock::ForUpdate, output: Some(Output::Rows) };
+        reader.meet(Reason::AfterHooks, table, need).await?;
+        if let Some(row) =
+            table.rows_to(Operation::Update).find(|&row| table.snapshot.is_absent(row))
+        {
+            return Err(table.missing(row));
+        }
+    }
+    if hooks.have_run {
+        tables.iter().try_for_each(check_keys)?;
+        decide::set_versions(tables)?;
+    }
+    for (key, rows) in decide::pointing_near_deletes(tables) {
+        reader.read_spellings(tables, key.target).await?;
+        decide::check_targets(tables, &key, reader.targets(tables, &key, &rows).await?)?;
+    }
+    Ok(())
+}
+
+/// Reads the values that a plan depends on. Where rows are updated, that read locks them too.
+pub(super) async fn read_for_plan(
+    tables: &mut Tables<'_>,
+    rows: &[RowId],
+    reader: &mut Reader<'_>,
+) -> Result<(), Error> {
+    let mut needs = tables.for_each_table(Need::default());
+    let has_updates = IndexVec::<TableIdx, _>::from_iter(
+        tables.iter().map(|it| it.rows_to(Operation::Update).next().is_some()),
+    );
+    for id in rows {
+        let locks = has_updates[id.table] && reader.has_other_writers();
+        needs[id.table].add(
+            id.row,
+            if locks { Lock::ForUpdate } else { Lock::None },
+            Some(Output::Rows),
+        );
+    }
+    meet_in_order(tables, needs, reader).await
+}
+
+/// Locks the updated rows of the `chosen` tables.
+pub(super) async fn lock_updates(
+    tables: &mut Tables<'_>,
+    chosen: &[TableIdx],
+    reader: &mut Reader<'_>,
+) -> Result<(), Error> {
+    let mut needs = tables.for_each_table(Need::default());
+    chosen.iter().for_each(|&table| needs[table].lock = Lock::ForUpdate);
+    meet_in_order(tables, needs, reader).await
+}
+
+async fn meet_in_order(
+    tables: &mut Tables<'_>,
+    needs: IndexVec<TableIdx, Need>,
+    reader: &mut Reader<'_>,
+) -> Result<(), Error> {
+    let unlocked = |at| {
+        let table = &tables[at];
+        table.rows_to(Operation::Update).filter(|&row| !table.snapshot.is_held(row)).collect()
+    };
+    for (at, need) in in_lock_order(tables, needs, unlocked, false) {
+        reader.meet(Reason::Order, &mut tables[at], need).await?;
+    }
+    Ok(())
+}
