@@ -12,6 +12,7 @@ mod attribute;
 mod batches;
 mod beside;
 mod changes;
+mod decisions;
 mod edits;
 mod fitting;
 mod generator;
