@@ -54,18 +54,18 @@ where
 
 pub(super) struct Savepoint<'a> {
     db: &'a dyn Erased,
-    /// Whether no level of ours is around it.
-    is_outermost: bool,
+    /// How many levels of ours are around it. On MySQL a savepoint would replace another of the same name.
+    depth: usize,
     /// `None` once it is being ended.
     guard: Option<Guard<'a>>,
 }
 
 impl<'a> Savepoint<'a> {
-    pub fn begin(db: &'a dyn Erased, is_outermost: bool, guard: Guard<'a>) -> Begun<'a> {
+    pub fn begin(db: &'a dyn Erased, depth: usize, guard: Guard<'a>) -> Begun<'a> {
         Box::pin(async move {
-            let mut this = Self { db, is_outermost, guard: None };
+            let mut this = Self { db, depth, guard: None };
             let mut sql = format!("SAVEPOINT {}", this.name());
-            if is_outermost {
+            if depth == 0 {
                 let failure = format!("SELECT (SELECT '{}')::int", Fault::UNFINISHED_SAVE);
                 sql += &format!("; DECLARE {CURSOR} CURSOR WITH HOLD FOR {failure}");
             }
@@ -81,8 +81,8 @@ impl<'a> Savepoint<'a> {
         })
     }
 
-    fn name(&self) -> &'static str {
-        if self.is_outermost { "key_table_save" } else { "key_table_part" }
+    fn name(&self) -> String {
+        format!("key_table_{}", self.depth)
     }
 
     fn rollback(&self) -> String {
@@ -103,7 +103,7 @@ impl Level for Savepoint<'_> {
     where
         Self: 'a,
     {
-        let sql = match (commits, self.is_outermost) {
+        let sql = match (commits, self.depth == 0) {
             (false, _) => self.rollback(),
             (true, false) => format!("RELEASE SAVEPOINT {}", self.name()),
             (true, true) => format!("CLOSE {CURSOR}; RELEASE SAVEPOINT {}", self.name()),
@@ -116,7 +116,7 @@ impl Level for Savepoint<'_> {
 impl Drop for Savepoint<'_> {
     fn drop(&mut self) {
         // An inner one goes with the level around it, which is being dropped too.
-        if let Some(guard) = self.guard.take().filter(|_| self.is_outermost) {
+        if let Some(guard) = self.guard.take().filter(|_| self.depth == 0) {
             guard.run_now(self.db.run_unprepared(&self.rollback()));
         }
     }

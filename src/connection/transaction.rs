@@ -37,6 +37,8 @@ pub(crate) struct Transaction<'a> {
     guard: Guard<'a>,
     /// Whether its commit is the one that stores the rows, as far as we know.
     may_be_outermost: bool,
+    /// How often it is [nested](Self::nest).
+    depth: usize,
     /// Whether it was begun under `READ COMMITTED`.
     pub reads_latest: bool,
 }
@@ -67,7 +69,7 @@ impl<'a> Transaction<'a> {
         };
         let reads_latest = options.isolation_level.is_some();
         let begin: Begun<'a> = match is_plain {
-            true => Savepoint::begin(db, !turn::is_inside_a_save(db), guard.clone()),
+            true => Savepoint::begin(db, turn::is_inside_a_save(db).into(), guard.clone()),
             false if options == TransactionOptions::default() => {
                 Box::pin(async move { Ok(Box::new(db.begin().await?) as _) })
             }
@@ -79,18 +81,26 @@ impl<'a> Transaction<'a> {
         let takes_text = is_plain || level.db().takes_text();
         let traits = Traits { is_mock, is_transaction: true, has_level: true, takes_text };
         let may_be_outermost = caller != Caller::Transaction;
-        Ok(Self { level: Some(level), traits, guard, may_be_outermost, reads_latest })
+        Ok(Self { level: Some(level), traits, guard, may_be_outermost, reads_latest, depth: 0 })
     }
 
     /// A savepoint inside this transaction.
     pub async fn nest(&self) -> Result<Transaction<'_>, DbErr> {
         let (level, guard) = (self.level(), self.guard.clone());
         let of_the_driver = level.nest().filter(|_| !self.traits.takes_text || self.traits.is_mock);
+        let depth = self.depth + 1;
         let begin =
-            of_the_driver.unwrap_or_else(|| Savepoint::begin(level.db(), false, guard.clone()));
+            of_the_driver.unwrap_or_else(|| Savepoint::begin(level.db(), depth, guard.clone()));
         let level = guard.begin(begin).await?;
         let Self { traits, reads_latest, .. } = *self;
-        Ok(Transaction { level: Some(level), traits, guard, may_be_outermost: false, reads_latest })
+        Ok(Transaction {
+            level: Some(level),
+            traits,
+            guard,
+            may_be_outermost: false,
+            reads_latest,
+            depth,
+        })
     }
 
     pub fn is_lost(&self) -> bool {

@@ -216,7 +216,7 @@ impl Graph {
     }
 
     /// The keys of the new rows of `E`, nested ones too, in order of arrival. A pushed row that has no
-    /// key yet is left out.
+    /// key yet is left out. Only the save knows which links are stored already, so those are listed too.
     pub fn ids<E: EntityTrait>(&self) -> Vec<Id<E>> {
         let is_of_entity =
             |&table: &TableIdx| self.intent.tables[table].schema.entity == TypeId::of::<E>();

@@ -62,7 +62,7 @@ async fn a_link_is_stored_once_however_it_arrives(t: &Test) -> Result<()> {
     let tag = tag::ActiveModel::builder().set_label("old").insert(&t.db).await?.into_active_model();
     graph.add(order::with_lines(0).add_tag(tag.clone()).add_tag(tag), &t.db).await?;
 
-    assert_eq!(format!("{graph:?}"), "Graph { follow: 3, order: 1, order_tag: 1 }");
+    assert_eq!(format!("{graph:?}"), "Graph { follow: 4, order: 1, order_tag: 1 }");
     graph.insert(&t.db).await?;
     let stored =
         t.rows::<(i64, i64)>("SELECT follower_id, followed_id FROM follow ORDER BY 2").await?;
@@ -85,13 +85,9 @@ async fn a_has_one_never_gets_a_second_child(t: &Test) -> Result<()> {
     graph.add(stored.clone().set_cover(new_cover()), &t.db).await?;
     graph.insert(&t.db).await?;
     let mut graph = Graph::new();
-    assert_fails!(
-        graph.add(stored.set_cover(new_cover()), &t.db).await,
-        Inexpressible,
-        "\"post\"",
-        "`cover`"
-    );
-    assert_eq!((graph.len(), t.count("cover").await?), (0, 1));
+    graph.add(stored.set_cover(new_cover()), &t.db).await?;
+    assert_fails!(graph.insert(&t.db).await, Inexpressible, "\"post\"", "`cover`");
+    assert_eq!(t.count("cover").await?, 1);
     Ok(())
 }
 

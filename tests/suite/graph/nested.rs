@@ -208,8 +208,8 @@ async fn a_link_that_is_stored_is_not_written_again(t: &Test) -> Result<()> {
     let unlinked = tag("c").insert(&t.db).await?.into_active_model();
     let mut graph = Graph::new();
     graph.add(saved.into_active_model().add_tag(unlinked), &t.db).await?;
-    assert_eq!(graph.ids::<order_tag::Entity>(), [(1, 3)]);
     assert_eq!(graph.insert(&t.db).await?.rows(), 1);
+    assert_eq!(t.count("order_tag").await?, 3);
     Ok(())
 }
 

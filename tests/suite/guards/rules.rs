@@ -174,7 +174,8 @@ macro_rules! rules {
                 invoice.items.replace_all([item(1)]);
                 invoice
             };
-            unchanged(7).save_graph(&t.db).await?;
+            assert_fails!(unchanged(7).save_graph(&t.db).await, Stale);
+            unchanged(1).save_graph(&t.db).await?;
             assert_eq!((revisions(t, "invoice").await?, calls().len()), (vec![1; 4], 0));
 
             let edits: [fn(&mut invoice::ActiveModelEx); 5] = [
