@@ -134,7 +134,11 @@ impl Attempt<'_> {
         tables: &mut Tables<'_>,
         wanted: Wanted,
     ) -> Result<(usize, Unconfirmed), Error> {
+        let doubts_merges = self.database.engine.reads_a_snapshot
+            && self.database.has_other_writers()
+            && self.ours.is_in_callers_transaction();
         let options = Options {
+            doubts_merges,
             skips_unchanged: self.intent.skips_unchanged,
             reports: wanted == Wanted::Changes,
         };

@@ -30,7 +30,7 @@ async fn search(intent: &Intent, transaction: &Transaction<'_>) -> Result<(), Er
     let mut database = Database::new(session.connection());
     // Nothing is kept, so searches may as well lock, and then need not be confirmed.
     let mut reader = Reader::new(&mut database, view(transaction, true));
-    let options = Options { skips_unchanged: intent.skips_unchanged, reports: false };
+    let options = Options { skips_unchanged: intent.skips_unchanged, ..Options::default() };
     let resolving: BoxFuture<'_, _> = Box::pin(resolve(&mut tables, options, &mut reader));
     resolving.await?;
     let is_final = |error: &Error| error.kind() == ErrorKind::Unavailable || transaction.is_lost();

@@ -42,15 +42,15 @@ async fn hold_named_rows(
 ) -> Result<(), Error> {
     let locks_rows = reader.engine().locks_rows;
     let updates = |at| if locks_rows { decision.updates(tables, at) } else { Vec::new() };
-    let has_spellings = decide::has_spellings(tables);
+    let has_spellings = !tables.text_pointers.is_empty();
     for (at, need) in in_lock_order(tables, decision.rows_to_hold(tables), updates, has_spellings) {
         decide::respell(tables, at)?;
         if !need.rows.is_empty() {
             reader.meet(Reason::Decides, &mut tables[at], need).await?;
         }
         if has_spellings {
-            let owners = decide::owners_to_spell(tables, at);
-            reader.meet(Reason::Spelling, &mut tables[at], owners).await?;
+            let targets = decide::targets_to_spell(tables, at);
+            reader.meet(Reason::Spelling, &mut tables[at], targets).await?;
         }
     }
     // In a cycle of tables, a child may have come before its owner.

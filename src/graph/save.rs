@@ -7,10 +7,10 @@ use super::{
     attempt::{Job, Outcome, attempt, failure},
     connection::{Connection, Purpose, Transaction},
     database::Database,
-    decide::{Decision, Options, has_spellings},
+    decide::{Decision, Options},
     execute::{self, Wanted},
     intent::Intent,
-    model::{Path, Want},
+    model::Path,
     plan::check_keys,
     retries::Retries,
 };
@@ -48,9 +48,7 @@ pub(super) async fn insert_at_once(
         Path::Links { own, other } => intent.tables.filter_of_link([own, other]).is_some(),
         _ => false,
     };
-    let needs_no_reads = !intent.needs_reads()
-        && !intent.tables.paths.values().any(is_conditional)
-        && !(has_spellings(&tables) && tables.ids().any(|id| tables.row(id).want == Want::Point));
+    let needs_no_reads = !intent.needs_reads() && !intent.tables.paths.values().any(is_conditional);
     if needs_no_reads {
         let decision = Decision::new(&mut tables, Options::default(), database.engine)?;
         decision.judge(&tables)?;
@@ -95,8 +93,7 @@ pub(super) async fn begin<'a, T: ConnectionTrait + TransactionTrait>(
     if intent.is_empty() {
         return Ok(None);
     }
-    let reads_first =
-        intent.needs_reads() || intent.first_edit().is_some() || has_spellings(&intent.tables);
+    let reads_first = intent.needs_reads() || intent.first_edit().is_some();
     let purpose = Purpose {
         reads_first,
         reads_latest,

@@ -1,6 +1,6 @@
 //! Deletes that a graph refuses: of a row that it also keeps, and with a cascade that is blind.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use super::{
     Decision,
@@ -19,6 +19,7 @@ impl Decision {
         let has_deletes =
             |entries: &&Entries| entries.all.iter().any(|it| matches!(it.fate, Fate::Deleted(_)));
         let checked = tables.enumerate().try_for_each(|(at, table)| {
+            check_late_deletes(table)?;
             self.entries
                 .get(&at)
                 .filter(has_deletes)
@@ -26,6 +27,20 @@ impl Decision {
         });
         checked.unwrap_or_else(|error| self.contradict(error));
     }
+}
+
+/// Refuses the delete of a row that an earlier model inserts, whether or not a row with its key is stored.
+fn check_late_deletes(table: &Table) -> Result<(), Error> {
+    let deletes = table.rows.indices().filter(|&row| table.rows[row].want.deletes());
+    let last_deletes =
+        HashMap::from_iter(deletes.filter_map(|row| Some((table.stored_key(row)?, row))));
+    for row in table.wanting(Want::Insert).take_while(|_| !last_deletes.is_empty()) {
+        let delete = table.stored_key(row).and_then(|key| last_deletes.get_key_value(&key));
+        if let Some((key, _)) = delete.filter(|&(_, &delete)| row < delete) {
+            return Err(removed_but_kept(table, row, key));
+        }
+    }
+    Ok(())
 }
 
 /// Refuses a row that is deleted, and also updated or mentioned. A new row may take the key of a
@@ -36,8 +51,8 @@ fn check_deletes(table: &Table, entries: &Entries) -> Result<(), Error> {
         let Fate::Deleted(old) = entries.fate_of_key(&key) else { return None };
         Some((key, old))
     };
-    // By the row that deletes, the new row that takes its key.
-    let mut successors = foldhash::HashMap::default();
+    // The deletes whose key a new row takes.
+    let mut succeeded = HashSet::default();
     for row in table.wanting(Want::Insert) {
         let Some((key, old)) = deleted(row) else { continue };
         let is_link = table.rows[row].origin == Origin::Link;
@@ -58,19 +73,14 @@ fn check_deletes(table: &Table, entries: &Entries) -> Result<(), Error> {
             );
             return Err(table.refuse(row, problem));
         }
-        successors.insert(old, row);
+        succeeded.insert(old);
     }
     for (row, mention) in table.rows.iter_enumerated() {
         let Some(&Fate::Deleted(old)) = entries.of(row).map(|entry| &entry.fate) else { continue };
-        let kept = match successors.get(&old) {
-            Some(&new) if mention.want.deletes() => {
-                Some(new).filter(|&it| table.rows[it].arrival < mention.arrival)
-            }
-            Some(_) => Some(row).filter(|_| mention.want == Want::Update),
-            None => Some(row).filter(|_| !mention.want.deletes()),
-        };
-        if let Some((kept, key)) = kept.zip(table.stored_key(row)) {
-            return Err(removed_but_kept(table, kept, &key));
+        let is_kept = mention.want == Want::Update
+            || (mention.want == Want::Point && !succeeded.contains(&old));
+        if let Some(key) = table.stored_key(row).filter(|_| is_kept) {
+            return Err(removed_but_kept(table, row, &key));
         }
     }
     Ok(())

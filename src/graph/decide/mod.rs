@@ -22,7 +22,7 @@ use foldhash::{HashMap, HashSet};
 
 pub(crate) use self::{
     deletes::{check_targets, pointing_near_deletes},
-    spelling::{has_spellings, owners_to_spell, respell},
+    spelling::{respell, targets_to_spell},
     versions::set_versions,
 };
 use self::{
@@ -43,6 +43,8 @@ pub(crate) struct Options {
     pub skips_unchanged: bool,
     /// Whether the old values of the written rows are reported.
     pub reports: bool,
+    /// Whether a merge may have read a snapshot that was old already.
+    pub doubts_merges: bool,
 }
 
 pub(crate) struct Decision {

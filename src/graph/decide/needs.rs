@@ -38,7 +38,7 @@ impl Decision {
                     && (may_change.has(id) || (has_open_versions && self.asking.has(id)));
                 let may_be_spared = self.options.skips_unchanged
                     && row.request() == Want::Update
-                    && row.as_found == AsFound::Unknown;
+                    && (row.as_found == AsFound::Unknown || self.options.doubts_merges);
                 let is_compared = match row.found {
                     // An id that was issued once never goes to another record by itself.
                     Some(_) => {
@@ -70,9 +70,15 @@ impl Decision {
     /// The other mentions that give a fixed column. Their rows are compared without a lock.
     pub fn pointed_at(&self, tables: &Tables<'_>, at: TableIdx) -> Need {
         let (table, mut need) = (&tables[at], Need::default());
-        if table.schema.fixed.is_empty() {
+        if table.schema.fixed.is_empty() && table.placed.is_empty() {
             return need;
         }
+        // A row that a natural key has found is compared again if a write may rest on it.
+        let may_change = Marks::new(tables, |id| self.may_write(tables, id));
+        let is_open = |id| {
+            let row = tables.row(id);
+            row.found.is_none() || row.want == Want::Point || may_change.has(id)
+        };
         // The search for the children of a list compares their foreign key.
         let is_in_a_search =
             |id| match tables.list_of(id).filter(|list| list.replaces).map(|it| it.path) {
@@ -83,11 +89,12 @@ impl Decision {
                 }
                 _ => false,
             };
-        for id in self.stored_mentions(tables, at).filter(|id| !table.snapshot.is_held(id.row)) {
+        for id in self
+            .stored_mentions(tables, at)
+            .filter(|id| !table.snapshot.is_held(id.row) || table.snapshot.is_unread(id.row))
+        {
             if table.is_misplaced(id.row)
-                || (tables.row(id).found.is_none()
-                    && table.gives_fixed(id.row)
-                    && !is_in_a_search(id))
+                || (is_open(id) && table.gives_fixed(id.row) && !is_in_a_search(id))
             {
                 need.add(id.row, Lock::None, Some(Output::Nothing));
             }
@@ -95,9 +102,11 @@ impl Decision {
         need
     }
 
-    /// Whether the mention asks for a write of its own row that the merge has not shown to be needless.
-    fn may_write(&self, tables: &Tables<'_>, id: RowId) -> bool {
-        let first = RowId { row: tables[id.table].first(id.row), ..id };
-        tables.row(id).want != Want::Point && !self.is_spared_as_found(tables, first)
+    /// Whether the mention asks for a write of its own row that is not yet known to be needless.
+    pub(super) fn may_write(&self, tables: &Tables<'_>, id: RowId) -> bool {
+        let (row, first) = (tables.row(id), RowId { row: tables[id.table].first(id.row), ..id });
+        let is_stored_link =
+            row.may_be_stored && tables[id.table].snapshot.image(first.row).is_some();
+        row.want != Want::Point && !is_stored_link && !self.is_spared_as_found(tables, first)
     }
 }

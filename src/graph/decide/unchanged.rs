@@ -9,7 +9,9 @@ impl Decision {
     /// Whether a natural key has found the row with these very values, in each of its mentions.
     pub(super) fn is_spared_as_found(&self, tables: &Tables<'_>, id: RowId) -> bool {
         let row = tables.row(id);
-        self.may_spare(id) && row.want == Want::Update && row.as_found == AsFound::Same
+        self.may_spare(id)
+            && !self.options.doubts_merges
+            && (row.want, row.as_found) == (Want::Update, AsFound::Same)
     }
 
     /// Whether writing the update `id` would store what is there. A read under the lock knows better than

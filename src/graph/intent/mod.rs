@@ -36,7 +36,9 @@ use self::{
 use super::{
     connection::{Session, in_turn},
     database::Database,
-    model::{EntityType, IdSource, ModelQueue, Origin, Row, RowId, TableIdx, Tables, Want},
+    model::{
+        EntityType, IdSource, ModelQueue, Origin, Row, RowId, TableIdx, Tables, TextPointer, Want,
+    },
     snapshot::{Reader, Source, View},
 };
 use crate::{Error, Id, KeyedActiveModel, KeyedEntity, entity::key_column};
@@ -114,7 +116,10 @@ impl Intent {
             row.may_be_stored
                 || (row.want != Want::Insert && self.tables[id.table].schema.is_guarded())
         };
-        self.tables.has_removals() || self.tables.ids().any(needs_a_read)
+        let is_stored = |it: &TextPointer| self.tables.row(it.target).want != Want::Insert;
+        self.tables.has_removals()
+            || self.tables.text_pointers.iter().any(is_stored)
+            || self.tables.ids().any(needs_a_read)
     }
 
     /// Refuses what the calls could not, and what only the whole graph shows to be wrong.
@@ -220,6 +225,7 @@ impl Intent {
         // Nothing can fail from here on.
         self.spare_ids = spare_ids.settled();
         draft.keep_lists();
+        pointers::keep_text_pointers(&mut draft);
         self.sets_fixed |=
             draft.mentions.iter().filter(|it| it.exists).any(|&Mention { id, .. }| {
                 let table = &draft.tables[id.table];

@@ -5,7 +5,7 @@ use sea_orm::Value;
 use super::draft::{Call, Draft, Matching, Pointer};
 use crate::{
     Error,
-    graph::model::{ColumnIdx, IndexVec, Key, MentionIdx, Placed, RowId, Want},
+    graph::model::{ColumnIdx, IndexVec, Key, MentionIdx, Placed, RowId, TextPointer, Want},
 };
 
 /// The pointers that wait for their target to get a key, or a value from a pointer of its own.
@@ -99,7 +99,11 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
         let table = &mut draft.tables[table];
         // An upsert sets it even to the stored value, so that a mention that disagrees is noticed.
         let insists = clears || (is_upserted && !table.schema.key.contains(&column));
-        if table.schema.fixed.contains(&column) {
+        let is_respelt_key = exists
+            && table.schema.key.contains(&column)
+            && table.key_in(row, &[column]).map(Key::loosened)
+                == Key::of(value.clone()).map(Key::loosened);
+        if table.schema.fixed.contains(&column) || is_respelt_key {
             // A value that is given is never overwritten. The save compares both with the stored row.
             match table.get(row, column) {
                 // Of a foreign key with several columns, the others can point nowhere by themselves.
@@ -139,9 +143,11 @@ fn verify(draft: &Draft<'_>, pointer: Pointer) -> Result<(), Error> {
     let (table, row) = (&draft.tables[holder.id.table], holder.id.row);
     for part in 0..draft.tables.foreign_key(pointer.foreign_key).columns.len() {
         let Some((column, value)) = wanted(draft, pointer, part)? else { continue };
-        if !table.schema.fixed.contains(&column)
-            && table.get(row, column).map(Key::of) != Some(Key::of(value))
-        {
+        // The database has compared the natural key of a row that it has found, and the save will compare these.
+        let is_compared = table.schema.fixed.contains(&column)
+            || table.placed.contains_key(&(row, column))
+            || (table.rows[row].found.is_some() && table.natural_key.contains(&column));
+        if !is_compared && table.get(row, column).map(Key::of) != Some(Key::of(value)) {
             let name = table.schema.columns[column].name;
             let problem =
                 format!("two relations give one row different values for `{name}`; keep one");
@@ -174,4 +180,22 @@ pub(super) fn wanted(
             ))
         }
     }
+}
+
+/// Tells the graph of the pointers that have given text to a row.
+pub(super) fn keep_text_pointers(draft: &mut Draft<'_>) {
+    let is_text = |pointer: &Pointer| {
+        let key = draft.tables.foreign_key(pointer.foreign_key);
+        key.target_columns.iter().any(|&it| draft.tables[key.target].schema.columns[it].is_text())
+    };
+    let all = draft.upward.iter().rev().chain(&draft.downward).copied();
+    let kept = all.filter(|it| is_text(it) && !draft.mentions[it.holder].is_reused());
+    let kept = Vec::from_iter(kept.filter_map(|Pointer { holder, target, foreign_key: key }| {
+        Some(TextPointer {
+            holder: draft.mentions[holder].id,
+            target: draft.mentions[target?].id,
+            key,
+        })
+    }));
+    draft.tables.text_pointers.to_mut().extend(kept);
 }

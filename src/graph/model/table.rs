@@ -125,6 +125,12 @@ impl Table {
         self.entity.as_ref().is_some_and(|(entity, _)| entity.ids.is_some())
     }
 
+    /// Whether the model has come from the database. A `reference` has nothing `Unchanged` but its key.
+    pub fn is_loaded(&self, row: RowIdx) -> bool {
+        let mut columns = self.schema.columns.indices().filter(|it| !self.schema.key.contains(it));
+        columns.any(|column| self.models.get(row, column).is_unchanged())
+    }
+
     pub fn gives_fixed(&self, row: RowIdx) -> bool {
         self.schema.fixed.iter().any(|&column| self.models.has_value(row, column))
     }

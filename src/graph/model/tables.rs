@@ -31,6 +31,15 @@ pub(crate) struct Tables<'a> {
     pub paths: HashMap<(TableIdx, RelationIdx), Path>,
     /// By their [`ListIdx`].
     pub lists: Cow<'a, [List]>,
+    pub text_pointers: Cow<'a, [TextPointer]>,
+}
+
+/// A relation has filled in this foreign key of `holder` with text, which the database may spell otherwise.
+#[derive(Clone, Copy)]
+pub(crate) struct TextPointer {
+    pub holder: RowId,
+    pub target: RowId,
+    pub key: ForeignKeyIdx,
 }
 
 /// A `has_one`, `has_many` or many-to-many field that is set. Its members name it in [`Row::list`].
@@ -64,6 +73,7 @@ impl Tables<'_> {
             declared: self.declared.clone(),
             paths: self.paths.clone(),
             lists: Cow::Borrowed(&self.lists),
+            text_pointers: Cow::Borrowed(&self.text_pointers),
         }
     }
 

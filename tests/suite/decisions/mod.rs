@@ -6,6 +6,7 @@ mod hooks;
 mod reads;
 mod size;
 mod snapshots;
+mod spellings;
 mod versions;
 
 use self::entities::{page, shelf, tag};

@@ -15,6 +15,7 @@ run_on!(servers:
     a_cascade_reports_a_link_that_is_newer,
     a_cascade_reports_nothing_that_has_gone_since,
     a_value_that_another_has_written_too_is_no_change,
+    an_upsert_is_not_spared_for_a_value_that_has_gone_since,
     a_row_that_another_has_written_too_comes_back_as_stored,
 );
 
@@ -128,5 +129,17 @@ async fn a_row_that_another_has_written_too_comes_back_as_stored(t: &Test) -> Re
     let tag = overtaken(t, SAME_USES, async |db| our_tag(1).set_uses(7).save_graph(db).await);
     let tag = tag.await??;
     assert_eq!((tag.name.unwrap(), tag.uses.unwrap()), ("mate".into(), 7));
+    Ok(())
+}
+
+async fn an_upsert_is_not_spared_for_a_value_that_has_gone_since(t: &Test) -> Result<()> {
+    let importing = async |db: &DatabaseTransaction| {
+        let mut graph = importer();
+        graph.skip_unchanged();
+        graph.merge(named_tag(1, "tea", 0), db).await?;
+        graph.save(db).await
+    };
+    overtaken(t, "UPDATE tag SET uses = 7 WHERE id = 1", importing).await??;
+    assert_eq!(t.rows::<i32>("SELECT uses FROM tag WHERE id = 1").await?, [0]);
     Ok(())
 }
