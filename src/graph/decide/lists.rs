@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::Decision;
+use super::{Decision, entries::Fate};
+use crate::Error;
 use crate::graph::model::{
     Child, ColumnIdx, ForeignKeyIdx, Key, Origin, Path, RowId, RowIdx, Seen, TableIdx, Tables, Want,
 };
@@ -84,6 +85,25 @@ impl Decision {
             let Path::Children(key) = list.path else { return None };
             Some((id.row, list.owner, &tables.foreign_key(key).columns))
         })
+    }
+
+    /// Refuses to move a row out of a `Replace` that lists it.
+    pub(super) fn check_listed(&self, tables: &Tables<'_>) -> Result<(), Error> {
+        for (at, table) in tables.enumerate().filter(|_| !self.removals.listed.is_empty()) {
+            for (row, _, columns) in self.listed(tables, at) {
+                let entry = self.entries.get(&at).and_then(|entries| entries.of(row));
+                let Some(Fate::Updated(writer)) = entry.map(|entry| entry.fate) else { continue };
+                let differs = |it: &&ColumnIdx| {
+                    writer != row
+                        && table.changes(writer, **it)
+                        && table.get(writer, **it) != table.get(row, **it)
+                };
+                if let Some(&column) = columns.iter().find(differs) {
+                    return Err(table.disagreement(writer.max(row), column, &table.schema.key));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The links that may be stored and have not been seen, by the junction's two foreign keys. They are

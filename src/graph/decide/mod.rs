@@ -94,6 +94,7 @@ impl Decision {
     pub fn finish(mut self, tables: &mut Tables<'_>) -> Result<usize, Error> {
         self.check_deletes(tables);
         self.contradiction.take().map_or(Ok(()), Err)?;
+        self.check_listed(tables)?;
         self.raise_owners(tables);
 
         let mut spared = 0;

@@ -132,7 +132,7 @@ impl Reader<'_> {
         let Some(hits) = self.find(Reason::Place, table, &sought, &ask).await? else {
             return Ok(());
         };
-        let there = foldhash::HashSet::from_iter(hits.iter().map(|hit| hit.wanters()).flatten());
+        let there = foldhash::HashSet::from_iter(hits.iter().flat_map(|hit| hit.wanters()));
         sought
             .wanters()
             .filter(|it| !there.contains(it))
