@@ -19,3 +19,4 @@ mod generator;
 mod graph;
 mod guards;
 mod imports;
+mod model;

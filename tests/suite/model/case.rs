@@ -1,0 +1,140 @@
+//! One case: the stored rows, what a caller does with a graph, and what another writer does.
+
+use std::{
+    collections::BTreeMap,
+    fmt::{self, Display, Formatter},
+};
+
+use super::{
+    schema::{Cell, Field, Name, Row, State, table},
+    writer::Step,
+};
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub stored: State,
+    pub natural_keys: BTreeMap<Name, Match>,
+    pub skips_unchanged: bool,
+    pub calls: Vec<Call>,
+    pub ending: Ending,
+    /// Whether the caller works in a transaction of its own, which has read every table.
+    pub in_transaction: bool,
+    /// The one transaction of another writer. It may be empty.
+    pub writer: Vec<Step>,
+    pub moment: Moment,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Match {
+    Reuse,
+    Upsert,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ending {
+    Save,
+    SaveWithChanges,
+    /// The case has one `Merge`, whose model is saved by `save_graph`.
+    SaveGraph,
+}
+
+/// When the other writer acts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Moment {
+    BeforeCalls,
+    /// After this many statements of the save.
+    InSave(usize),
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub verb: Verb,
+    /// One model, but for `MergeAll`.
+    pub models: Vec<Model>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verb {
+    Merge,
+    MergeAll,
+    Add,
+    Push,
+    Update,
+    Delete,
+    CascadeDelete,
+}
+
+/// An `ActiveModelEx` of any entity.
+#[derive(Clone, Debug)]
+pub struct Model {
+    pub table: Name,
+    pub set: Row,
+    pub unchanged: Row,
+    pub fields: Vec<Held>,
+}
+
+/// A relation field that is set. A `belongs_to` or a `has_one` holds one model, or none.
+#[derive(Clone, Debug)]
+pub struct Held {
+    pub field: &'static Field,
+    pub replaces: bool,
+    pub models: Vec<Model>,
+}
+
+impl Model {
+    /// The columns that have a value, in either state.
+    pub fn given(&self) -> Row {
+        self.set.iter().chain(&self.unchanged).map(|(&column, &value)| (column, value)).collect()
+    }
+
+    pub fn has_unchanged_key(&self) -> bool {
+        table(self.table).key.iter().all(|column| self.unchanged.contains_key(column))
+    }
+}
+
+fn show(value: Cell) -> String {
+    value.map_or("NULL".into(), |value| value.to_string())
+}
+
+pub fn show_row(row: &Row) -> String {
+    let cells = row.iter().map(|(column, &value)| format!("{column}={}", show(value)));
+    cells.collect::<Vec<_>>().join(" ")
+}
+
+/// `a=1` is `Unchanged`, and `a:=1` is `Set`.
+impl Display for Model {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}({}", self.table, show_row(&self.unchanged))?;
+        for (column, &value) in &self.set {
+            write!(f, " {column}:={}", show(value))?;
+        }
+        for held in &self.fields {
+            let models: Vec<_> = held.models.iter().map(Model::to_string).collect();
+            let sign = if held.replaces { ":=" } else { "+=" };
+            write!(f, " {}{sign}[{}]", held.field.name, models.join(", "))?;
+        }
+        write!(f, ")")
+    }
+}
+
+impl Display for Case {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        for (id, row) in &self.stored {
+            writeln!(f, "  stored {}({})", id.0, show_row(row))?;
+        }
+        for (table, how) in &self.natural_keys {
+            writeln!(f, "  {how:?} {table}")?;
+        }
+        for call in &self.calls {
+            let models: Vec<_> = call.models.iter().map(Model::to_string).collect();
+            writeln!(f, "  {:?} {}", call.verb, models.join(", "))?;
+        }
+        if !self.writer.is_empty() {
+            let sql: Vec<_> = self.writer.iter().map(Step::sql).collect();
+            writeln!(f, "  another writer, {:?}: {}", self.moment, sql.join("; "))?;
+        }
+        let skips = if self.skips_unchanged { ", skipping unchanged rows" } else { "" };
+        let place = if self.in_transaction { ", in a transaction that has read" } else { "" };
+        write!(f, "  {:?}{skips}{place}", self.ending)
+    }
+}

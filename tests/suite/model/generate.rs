@@ -1,0 +1,367 @@
+//! Makes a case from a seed. There are few rows and few values, so mentions often meet.
+
+use fastrand::Rng;
+
+use super::{
+    case::{Call, Case, Ending, Held, Match, Model, Moment, Verb},
+    schema::{
+        Cell, Field, JUNCTION, Kind, Name, Row, RowId, State, TABLES, VERSION, children,
+        is_nullable, meets_constraints, parent, parent_table, table,
+    },
+    writer::{self, Step},
+};
+
+/// Stored rows have keys up to this one, and most new rows have one above it.
+const LAST_STORED: i64 = 4;
+
+pub fn case(seed: u64) -> Case {
+    let mut generator = Generator {
+        rng: Rng::with_seed(seed),
+        case: Case {
+            stored: State::new(),
+            natural_keys: [].into(),
+            skips_unchanged: false,
+            calls: Vec::new(),
+            ending: Ending::Save,
+            in_transaction: false,
+            writer: Vec::new(),
+            moment: Moment::BeforeCalls,
+        },
+        verb: Verb::Merge,
+        last_label: 100,
+        mentioned: Vec::new(),
+    };
+    generator.store_rows();
+    generator.make_calls();
+    generator.make_writer();
+    generator.case
+}
+
+struct Generator {
+    rng: Rng,
+    case: Case,
+    /// The call whose models are being made.
+    verb: Verb,
+    last_label: i64,
+    mentioned: Vec<RowId>,
+}
+
+impl Generator {
+    fn chance(&mut self, percent: u8) -> bool {
+        self.rng.u8(..100) < percent
+    }
+
+    fn pick<T: Clone>(&mut self, items: &[T]) -> T {
+        items[self.rng.u32(..items.len() as u32) as usize].clone()
+    }
+
+    fn stored_ids(&self, table: Name) -> Vec<RowId> {
+        self.case.stored.keys().filter(|id| id.0 == table).cloned().collect()
+    }
+
+    fn value(&mut self, column: Name) -> Cell {
+        if is_nullable(column) && self.chance(25) {
+            return None;
+        }
+        let parents = parent_table(column).map(|table| self.stored_ids(table)).unwrap_or_default();
+        Some(match column {
+            _ if !parents.is_empty() => self.pick(&parents).1[0],
+            "tenant" => self.pick(&[1, 1, 1, 2]),
+            "n" => self.rng.i64(0..=2),
+            _ => self.rng.i64(1..=LAST_STORED),
+        })
+    }
+
+    fn row(&mut self, name: Name) -> Row {
+        table(name).all_columns().map(|column| (column, self.value(column))).collect()
+    }
+
+    fn store_rows(&mut self) {
+        for table in &TABLES {
+            for _ in 0..if table.name == "client" { 3 } else { 5 } {
+                let row = self.row(table.name);
+                let id = table.id_of(&row).unwrap();
+                if !self.case.stored.contains_key(&id) {
+                    self.case.stored.insert(id.clone(), row);
+                    if !meets_constraints(&self.case.stored) {
+                        self.case.stored.remove(&id);
+                    }
+                }
+            }
+        }
+    }
+
+    fn make_calls(&mut self) {
+        use {Ending::*, Verb::*};
+
+        self.case.in_transaction = self.chance(35);
+        self.case.ending = self.pick(&[Save, Save, SaveWithChanges, SaveWithChanges, SaveGraph]);
+        if self.case.ending == SaveGraph {
+            return self.make_call(Merge);
+        }
+        self.case.skips_unchanged = self.chance(40);
+        for table in ["invoice", "tag"] {
+            if self.chance(35) {
+                let how = self.pick(&[Match::Reuse, Match::Upsert, Match::Upsert]);
+                self.case.natural_keys.insert(table, how);
+            }
+        }
+        for _ in 0..self.pick(&[1, 1, 2, 2, 2, 3, 4]) {
+            let others = [MergeAll, Add, Add, Push, Update, Delete, CascadeDelete];
+            let verb = if self.chance(45) { Merge } else { self.pick(&others) };
+            self.make_call(verb);
+        }
+    }
+
+    fn make_call(&mut self, verb: Verb) {
+        self.verb = verb;
+        let table = match verb {
+            Verb::Push | Verb::Delete => self.pick(&["note", "cover", "tag", "item", JUNCTION]),
+            _ if self.chance(55) => "invoice",
+            Verb::Add => self.pick(&["item", "note", "tag"]),
+            _ => self.pick(&["client", "client", "item", "item", "note", "cover", "tag"]),
+        };
+        let count = if verb == Verb::MergeAll { self.rng.u8(2..=3) } else { 1 };
+        let mut models: Vec<_> = (0..count).map(|_| self.root(table)).collect();
+        if verb == Verb::Delete && self.chance(25) {
+            // The key is used again.
+            let mut again = self.new_model(table, None);
+            let key = models[0].given().into_iter();
+            again.set.extend(key.filter(|(column, _)| self::table(table).key.contains(column)));
+            self.case.calls.push(Call { verb, models });
+            models = vec![again];
+            self.verb = self.pick(&[Verb::Push, Verb::Merge]);
+        }
+        self.case.calls.push(Call { verb: self.verb, models });
+    }
+
+    fn root(&mut self, table: Name) -> Model {
+        match self.verb {
+            Verb::Merge | Verb::MergeAll | Verb::Add => self.nested(table, None, None, 0),
+            Verb::Push => self.new_model(table, None),
+            Verb::Update | Verb::Delete | Verb::CascadeDelete => {
+                let id = self.some_id(table);
+                let mut model = self.stored_model(&id);
+                if self.verb == Verb::Update {
+                    self.edit(&mut model);
+                }
+                if self.chance(20) {
+                    for &column in self::table(table).key {
+                        model.set.insert(column, model.unchanged.remove(column).unwrap());
+                    }
+                }
+                model
+            }
+        }
+    }
+
+    /// Mostly a stored row, with a liking for those that are mentioned already.
+    fn some_id(&mut self, name: Name) -> RowId {
+        let again: Vec<_> = self.mentioned.iter().filter(|id| id.0 == name).cloned().collect();
+        let stored = self.stored_ids(name);
+        if !again.is_empty() && self.chance(25) {
+            self.pick(&again)
+        } else if !stored.is_empty() && self.chance(97) {
+            self.pick(&stored)
+        } else {
+            (name, table(name).key.iter().map(|_| self.rng.i64(1..=LAST_STORED + 1)).collect())
+        }
+    }
+
+    /// A model of the row `id`, or of any row. `place` is the field that holds it.
+    fn nested(&mut self, name: Name, id: Option<RowId>, place: Option<&Field>, depth: u8) -> Model {
+        let is_child = place.is_some_and(|it| matches!(it.kind, Kind::HasOne | Kind::HasMany));
+        let id =
+            id.or_else(|| self.chance(if is_child { 8 } else { 70 }).then(|| self.some_id(name)));
+        let mut model = match &id {
+            Some(id) => self.stored_model(id),
+            None => self.new_model(name, place.filter(|_| is_child).map(|field| field.column)),
+        };
+        let edits = if self.verb == Verb::Add { 4 } else { 45 };
+        if id.is_some() && self.chance(edits) {
+            self.edit(&mut model);
+        }
+        if let Some(row) = id.as_ref().and_then(|id| self.case.stored.get(id)).cloned()
+            && self.verb != Verb::Add
+            && self.case.natural_keys.contains_key(name)
+            && row["name"].is_some()
+            && self.chance(60)
+        {
+            // A record of a feed, which has no id.
+            model.unchanged.clear();
+            model.set.extend([("tenant", row["tenant"]), ("name", row["name"])]);
+        }
+        for field in table(name).fields {
+            let leads_back = place.is_some_and(|place| place.column == field.column);
+            let percent = match field.kind {
+                _ if leads_back => 3,
+                Kind::BelongsTo => 15,
+                _ => [45, 30, 15, 0][usize::from(depth)],
+            };
+            if depth < 3 && self.chance(percent) {
+                let held = self.held(field, id.as_ref(), depth + 1);
+                if field.kind == Kind::BelongsTo && self.chance(85) {
+                    model.set.remove(field.column);
+                }
+                model.fields.push(held);
+            }
+        }
+        model
+    }
+
+    fn held(&mut self, field: &'static Field, owner: Option<&RowId>, depth: u8) -> Held {
+        let is_single = matches!(field.kind, Kind::BelongsTo | Kind::HasOne);
+        let replaces = is_single || self.chance(if self.verb == Verb::Add { 8 } else { 50 });
+        let mut ids: Vec<_> = owner.map(|id| self.related(id, field)).unwrap_or_default();
+        ids.retain(|_| self.chance(if self.verb == Verb::Add { 15 } else { 55 }));
+        let mut ids: Vec<_> = ids.into_iter().map(Some).collect();
+        let needs_one = field.kind == Kind::BelongsTo && !is_nullable(field.column);
+        if needs_one || self.chance(if is_single { 75 } else { 50 }) {
+            ids.push(None);
+        }
+        if is_single {
+            ids.truncate(1);
+        }
+        let models = ids.into_iter().map(|id| self.nested(field.target, id, Some(field), depth));
+        Held { field, replaces, models: models.collect() }
+    }
+
+    /// The stored rows of a field.
+    fn related(&self, owner: &RowId, field: &Field) -> Vec<RowId> {
+        let children = children(&self.case.stored, owner).into_iter().map(|(id, _)| id);
+        match field.kind {
+            Kind::BelongsTo => Vec::from_iter(
+                self.case.stored.get(owner).and_then(|row| parent(field.column, row[field.column])),
+            ),
+            Kind::ManyToMany => {
+                children.filter(|id| id.0 == JUNCTION).map(|id| ("tag", vec![id.1[1]])).collect()
+            }
+            _ => children.filter(|id| id.0 == field.target).collect(),
+        }
+    }
+
+    /// A loaded model or a reference, whose values are now and then out of date or another tenant's.
+    fn stored_model(&mut self, id: &RowId) -> Model {
+        self.mentioned.push(id.clone());
+        let table = table(id.0);
+        let key = table.key.iter().copied().zip(id.1.iter().copied().map(Some));
+        let mut model =
+            Model { table: id.0, set: Row::new(), unchanged: key.collect(), fields: Vec::new() };
+        let stored = self.case.stored.get(id).cloned();
+        let is_loaded = stored.is_some() && self.chance(50);
+        let row = stored.unwrap_or_else(|| self.row(id.0));
+        for &column in table.columns {
+            let is_wrong = self.chance(if column == VERSION { 12 } else { 3 });
+            let value = if is_wrong { self.value(column) } else { row[column] };
+            let is_guard = column == VERSION || table.fixed.contains(&column);
+            if is_loaded {
+                model.unchanged.insert(column, value);
+            } else if is_guard && self.chance(60) {
+                let is_set = self.chance(if self.verb == Verb::Add { 10 } else { 60 });
+                if is_set { &mut model.set } else { &mut model.unchanged }.insert(column, value);
+            }
+        }
+        model
+    }
+
+    fn edit(&mut self, model: &mut Model) {
+        let table = table(model.table);
+        for &column in table.columns {
+            let is_guard = column == VERSION || table.fixed.contains(&column);
+            if !is_guard && self.chance(if column == "n" { 85 } else { 9 }) {
+                model.unchanged.remove(column);
+                model.set.insert(column, self.value(column));
+            }
+        }
+    }
+
+    /// `placed` is the foreign key that the model gets from its place.
+    fn new_model(&mut self, name: Name, placed: Option<Name>) -> Model {
+        let table = table(name);
+        let mut set = self.row(name);
+        for column in [Some(VERSION), placed].into_iter().flatten() {
+            if self.chance(88) {
+                set.remove(column);
+            }
+        }
+        if set.contains_key("name") && self.chance(85) {
+            set.insert("name", self.chance(75).then(|| self.rng.i64(LAST_STORED + 1..=9)));
+        }
+        if table.issues_ids && self.chance(55) {
+            set.remove("id");
+            if set.get("name").is_none_or(Option::is_none) {
+                self.last_label += 1;
+                set.insert("n", Some(self.last_label));
+            }
+        } else {
+            if name != JUNCTION && self.chance(95) {
+                set.insert(table.key[0], Some(self.rng.i64(LAST_STORED + 1..=20)));
+            }
+            if self.chance(30) {
+                set.remove("n");
+            }
+            self.mentioned.extend(table.id_of(&set));
+        }
+        Model { table: name, set, unchanged: Row::new(), fields: Vec::new() }
+    }
+
+    /// Another writer, who goes for a row that the case mentions, or for one of its children.
+    fn make_writer(&mut self) {
+        self.case.moment = self.pick(&[Moment::BeforeCalls, Moment::InSave(0)]);
+        let mut targets = self.mentioned.clone();
+        targets.retain(|id| self.case.stored.contains_key(id));
+        if targets.is_empty() || self.chance(55) {
+            return;
+        }
+        let mut id = self.pick(&targets);
+        let below = children(&self.case.stored, &id);
+        if id.0 != JUNCTION && !below.is_empty() && self.chance(30) {
+            id = self.pick(&below).0;
+        }
+        let table = table(id.0);
+        let lists = Vec::from_iter(table.fields.iter().filter(|it| it.kind != Kind::BelongsTo));
+        let mut steps = Vec::new();
+        match self.rng.u8(..10) {
+            0..=2 if !table.columns.is_empty() => {
+                let column = self.pick(&["n", "n", "client_code", "item_id", "name"]);
+                let column = if table.columns.contains(&column) { column } else { "n" };
+                steps.push(Step::Set(id.clone(), column, self.value(column)));
+            }
+            3..=6 if !lists.is_empty() => {
+                let field = self.pick(&lists);
+                let name = if field.kind == Kind::ManyToMany { JUNCTION } else { field.target };
+                let mut row = self.row(name);
+                row.entry("id").and_modify(|id| *id = Some(30));
+
+                row.entry(field.column).and_modify(|owner| *owner = Some(id.1[0]));
+                steps.push(Step::Insert(name, row));
+            }
+            _ => {
+                self.purge(&id, &mut steps);
+                if table.fixed == ["tenant"] && self.chance(60) {
+                    let mut row = self.case.stored[&id].clone();
+                    row.insert("tenant", Some(3));
+                    steps.push(Step::Insert(id.0, row));
+                }
+            }
+        }
+        let is_deleted = steps.iter().any(|step| matches!(step, Step::Delete(_)));
+        if table.is_versioned() && !is_deleted && self.chance(50) {
+            steps.insert(0, Step::RaiseVersion(id));
+        }
+        if writer::apply(&steps, &self.case.stored).is_some() {
+            self.case.writer = steps;
+        }
+    }
+
+    fn purge(&self, id: &RowId, steps: &mut Vec<Step>) {
+        for (child, column) in children(&self.case.stored, id) {
+            if is_nullable(column) {
+                steps.push(Step::Set(child, column, None));
+            } else {
+                self.purge(&child, steps);
+            }
+        }
+        steps.push(Step::Delete(id.clone()));
+    }
+}

@@ -1,0 +1,729 @@
+//! The manual's rules, applied row by row to maps. Each function names the section that it follows.
+//!
+//! Where the manual leaves a choice, the verdict says so: `may` allows an error beside success, and
+//! `open` gives up on the case. Neither is for a result that the manual rules out.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{
+    case::{Call, Case, Match, Model, Verb},
+    outcome::{Change, Counts, Hook, Outcome, Refusal, Refusal::*},
+    schema::*,
+};
+
+#[derive(Debug, Default)]
+pub struct Verdict {
+    /// If there is any, the save must fail.
+    pub must: BTreeSet<Refusal>,
+    pub may: BTreeSet<Refusal>,
+    /// Why the manual does not say what happens.
+    pub open: Option<&'static str>,
+    pub outcome: Outcome,
+    /// How many more rows may count as unchanged: those with an update that sets nothing new.
+    pub maybe_unchanged: usize,
+    /// How many updates need not be counted: those that ran their hooks and had nothing to write.
+    pub maybe_uncounted: usize,
+    /// The rows that are deleted although they are not there. Each gets both hooks or neither.
+    pub deleted_in_vain: Vec<RowId>,
+}
+
+/// What should come of `calls` and a save, if the calls saw `at_merge` and the save `at_save`.
+///
+/// A relation that repeats a stored foreign key may or may not count as an update. `was_updated`
+/// tells which the crate chose, and the counts, hooks and versions must then agree with that.
+pub fn interpret(
+    case: &Case,
+    calls: &[&Call],
+    [at_merge, stored]: [&State; 2],
+    was_updated: &dyn Fn(&RowId) -> bool,
+) -> Verdict {
+    let mut save = Save { case, at_merge, stored, was_updated, graph: Graph::default() };
+    for call in calls {
+        for model in &call.models {
+            save.take_in(call.verb, model);
+        }
+    }
+    save.point_foreign_keys();
+    save.compare_guards();
+    save.delete_rows();
+    save.replace_lists();
+    save.add_links();
+    save.refuse_contradictions();
+    save.decide_updates();
+    save.write();
+    save.graph.verdict
+}
+
+struct Save<'a> {
+    case: &'a Case,
+    at_merge: &'a State,
+    stored: &'a State,
+    was_updated: &'a dyn Fn(&RowId) -> bool,
+    graph: Graph,
+}
+
+#[derive(Default)]
+struct Graph {
+    rows: BTreeMap<RowId, Asked>,
+    lists: Vec<List>,
+    deletes: Vec<Delete>,
+    /// The rows that natural keys have named so far.
+    named: BTreeMap<(Name, Vec<Cell>), RowId>,
+    /// The rows that go, each with whether its hooks run.
+    deleted: BTreeMap<RowId, bool>,
+    /// The fields that have gained or lost a link, or lost a child.
+    relisted: BTreeSet<(RowId, &'static Field)>,
+    updated: BTreeSet<RowId>,
+    unchanged: usize,
+    verdict: Verdict,
+}
+
+/// All mentions of one row.
+#[derive(Clone, Default)]
+struct Asked {
+    arrival: usize,
+    is_new: bool,
+    /// Whether `push` has brought it.
+    is_pushed: bool,
+    /// Whether `add` has mentioned it.
+    is_added: bool,
+    found_by: Option<Match>,
+    set: Row,
+    /// The values of every mention, in either state.
+    given: Vec<(Name, Cell)>,
+    pointers: Vec<Pointer>,
+    /// Whether it has an update with nothing to set: a bare `update`, or a relation that repeats what is stored.
+    has_idle_update: bool,
+    mentions: usize,
+}
+
+/// A foreign key as a relation gives it.
+#[derive(Clone)]
+struct Pointer {
+    column: Name,
+    value: Cell,
+    by_replace: bool,
+    /// Whether the model holds the same value as `Unchanged`.
+    as_loaded: bool,
+}
+
+#[derive(Clone)]
+struct List {
+    owner: RowId,
+    field: &'static Field,
+    members: Vec<RowId>,
+    replaces: bool,
+    is_added: bool,
+    /// Whether `reuse_by` has found its owner.
+    is_of_reused: bool,
+}
+
+#[derive(Clone)]
+struct Delete {
+    id: RowId,
+    given: Vec<(Name, Cell)>,
+    cascades: bool,
+}
+
+fn is_guard(id: &RowId, column: Name) -> bool {
+    column == VERSION || table(id.0).fixed.contains(&column)
+}
+
+/// guards.md: "A row that differs from its model in one counts as not there."
+fn has_fixed(name: Name, row: &Row, given: &[(Name, Cell)]) -> bool {
+    given.iter().all(|(column, value)| !table(name).fixed.contains(column) || row[column] == *value)
+}
+
+fn is_stale(row: &Row, given: &[(Name, Cell)]) -> bool {
+    given.iter().any(|&(column, value)| column == VERSION && row[VERSION] != value)
+}
+
+impl Save<'_> {
+    fn must(&mut self, refusal: Refusal) {
+        self.graph.verdict.must.insert(refusal);
+    }
+
+    fn may(&mut self, refusal: Refusal) {
+        self.graph.verdict.may.insert(refusal);
+    }
+
+    fn open(&mut self, why: &'static str) {
+        self.graph.verdict.open = Some(why);
+    }
+
+    fn row(&mut self, id: &RowId) -> &mut Asked {
+        let arrival = self.graph.rows.len();
+        self.graph.rows.entry(id.clone()).or_insert(Asked { arrival, ..Asked::default() })
+    }
+
+    fn is_new(&self, id: &RowId) -> bool {
+        self.graph.rows.get(id).is_some_and(|row| row.is_new)
+    }
+
+    fn lists_of(&self, owner: &RowId) -> impl Iterator<Item = &List> {
+        self.graph.lists.iter().filter(move |list| list.owner == *owner)
+    }
+
+    /// saving.md, "New or stored".
+    fn take_in(&mut self, verb: Verb, model: &Model) {
+        if matches!(verb, Verb::Delete | Verb::CascadeDelete) {
+            let id = table(model.table).id_of(&model.given()).unwrap();
+            if self.is_new(&id) {
+                self.open("a delete of a row that the graph has just made");
+            }
+            let (given, cascades) = (Vec::from_iter(model.given()), verb == Verb::CascadeDelete);
+            self.graph.deletes.push(Delete { id, given, cascades });
+        } else {
+            self.mention(verb, model);
+        }
+    }
+
+    /// saving.md, "One key is one row", and "What a nested model means".
+    fn mention(&mut self, verb: Verb, model: &Model) -> RowId {
+        let (id, is_new, found_by) = self.identify(verb, model);
+        let row = self.row(&id);
+        let is_pushed_twice = verb == Verb::Push && row.is_pushed;
+        let is_pushed_and_new = is_new && row.is_new && (verb == Verb::Push) != row.is_pushed;
+        let is_pushed_late = verb == Verb::Push && row.mentions > 0 && !row.is_new;
+        row.mentions += 1;
+        row.is_new |= is_new;
+        row.has_idle_update |= verb == Verb::Update;
+        row.is_pushed |= verb == Verb::Push;
+        row.is_added |= verb == Verb::Add;
+        row.found_by = row.found_by.or(found_by);
+        if is_pushed_twice {
+            self.must(DuplicateKey);
+        }
+        if is_pushed_late {
+            self.may(MissingRow);
+            self.may(Inexpressible);
+        }
+        if is_pushed_and_new {
+            self.may(DuplicateKey);
+        }
+        let is_reused = found_by == Some(Match::Reuse);
+        for (column, value) in model.given() {
+            if !is_reused || table(id.0).fixed.contains(&column) {
+                self.row(&id).given.push((column, value));
+            }
+        }
+        for (&column, &value) in model.set.iter().filter(|_| !is_reused) {
+            let is_natural = found_by.is_some() && table(id.0).natural_key.contains(&column);
+            if table(id.0).key.contains(&column) || is_natural {
+                continue;
+            }
+            if self.row(&id).set.insert(column, value).is_some_and(|other| other != value) {
+                self.must(DuplicateKey);
+            }
+            if verb == Verb::Add && !is_new && !self.is_new(&id) {
+                if is_guard(&id, column) {
+                    self.may(Inexpressible)
+                } else {
+                    self.must(Inexpressible)
+                }
+            }
+        }
+        for held in &model.fields {
+            let (column, replaces) = (held.field.column, held.replaces);
+            let members: Vec<_> = held.models.iter().map(|it| self.mention(verb, it)).collect();
+            let pointer = |child: &Model, value: Cell, by_replace| {
+                let as_loaded = child.unchanged.get(column) == Some(&value);
+                Pointer { column, value, by_replace, as_loaded }
+            };
+            match held.field.kind {
+                Kind::BelongsTo if is_reused => continue,
+                Kind::BelongsTo => {
+                    let target = members.first().map(|target| target.1[0]);
+                    self.row(&id).pointers.push(pointer(model, target, false));
+                    continue;
+                }
+                Kind::HasOne | Kind::HasMany => {
+                    for (member, child) in members.iter().zip(&held.models) {
+                        // imports.md: "A reused row keeps its parent wherever it is nested."
+                        if !self.reuses(verb, child) || self.is_new(member) {
+                            let by_replace = replaces && held.field.kind == Kind::HasMany;
+                            self.row(member).pointers.push(pointer(
+                                child,
+                                Some(id.1[0]),
+                                by_replace,
+                            ));
+                        }
+                    }
+                }
+                Kind::ManyToMany => {}
+            }
+            let (owner, field, is_added) = (id.clone(), held.field, verb == Verb::Add);
+            self.graph.lists.push(List {
+                owner,
+                field,
+                members,
+                replaces,
+                is_added,
+                is_of_reused: is_reused,
+            });
+        }
+        id
+    }
+
+    fn natural_key(&self, verb: Verb, model: &Model) -> Option<Match> {
+        let heeds =
+            matches!(verb, Verb::Merge | Verb::MergeAll) && !model.given().contains_key("id");
+        self.case.natural_keys.get(model.table).copied().filter(|_| heeds)
+    }
+
+    fn reuses(&self, verb: Verb, model: &Model) -> bool {
+        self.natural_key(verb, model) == Some(Match::Reuse)
+    }
+
+    /// Which row a model is, whether it is new, and what has found it. imports.md, "Natural keys".
+    fn identify(&mut self, verb: Verb, model: &Model) -> (RowId, bool, Option<Match>) {
+        let (table, given) = (table(model.table), model.given());
+        if let Some(id) = table.id_of(&given) {
+            let is_stored = verb == Verb::Update || verb != Verb::Push && model.has_unchanged_key();
+            return (id, !is_stored, None);
+        }
+        let issued = (table.name, vec![FIRST_ISSUED + self.graph.rows.len() as i64]);
+        let how = self.natural_key(verb, model);
+        if how.is_none() || given["name"].is_none() {
+            return (issued, true, None);
+        }
+        let guards = Vec::from_iter(given.clone());
+        let mut matches = Vec::new();
+        for (id, row) in self.at_merge.iter().filter(|(id, _)| id.0 == table.name) {
+            let is_equal = table.natural_key.iter().all(|column| row[column] == given[column]);
+            let renamed = self.graph.rows.get(id).and_then(|asked| asked.set.get("name"));
+            if is_equal && has_fixed(id.0, row, &guards) {
+                if renamed.is_some_and(|&name| name != row["name"]) {
+                    self.open("a natural key of a row that the graph renames");
+                }
+                matches.push(id.clone());
+            }
+        }
+        if let Some(id) = matches.pop() {
+            return (id, false, how);
+        }
+        // "New rows are one row if they are equal in Rust."
+        let name = (table.name, vec![given["tenant"], given["name"]]);
+        let id = self.graph.named.entry(name).or_insert(issued.clone()).clone();
+        let found_by = how.filter(|_| id != issued);
+        (id, true, found_by)
+    }
+
+    /// saving.md: "A foreign key that you set wins over a relation that only repeats what is stored.
+    /// A `Replace`, and a relation that names another row, win over the column."
+    fn point_foreign_keys(&mut self) {
+        for (id, asked) in self.graph.rows.clone() {
+            let stored = self.stored.get(&id).filter(|_| !asked.is_new);
+            for Pointer { column, value, by_replace, as_loaded } in asked.pointers.clone() {
+                self.row(&id).given.push((column, value));
+                if !asked.is_new && is_guard(&id, column) {
+                    if asked.pointers.iter().any(|it| it.column == column && it.value != value) {
+                        self.may(Inexpressible);
+                    }
+                    continue;
+                }
+                let repeats = |value| stored.is_some_and(|row| row[column] == value);
+                let rival =
+                    asked.pointers.iter().find(|it| it.column == column && it.value != value);
+                match rival {
+                    Some(rival) if repeats(value) || repeats(rival.value) => {
+                        self.open("two relations for a foreign key, of which one is stored");
+                    }
+                    Some(_) => self.must(Inexpressible),
+                    None => {}
+                }
+                let is_set = asked.set.contains_key(column);
+                if as_loaded && !asked.is_new && !repeats(value) {
+                    // The model is out of date, so it cannot tell that the relation moves the row.
+                    self.may(MissingRow);
+                    if is_set || rival.is_some() {
+                        self.open("an old foreign key in one mention, and a new one in another");
+                    }
+                    if !by_replace && !(self.was_updated)(&id) {
+                        continue;
+                    }
+                    if !by_replace {
+                        self.open("an old foreign key in a row that is written");
+                    }
+                }
+                if !repeats(value) || by_replace && is_set {
+                    self.row(&id).set.insert(column, value);
+                } else if !is_set && (!as_loaded || value.is_none()) {
+                    self.row(&id).has_idle_update = true;
+                }
+            }
+        }
+    }
+
+    /// "To ask is to set a column, to delete, to replace a list, to hold a many-to-many entry, or to
+    /// nest a child that is new or asks. To be pointed at is not."
+    fn asks(&self, id: &RowId) -> bool {
+        let asked = &self.graph.rows[id];
+        let asks_through = |list: &List| {
+            list.replaces
+                || list.field.kind == Kind::ManyToMany && !list.members.is_empty()
+                || list.members.iter().any(|member| self.asks(member))
+        };
+        asked.is_new
+            || asked.set.keys().any(|column| !table(id.0).fixed.contains(column))
+            || self.lists_of(id).any(asks_through)
+    }
+
+    /// guards.md, and the first row of errors.md, "What a graph refuses".
+    fn compare_guards(&mut self) {
+        for (id, asked) in self.graph.rows.clone().into_iter().filter(|(_, it)| !it.is_new) {
+            let is_guarded = asked.given.iter().any(|(it, _)| table(id.0).fixed.contains(it));
+            let in_replace = self.graph.lists.iter().any(|list| {
+                list.replaces && list.field.kind == Kind::HasMany && list.members.contains(&id)
+            });
+            let is_related = !asked.pointers.is_empty()
+                || self.graph.lists.iter().any(|list| {
+                    list.members.contains(&id) || list.owner == id && !list.members.is_empty()
+                })
+                || self
+                    .graph
+                    .rows
+                    .values()
+                    .flat_map(|it| &it.pointers)
+                    .any(|it| parent(it.column, it.value).as_ref() == Some(&id));
+            let is_edited = asked.set.keys().any(|column| !table(id.0).fixed.contains(column));
+            match self.stored.get(&id).filter(|row| has_fixed(id.0, row, &asked.given)) {
+                None if self.is_found_equal(&id) => self.may(MissingRow),
+                None if is_guarded && (is_related || self.asks(&id)) || is_edited || in_replace => {
+                    self.must(MissingRow)
+                }
+                None => self.may(MissingRow),
+                Some(row) if is_stale(row, &asked.given) && self.asks(&id) => self.must(Stale),
+                Some(row) if is_stale(row, &asked.given) && self.may_ask(&id) => self.may(Stale),
+                Some(_) => {}
+            }
+        }
+    }
+
+    /// Whether there is an idle update on or under the row.
+    fn may_ask(&self, id: &RowId) -> bool {
+        self.graph.rows[id].has_idle_update
+            || self.lists_of(id).flat_map(|list| &list.members).any(|it| self.may_ask(it))
+    }
+
+    /// changes.md: "A row that `upsert_by` finds is compared as of the merge."
+    fn is_found_equal(&self, id: &RowId) -> bool {
+        let asked = &self.graph.rows[id];
+        self.case.skips_unchanged
+            && asked.found_by == Some(Match::Upsert)
+            && self
+                .at_merge
+                .get(id)
+                .is_some_and(|row| asked.set.iter().all(|(it, to)| row[it] == *to))
+    }
+
+    /// guards.md: a delete of a row that is not there removes nothing, and one at another version is stale.
+    fn delete_rows(&mut self) {
+        for Delete { id, given, cascades } in self.graph.deletes.clone() {
+            let Some(row) = self.stored.get(&id).filter(|row| has_fixed(id.0, row, &given)) else {
+                if self.graph.rows.get(&id).is_some_and(|asked| !asked.is_new) {
+                    self.may(Inexpressible);
+                }
+                self.graph.verdict.deleted_in_vain.push(id);
+                continue;
+            };
+            let mut mentions = self.graph.rows.get(&id).filter(|it| !it.is_new).into_iter();
+            if is_stale(row, &given) || mentions.any(|it| is_stale(row, &it.given)) {
+                self.must(Stale);
+            }
+            self.graph.deleted.insert(id.clone(), true);
+            if cascades {
+                self.remove_children(&id);
+            }
+        }
+    }
+
+    fn remove_children(&mut self, owner: &RowId) {
+        for (child, column) in children(self.stored, owner) {
+            if child.0 == JUNCTION {
+                // "The junction rows of a deleted row get no hooks."
+                self.graph.deleted.entry(child).or_insert(false);
+            } else {
+                self.remove(&child, column);
+            }
+        }
+    }
+
+    /// saving.md: "To remove a child is to set the nullable columns of its foreign key to NULL, or if
+    /// it has none, to delete it with all that hangs on it."
+    fn remove(&mut self, child: &RowId, column: Name) {
+        let asked = self.graph.rows.get(child).filter(|asked| !asked.is_new);
+        let new_parent = asked.and_then(|asked| asked.set.get(column));
+        if !is_guard(child, column)
+            && new_parent.is_some_and(|&it| it != self.stored[child][column])
+        {
+            return; // It is moved.
+        }
+        if asked.is_some_and(|asked| new_parent.is_some() || !asked.pointers.is_empty()) {
+            self.may(Inexpressible);
+        }
+        if self.is_new(child) && !self.graph.deletes.iter().any(|delete| delete.id == *child) {
+            self.must(Inexpressible); // "A new child with a stored child's key"
+            self.may(Unique);
+        }
+        if !is_nullable(column) {
+            self.graph.deleted.insert(child.clone(), true);
+            self.remove_children(child);
+        } else if !self.graph.deletes.iter().any(|delete| delete.id == *child) {
+            self.row(child).set.insert(column, None);
+        } else if !self.graph.deleted.contains_key(child) {
+            self.open("a child that is removed, and deleted in vain");
+        }
+    }
+
+    /// saving.md: "Two `Replace` lists for one field are joined, and no other mention keeps what they
+    /// leave out."
+    fn replace_lists(&mut self) {
+        for list in self.graph.lists.clone().iter().filter(|list| list.replaces) {
+            let same =
+                self.lists_of(&list.owner).filter(|it| it.field == list.field && it.replaces);
+            let kept: BTreeSet<_> = same.flat_map(|it| it.members.clone()).collect();
+            if list.field.kind == Kind::HasOne && kept.len() > 1 {
+                self.must(Inexpressible);
+            }
+            if list.field.kind == Kind::HasOne && kept.len() > list.members.len() {
+                self.may(Inexpressible);
+            }
+            let replaces_by_add =
+                list.is_added && (list.field.kind != Kind::HasOne || kept.is_empty());
+            if replaces_by_add {
+                self.may(Inexpressible);
+            }
+            if self.is_new(&list.owner) {
+                continue;
+            }
+            for (child, column) in children(self.stored, &list.owner) {
+                match list.field.kind {
+                    Kind::ManyToMany if child.0 == JUNCTION => {
+                        if kept.contains(&("tag", vec![child.1[1]])) {
+                            continue;
+                        }
+                        self.graph.deleted.insert(child, true);
+                    }
+                    Kind::HasOne | Kind::HasMany if child.0 == list.field.target => {
+                        if kept.contains(&child) {
+                            if self.is_new(&child) {
+                                self.may(Inexpressible);
+                            }
+                            continue;
+                        }
+                        self.remove(&child, column);
+                    }
+                    _ => continue,
+                }
+                self.graph.relisted.insert((list.owner.clone(), list.field));
+                if list.is_added {
+                    self.must(Inexpressible);
+                }
+            }
+        }
+    }
+
+    /// saving.md: "Missing junction rows are added."
+    fn add_links(&mut self) {
+        for list in self.graph.lists.clone().iter().filter(|it| it.field.kind == Kind::ManyToMany) {
+            for tag in &list.members {
+                let link = (JUNCTION, vec![list.owner.1[0], tag.1[0]]);
+                let mut replaces = self
+                    .lists_of(&list.owner)
+                    .filter(|it| it.field == list.field && it.replaces)
+                    .peekable();
+                let is_left_out =
+                    replaces.peek().is_some() && replaces.all(|it| !it.members.contains(tag));
+                drop(replaces);
+                if self.graph.deletes.iter().any(|delete| delete.id == link) {
+                    self.open("a link that is listed and deleted");
+                } else if is_left_out && self.stored.contains_key(&link) {
+                    self.may(Inexpressible);
+                } else if !self.stored.contains_key(&link) || self.is_new(&list.owner) {
+                    self.row(&link).is_new = true;
+                    self.graph.relisted.insert((list.owner.clone(), list.field));
+                }
+            }
+        }
+    }
+
+    /// errors.md: "A row that is deleted, and also written or linked to", and `add`'s refusals.
+    fn refuse_contradictions(&mut self) {
+        for (id, asked) in self.graph.rows.clone() {
+            let is_written = asked.set.keys().any(|column| !is_guard(&id, column));
+            if asked.is_new && asked.mentions > 1 {
+                let differs = |&(column, value): &(Name, Cell)| {
+                    asked.given.iter().any(|it| it.0 == column && it.1 != value)
+                };
+                if asked.given.iter().any(differs) {
+                    self.may(DuplicateKey);
+                }
+            }
+            if !asked.is_new && self.graph.deleted.contains_key(&id) {
+                if is_written && !self.case.skips_unchanged {
+                    self.must(Inexpressible);
+                }
+                self.may(Inexpressible);
+            }
+            let key = table(id.0).key.iter().copied().zip(id.1.iter().copied().map(Some));
+            let written = asked.set.clone().into_iter().chain(key);
+            for target in written.filter_map(|(column, value)| parent(column, value)) {
+                if self.graph.deleted.contains_key(&target) {
+                    self.may(Inexpressible);
+                    if self.is_new(&target) {
+                        self.open("a link to a key that is deleted and used again");
+                    }
+                }
+            }
+            if asked.is_added && !asked.is_new {
+                if asked.pointers.iter().any(|pointer| !pointer.as_loaded) {
+                    self.may(Inexpressible);
+                }
+            }
+        }
+    }
+
+    /// changes.md, and guards.md, "`version(column)`".
+    fn decide_updates(&mut self) {
+        let mut skipped = BTreeSet::new();
+        for (id, asked) in self.graph.rows.clone() {
+            let Some(row) = self.stored.get(&id) else { continue };
+            if asked.is_new || self.graph.deleted.contains_key(&id) {
+                continue;
+            }
+            let mut set = asked.set.clone();
+            set.retain(|column, _| !table(id.0).fixed.contains(column));
+            let is_equal = self.is_found_equal(&id) || set.iter().all(|(it, to)| row[it] == *to);
+            if self.case.skips_unchanged && is_equal {
+                if !set.is_empty() {
+                    skipped.insert(id);
+                } else if asked.has_idle_update || !asked.set.is_empty() {
+                    self.graph.verdict.maybe_unchanged += 1;
+                }
+            } else if !set.is_empty() || asked.has_idle_update && (self.was_updated)(&id) {
+                self.graph.updated.insert(id);
+            }
+        }
+        for (id, asked) in &self.graph.rows {
+            let is_kept = !asked.is_new && !self.graph.deleted.contains_key(id);
+            let is_versioned = table(id.0).is_versioned() && self.stored.contains_key(id);
+            if is_kept && is_versioned && self.changes_under(id) {
+                self.graph.updated.insert(id.clone());
+            }
+        }
+        self.graph.unchanged = skipped.difference(&self.graph.updated).count();
+    }
+
+    /// "A change anywhere under a model's `has_one`, `has_many` or many-to-many fields updates that model too."
+    fn changes_under(&self, id: &RowId) -> bool {
+        let has_changed =
+            |row| self.is_new(row) || self.graph.updated.contains(row) || self.changes_under(row);
+        // "That does not reach the far side of a link, or a row found by `reuse_by`."
+        self.lists_of(id).filter(|list| !list.is_of_reused).any(|list| {
+            self.graph.relisted.contains(&(id.clone(), list.field))
+                || list.field.kind != Kind::ManyToMany
+                    && list
+                        .members
+                        .iter()
+                        .any(|it| if list.is_added { self.adds_under(it) } else { has_changed(it) })
+        })
+    }
+
+    /// `add` only links to a stored row, whatever other calls do to it.
+    fn adds_under(&self, id: &RowId) -> bool {
+        self.is_new(id)
+            || self
+                .lists_of(id)
+                .filter(|list| list.is_added)
+                .flat_map(|list| &list.members)
+                .any(|it| self.adds_under(it))
+    }
+
+    /// Counts, hooks and changes all follow from the writes.
+    fn write(&mut self) {
+        let mut state = self.stored.clone();
+        let mut counts = Counts { unchanged: self.graph.unchanged, ..Counts::default() };
+        let (mut hooks, mut changes) = (Vec::new(), Vec::new());
+        for (id, &runs_hooks) in &self.graph.deleted {
+            counts.deleted += 1;
+            changes.push(Change { id: id.clone(), before: state.remove(id), after: None });
+            if runs_hooks {
+                hooks.extend([(Hook::BeforeDelete, id.clone()), (Hook::AfterDelete, id.clone())]);
+            }
+        }
+        for (id, asked) in self.graph.rows.clone() {
+            let table = table(id.0);
+            let before = state.get(&id).cloned();
+            let mut row;
+            if asked.is_new {
+                row = Row::from_iter(table.columns.iter().map(|&it| (it, default_value(it))));
+                row.entry(VERSION).and_modify(|version| *version = Some(1));
+                row.retain(|column, _| table.columns.contains(column));
+                row.extend(table.key.iter().copied().zip(id.1.iter().copied().map(Some)));
+                row.extend(asked.given);
+                row.extend(asked.set);
+                if before.is_some() {
+                    self.must(Unique);
+                }
+                if self.graph.deleted.contains_key(&id)
+                    && children(&state, &id).iter().any(|(child, _)| !self.is_new(child))
+                {
+                    self.must(Constraint); // The row that had this key could not go.
+                }
+                counts.inserted += 1;
+                hooks.extend([
+                    (Hook::BeforeInsert, id.clone()),
+                    (Hook::AfterInsert(row.clone()), id.clone()),
+                ]);
+            } else if self.graph.updated.contains(&id) {
+                row = self.stored[&id].clone();
+                row.extend(asked.set.into_iter().filter(|&(column, _)| !is_guard(&id, column)));
+                row.entry(VERSION).and_modify(|version| *version = version.map(|it| it + 1));
+                counts.updated += 1;
+                self.graph.verdict.maybe_uncounted +=
+                    usize::from(asked.has_idle_update && before.as_ref() == Some(&row));
+                hooks.extend([
+                    (Hook::BeforeUpdate, id.clone()),
+                    (Hook::AfterUpdate(row.clone()), id.clone()),
+                ]);
+            } else {
+                continue;
+            }
+            self.pass_unique_value(&id, &row);
+            if before.as_ref() != Some(&row) {
+                changes.push(Change { id: id.clone(), before, after: Some(row.clone()) });
+            }
+            state.insert(id, row);
+        }
+        if !meets_constraints(&state) {
+            self.must(Constraint);
+            self.may(Unique);
+        }
+        hooks.retain(|(_, id)| table(id.0).has_hooks);
+        self.graph.verdict.outcome =
+            Outcome { state, counts: Some(counts), hooks: Some(hooks), changes: Some(changes) };
+    }
+
+    /// saving.md: "A unique value can pass from one row to another if the row that frees it arrives first."
+    fn pass_unique_value(&mut self, id: &RowId, row: &Row) {
+        let Some(value) = table(id.0).unique_value(row) else { return };
+        for (other, held) in self.stored.iter().filter(|(other, _)| other.0 == id.0 && *other != id)
+        {
+            let is_removed = self.graph.deleted.contains_key(other)
+                && self.graph.deletes.iter().all(|delete| delete.id != *other)
+                && self.lists_of(&("invoice", value.clone())).any(|list| list.members.contains(id));
+            let arrives_first = self
+                .graph
+                .rows
+                .get(other)
+                .is_some_and(|it| it.arrival < self.graph.rows[id].arrival);
+            if table(id.0).unique_value(held).as_ref() == Some(&value)
+                && !is_removed
+                && !arrives_first
+            {
+                self.may(Unique);
+            }
+        }
+    }
+}
