@@ -30,7 +30,10 @@ pub fn case(seed: u64) -> Case {
         verb: Verb::Merge,
         last_label: 100,
         mentioned: Vec::new(),
+        edits: Vec::new(),
+        staleness: 0,
     };
+    generator.staleness = generator.pick(&[0, 0, 0, 10, 70]);
     generator.store_rows();
     generator.make_calls();
     generator.make_writer();
@@ -44,6 +47,10 @@ struct Generator {
     verb: Verb,
     last_label: i64,
     mentioned: Vec<RowId>,
+    /// What the models set in stored rows.
+    edits: Vec<(RowId, Name, Cell)>,
+    /// How many in a hundred versions are out of date.
+    staleness: u8,
 }
 
 impl Generator {
@@ -116,7 +123,9 @@ impl Generator {
     fn make_call(&mut self, verb: Verb) {
         self.verb = verb;
         let table = match verb {
-            Verb::Push | Verb::Delete => self.pick(&["note", "cover", "tag", "item", JUNCTION]),
+            Verb::Push | Verb::Delete if self.chance(85) => {
+                self.pick(&["note", "cover", "tag", "item", JUNCTION])
+            }
             _ if self.chance(55) => "invoice",
             Verb::Add => self.pick(&["item", "note", "tag"]),
             _ => self.pick(&["client", "client", "item", "item", "note", "cover", "tag"]),
@@ -128,11 +137,15 @@ impl Generator {
             let mut again = self.new_model(table, None);
             let key = models[0].given().into_iter();
             again.set.extend(key.filter(|(column, _)| self::table(table).key.contains(column)));
-            self.case.calls.push(Call { verb, models });
-            models = vec![again];
-            self.verb = self.pick(&[Verb::Push, Verb::Merge]);
+            let verb = self.pick(&[Verb::Push, Verb::Merge]);
+            let mut both =
+                [Call { verb: Verb::Delete, models }, Call { verb, models: vec![again] }];
+            if self.chance(20) {
+                both.reverse();
+            }
+            return self.case.calls.extend(both);
         }
-        self.case.calls.push(Call { verb: self.verb, models });
+        self.case.calls.push(Call { verb, models });
     }
 
     fn root(&mut self, table: Name) -> Model {
@@ -196,7 +209,7 @@ impl Generator {
             let percent = match field.kind {
                 _ if leads_back => 3,
                 Kind::BelongsTo => 15,
-                _ => [45, 30, 15, 0][usize::from(depth)],
+                _ => self.pick(&[15, 45, 60]) / (depth + 1),
             };
             if depth < 3 && self.chance(percent) {
                 let held = self.held(field, id.as_ref(), depth + 1);
@@ -251,7 +264,7 @@ impl Generator {
         let is_loaded = stored.is_some() && self.chance(50);
         let row = stored.unwrap_or_else(|| self.row(id.0));
         for &column in table.columns {
-            let is_wrong = self.chance(if column == VERSION { 12 } else { 3 });
+            let is_wrong = self.chance(if column == VERSION { self.staleness } else { 3 });
             let value = if is_wrong { self.value(column) } else { row[column] };
             let is_guard = column == VERSION || table.fixed.contains(&column);
             if is_loaded {
@@ -270,7 +283,9 @@ impl Generator {
             let is_guard = column == VERSION || table.fixed.contains(&column);
             if !is_guard && self.chance(if column == "n" { 85 } else { 9 }) {
                 model.unchanged.remove(column);
-                model.set.insert(column, self.value(column));
+                let value = self.value(column);
+                model.set.insert(column, value);
+                self.edits.extend(table.id_of(&model.given()).map(|id| (id, column, value)));
             }
         }
     }
@@ -322,6 +337,11 @@ impl Generator {
         let lists = Vec::from_iter(table.fields.iter().filter(|it| it.kind != Kind::BelongsTo));
         let mut steps = Vec::new();
         match self.rng.u8(..10) {
+            0..=1 if !self.edits.is_empty() => {
+                // It makes the same edit as the caller.
+                let (row, column, value) = self.pick(&self.edits.clone());
+                steps.push(Step::Set(row, column, value));
+            }
             0..=2 if !table.columns.is_empty() => {
                 let column = self.pick(&["n", "n", "client_code", "item_id", "name"]);
                 let column = if table.columns.contains(&column) { column } else { "n" };
@@ -345,9 +365,9 @@ impl Generator {
                 }
             }
         }
-        let is_deleted = steps.iter().any(|step| matches!(step, Step::Delete(_)));
-        if table.is_versioned() && !is_deleted && self.chance(50) {
-            steps.insert(0, Step::RaiseVersion(id));
+        let invoices = Vec::from_iter(targets.into_iter().filter(|id| id.0 == "invoice"));
+        if !invoices.is_empty() && self.chance(40) {
+            steps.insert(0, Step::RaiseVersion(self.pick(&invoices)));
         }
         if writer::apply(&steps, &self.case.stored).is_some() {
             self.case.writer = steps;

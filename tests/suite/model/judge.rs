@@ -6,10 +6,11 @@ use super::{
     case::{Call, Case, Moment},
     manual::{Verdict, interpret},
     outcome::{Change, Counts, Hook, Outcome, Refusal, Refused},
-    schema::{RowId, State},
-    writer,
+    schema::{RowId, State, table},
+    writer::{self, Step},
 };
 
+#[derive(Clone)]
 pub struct Observed {
     /// The error of each call, if it failed. The graph goes on without that call.
     pub calls: Vec<Option<Refused>>,
@@ -50,7 +51,25 @@ pub fn judge(case: &Case, observed: &Observed) -> Result<String, String> {
             Err(fault) => faults.push(fault),
         }
     }
+    if observed.writer == Written::Later && links_to_replaced_row(case, observed, new) {
+        return Ok("open: a row that is only linked to, and so not locked, is replaced".into());
+    }
     Err(faults.join("\n  and in the other order: "))
+}
+
+/// Whether the other writer has given a row's key to another tenant, and the save has only linked to it.
+fn links_to_replaced_row(case: &Case, observed: &Observed, new: &State) -> bool {
+    let Some(Step::Insert(name, row)) = case.writer.last() else { return false };
+    let id = table(name).id_of(row).unwrap();
+    let Some(replaced) =
+        case.stored.get(&id).filter(|_| observed.outcome.state.get(&id) == Some(row))
+    else {
+        return false;
+    };
+    let (mut seen, mut observed) = (new.clone(), observed.clone());
+    seen.insert(id.clone(), replaced.clone());
+    observed.outcome.state.insert(id, replaced.clone());
+    judge_order(case, &observed, [&case.stored, &seen], false).is_ok()
 }
 
 fn judge_order(
@@ -94,7 +113,11 @@ fn judge_order(
         replay(changes, states[1])?;
     }
     if let Some(hooks) = &actual.hooks {
-        compare_hooks(&expected.hooks.unwrap(), hooks, observed, &verdict)?;
+        // writers.md: the `before_` hooks run again in a second attempt.
+        let may_repeat = observed.writer == Written::Later
+            || observed.writer == Written::BeforeSave && case.in_transaction
+            || verdict.may.contains(&Refusal::Unique);
+        compare_hooks(&expected.hooks.unwrap(), hooks, may_repeat, &verdict)?;
     }
     if let (Some(expected), Some(actual)) = (expected.counts, actual.counts) {
         let most = expected.unchanged + verdict.maybe_unchanged;
@@ -168,14 +191,13 @@ fn replay(changes: &[Change], stored: &State) -> Result<(), String> {
 fn compare_hooks(
     expected: &[(Hook, RowId)],
     actual: &[(Hook, RowId)],
-    observed: &Observed,
+    may_repeat: bool,
     verdict: &Verdict,
 ) -> Result<(), String> {
     if !actual.is_sorted_by_key(|(hook, _)| !hook.is_before()) {
         return Err("a `before_` hook ran after an `after_` hook".into());
     }
-    // writers.md: the `before_` hooks run again in a second attempt.
-    let may_repeat = observed.writer != Written::Never || verdict.may.contains(&Refusal::Unique);
+
     let mut actual = actual.to_vec();
     for id in &verdict.deleted_in_vain {
         let pair = [Hook::BeforeDelete, Hook::AfterDelete].map(|hook| (hook, id.clone()));
@@ -183,6 +205,11 @@ fn compare_hooks(
             actual.retain(|call| !pair.contains(call));
         }
     }
-    let counts = |(hook, _): &&(Hook, RowId)| !may_repeat || !hook.is_before();
-    same("hooks", expected.iter().filter(counts), actual.iter().filter(counts))
+    if may_repeat {
+        let mut seen = BTreeSet::new();
+        actual.retain(|call| {
+            !call.0.is_before() || expected.contains(call) && seen.insert(call.clone())
+        });
+    }
+    same("hooks", expected, &actual)
 }

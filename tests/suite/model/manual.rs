@@ -95,6 +95,7 @@ struct Asked {
     /// Whether it has an update with nothing to set: a bare `update`, or a relation that repeats what is stored.
     has_idle_update: bool,
     mentions: usize,
+    is_named_as_stored: bool,
 }
 
 /// A foreign key as a relation gives it.
@@ -169,7 +170,7 @@ impl Save<'_> {
         if matches!(verb, Verb::Delete | Verb::CascadeDelete) {
             let id = table(model.table).id_of(&model.given()).unwrap();
             if self.is_new(&id) {
-                self.open("a delete of a row that the graph has just made");
+                self.must(Inexpressible); // "A row that is deleted, and also written"
             }
             let (given, cascades) = (Vec::from_iter(model.given()), verb == Verb::CascadeDelete);
             self.graph.deletes.push(Delete { id, given, cascades });
@@ -186,6 +187,7 @@ impl Save<'_> {
         let is_pushed_and_new = is_new && row.is_new && (verb == Verb::Push) != row.is_pushed;
         let is_pushed_late = verb == Verb::Push && row.mentions > 0 && !row.is_new;
         row.mentions += 1;
+        row.is_named_as_stored |= !is_new;
         row.is_new |= is_new;
         row.has_idle_update |= verb == Verb::Update;
         row.is_pushed |= verb == Verb::Push;
@@ -280,6 +282,15 @@ impl Save<'_> {
         let (table, given) = (table(model.table), model.given());
         if let Some(id) = table.id_of(&given) {
             let is_stored = verb == Verb::Update || verb != Verb::Push && model.has_unchanged_key();
+            if !is_stored
+                && matches!(verb, Verb::Merge | Verb::MergeAll)
+                && self.case.natural_keys.contains_key(table.name)
+            {
+                self.graph
+                    .named
+                    .entry((table.name, vec![given["tenant"], given["name"]]))
+                    .or_insert(id.clone());
+            }
             return (id, !is_stored, None);
         }
         let issued = (table.name, vec![FIRST_ISSUED + self.graph.rows.len() as i64]);
@@ -321,6 +332,16 @@ impl Save<'_> {
                         self.may(Inexpressible);
                     }
                     continue;
+                }
+                if asked.mentions > 1
+                    && asked
+                        .given
+                        .iter()
+                        .copied()
+                        .chain(asked.pointers.iter().map(|it| (it.column, it.value)))
+                        .any(|it| it.0 == column && it.1 != value)
+                {
+                    self.may(DuplicateKey);
                 }
                 let repeats = |value| stored.is_some_and(|row| row[column] == value);
                 let rival =
@@ -519,6 +540,7 @@ impl Save<'_> {
                 self.graph.relisted.insert((list.owner.clone(), list.field));
                 if list.is_added {
                     self.must(Inexpressible);
+                    self.may(Unique);
                 }
             }
         }
@@ -552,6 +574,9 @@ impl Save<'_> {
     fn refuse_contradictions(&mut self) {
         for (id, asked) in self.graph.rows.clone() {
             let is_written = asked.set.keys().any(|column| !is_guard(&id, column));
+            if asked.is_new && asked.is_named_as_stored && self.stored.contains_key(&id) {
+                self.open("one key as both a new and a stored row");
+            }
             if asked.is_new && asked.mentions > 1 {
                 let differs = |&(column, value): &(Name, Cell)| {
                     asked.given.iter().any(|it| it.0 == column && it.1 != value)
