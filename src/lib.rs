@@ -45,6 +45,10 @@
 
 #![deny(missing_docs)]
 
+// For `#[key_table]` in the unit tests, whose code names this crate.
+#[cfg(test)]
+extern crate self as sea_orm_key_table;
+
 mod connection;
 mod entity;
 mod error;

@@ -15,6 +15,8 @@ mod marks;
 mod needs;
 mod removals;
 mod spelling;
+#[cfg(test)]
+mod tests;
 mod unchanged;
 mod versions;
 

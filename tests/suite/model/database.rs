@@ -208,19 +208,18 @@ async fn play(
 
 async fn make(call: &Call, graph: &mut Graph, db: &impl ConnectionTrait) -> Result<(), Error> {
     let model = &call.models[0];
-    if call.verb == Verb::Add {
-        return with_entity!(model.table, entity in [invoice item note tag] => {
-            graph.add(entity(model), db).await.map(drop)
-        });
+    match call.verb {
+        Verb::Add => with_entity!(model.table, entity in [invoice item note tag] => {
+            graph.add(entity(model), db).await?;
+        }),
+        Verb::Merge => {
+            with_entity!(model.table, entity => _ = graph.merge(entity(model), db).await?)
+        }
+        Verb::MergeAll => with_entity!(model.table, entity => {
+            graph.merge_all(call.models.iter().map(entity), db).await?;
+        }),
+        _ => entities::hand_over(call, graph),
     }
-    with_entity!(model.table, entity => match call.verb {
-        Verb::Merge => _ = graph.merge(entity(model), db).await?,
-        Verb::MergeAll => _ = graph.merge_all(call.models.iter().map(entity), db).await?,
-        Verb::Push => graph.push(entity::ActiveModel::from(entity(model))),
-        Verb::Update => graph.update(entity::ActiveModel::from(entity(model))),
-        Verb::Delete => graph.delete(entity::ActiveModel::from(entity(model))),
-        Verb::CascadeDelete | Verb::Add => graph.cascade_delete(entity(model)),
-    });
     Ok(())
 }
 

@@ -9,7 +9,7 @@ use sea_orm::{
 use sea_orm_key_table::Graph;
 
 use super::{
-    case::{Case, Held, Match, Model},
+    case::{Call, Case, Held, Match, Model, Verb},
     outcome::Hook,
     schema::{Cell, Name, Row, RowId, table},
 };
@@ -307,4 +307,18 @@ pub fn graph(case: &Case) -> Graph {
         graph.skip_unchanged();
     }
     graph
+}
+
+/// Makes one of the calls that need no connection.
+pub fn hand_over(call: &Call, graph: &mut Graph) {
+    use super::entities;
+
+    let model = &call.models[0];
+    with_entity!(model.table, entity => match call.verb {
+        Verb::Push => graph.push(entity::ActiveModel::from(entity(model))),
+        Verb::Update => graph.update(entity::ActiveModel::from(entity(model))),
+        Verb::Delete => graph.delete(entity::ActiveModel::from(entity(model))),
+        Verb::CascadeDelete => graph.cascade_delete(entity(model)),
+        Verb::Merge | Verb::MergeAll | Verb::Add => unreachable!(),
+    });
 }

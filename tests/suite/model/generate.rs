@@ -131,7 +131,7 @@ impl Generator {
             _ => self.pick(&["client", "client", "item", "item", "note", "cover", "tag"]),
         };
         let count = if verb == Verb::MergeAll { self.rng.u8(2..=3) } else { 1 };
-        let mut models: Vec<_> = (0..count).map(|_| self.root(table)).collect();
+        let models: Vec<_> = (0..count).map(|_| self.root(table)).collect();
         if verb == Verb::Delete && self.chance(25) {
             // The key is used again.
             let mut again = self.new_model(table, None);

@@ -217,8 +217,8 @@ impl Save<'_> {
             if self.row(&id).set.insert(column, value).is_some_and(|other| other != value) {
                 self.must(DuplicateKey);
             }
-            if verb == Verb::Add && !is_new && !self.is_new(&id) {
-                if is_guard(&id, column) {
+            if verb == Verb::Add && !is_new {
+                if is_guard(&id, column) || self.is_new(&id) {
                     self.may(Inexpressible)
                 } else {
                     self.must(Inexpressible)
@@ -254,6 +254,20 @@ impl Save<'_> {
                 }
                 Kind::ManyToMany => {}
             }
+            // A `has_one` that holds its child as it was loaded asks for nothing.
+            let is_as_loaded = |child: &Model| {
+                child.has_unchanged_key() && pointer(child, Some(id.1[0]), false).as_loaded
+            };
+            let is_loaded_one =
+                held.field.kind == Kind::HasOne && held.models.iter().any(is_as_loaded);
+            if is_loaded_one
+                && children(self.stored, &id)
+                    .iter()
+                    .any(|(it, _)| it.0 == held.field.target && *it != members[0])
+            {
+                self.open("a loaded `has_one` whose child another has replaced");
+            }
+            let replaces = replaces && !is_loaded_one;
             let (owner, field, is_added) = (id.clone(), held.field, verb == Verb::Add);
             self.graph.lists.push(List {
                 owner,
@@ -282,14 +296,15 @@ impl Save<'_> {
         let (table, given) = (table(model.table), model.given());
         if let Some(id) = table.id_of(&given) {
             let is_stored = verb == Verb::Update || verb != Verb::Push && model.has_unchanged_key();
-            if !is_stored
-                && matches!(verb, Verb::Merge | Verb::MergeAll)
-                && self.case.natural_keys.contains_key(table.name)
-            {
-                self.graph
+            if !is_stored && self.case.natural_keys.contains_key(table.name) {
+                let first = self
+                    .graph
                     .named
                     .entry((table.name, vec![given["tenant"], given["name"]]))
                     .or_insert(id.clone());
+                if first.1[0] >= FIRST_ISSUED {
+                    self.open("a new row with a key, after one with only its natural key");
+                }
             }
             return (id, !is_stored, None);
         }
@@ -302,11 +317,8 @@ impl Save<'_> {
         let mut matches = Vec::new();
         for (id, row) in self.at_merge.iter().filter(|(id, _)| id.0 == table.name) {
             let is_equal = table.natural_key.iter().all(|column| row[column] == given[column]);
-            let renamed = self.graph.rows.get(id).and_then(|asked| asked.set.get("name"));
+
             if is_equal && has_fixed(id.0, row, &guards) {
-                if renamed.is_some_and(|&name| name != row["name"]) {
-                    self.open("a natural key of a row that the graph renames");
-                }
                 matches.push(id.clone());
             }
         }
@@ -327,6 +339,13 @@ impl Save<'_> {
             let stored = self.stored.get(&id).filter(|_| !asked.is_new);
             for Pointer { column, value, by_replace, as_loaded } in asked.pointers.clone() {
                 self.row(&id).given.push((column, value));
+                // "A relation never overwrites a fixed column that is given, also in a new row."
+                if is_guard(&id, column)
+                    && asked.given.iter().any(|it| it.0 == column && it.1 != value)
+                    && asked.is_new
+                {
+                    self.must(MissingRow);
+                }
                 if !asked.is_new && is_guard(&id, column) {
                     if asked.pointers.iter().any(|it| it.column == column && it.value != value) {
                         self.may(Inexpressible);
@@ -349,6 +368,10 @@ impl Save<'_> {
                 match rival {
                     Some(rival) if repeats(value) || repeats(rival.value) => {
                         self.open("two relations for a foreign key, of which one is stored");
+                    }
+                    Some(_) if is_guard(&id, column) => {
+                        self.must(MissingRow);
+                        self.may(Inexpressible);
                     }
                     Some(_) => self.must(Inexpressible),
                     None => {}
@@ -392,6 +415,8 @@ impl Save<'_> {
 
     /// guards.md, and the first row of errors.md, "What a graph refuses".
     fn compare_guards(&mut self) {
+        let is_empty =
+            self.graph.deletes.is_empty() && self.graph.rows.keys().all(|id| !self.asks(id));
         for (id, asked) in self.graph.rows.clone().into_iter().filter(|(_, it)| !it.is_new) {
             let is_guarded = asked.given.iter().any(|(it, _)| table(id.0).fixed.contains(it));
             let in_replace = self.graph.lists.iter().any(|list| {
@@ -408,7 +433,17 @@ impl Save<'_> {
                     .flat_map(|it| &it.pointers)
                     .any(|it| parent(it.column, it.value).as_ref() == Some(&id));
             let is_edited = asked.set.keys().any(|column| !table(id.0).fixed.contains(column));
+            if let Some(found) = self.at_merge.get(&id).filter(|_| asked.found_by.is_some()) {
+                if asked.set.get("name").is_some_and(|&name| name != found["name"]) {
+                    self.open("a natural key of a row that the graph renames");
+                }
+                if self.stored.get(&id).is_some_and(|row| row["name"] != found["name"]) {
+                    self.may(MissingRow); // Another writer has renamed it.
+                }
+            }
             match self.stored.get(&id).filter(|row| has_fixed(id.0, row, &asked.given)) {
+                // A graph that asks for nothing reads nothing.
+                None if is_empty => self.may(MissingRow),
                 None if self.is_found_equal(&id) => self.may(MissingRow),
                 None if is_guarded && (is_related || self.asks(&id)) || is_edited || in_replace => {
                     self.must(MissingRow)
@@ -507,7 +542,11 @@ impl Save<'_> {
             if list.field.kind == Kind::HasOne && kept.len() > 1 {
                 self.must(Inexpressible);
             }
-            if list.field.kind == Kind::HasOne && kept.len() > list.members.len() {
+            if list.field.kind == Kind::HasOne
+                && self
+                    .lists_of(&list.owner)
+                    .any(|it| it.field == list.field && it.members != list.members)
+            {
                 self.may(Inexpressible);
             }
             let replaces_by_add =
@@ -523,6 +562,9 @@ impl Save<'_> {
                     Kind::ManyToMany if child.0 == JUNCTION => {
                         if kept.contains(&("tag", vec![child.1[1]])) {
                             continue;
+                        }
+                        if self.is_new(&child) {
+                            self.may(Inexpressible);
                         }
                         self.graph.deleted.insert(child, true);
                     }
@@ -594,17 +636,20 @@ impl Save<'_> {
             let key = table(id.0).key.iter().copied().zip(id.1.iter().copied().map(Some));
             let written = asked.set.clone().into_iter().chain(key);
             for target in written.filter_map(|(column, value)| parent(column, value)) {
-                if self.graph.deleted.contains_key(&target) {
+                if self.graph.deleted.contains_key(&target)
+                    || self.graph.verdict.deleted_in_vain.contains(&target)
+                {
                     self.may(Inexpressible);
                     if self.is_new(&target) {
                         self.open("a link to a key that is deleted and used again");
                     }
                 }
             }
-            if asked.is_added && !asked.is_new {
-                if asked.pointers.iter().any(|pointer| !pointer.as_loaded) {
-                    self.may(Inexpressible);
-                }
+            if asked.is_added
+                && asked.is_named_as_stored
+                && asked.pointers.iter().any(|it| !it.as_loaded)
+            {
+                self.may(Inexpressible);
             }
         }
     }
@@ -642,8 +687,7 @@ impl Save<'_> {
 
     /// "A change anywhere under a model's `has_one`, `has_many` or many-to-many fields updates that model too."
     fn changes_under(&self, id: &RowId) -> bool {
-        let has_changed =
-            |row| self.is_new(row) || self.graph.updated.contains(row) || self.changes_under(row);
+        let has_changed = |row| self.is_new(row) || self.is_written(row) || self.changes_under(row);
         // "That does not reach the far side of a link, or a row found by `reuse_by`."
         self.lists_of(id).filter(|list| !list.is_of_reused).any(|list| {
             self.graph.relisted.contains(&(id.clone(), list.field))
@@ -653,6 +697,15 @@ impl Save<'_> {
                         .iter()
                         .any(|it| if list.is_added { self.adds_under(it) } else { has_changed(it) })
         })
+    }
+
+    /// A bare `update` may run its hooks, but writes nothing.
+    fn is_written(&self, id: &RowId) -> bool {
+        let asked = &self.graph.rows[id];
+        self.graph.updated.contains(id)
+            && (table(id.0).is_versioned()
+                || asked.set.keys().any(|it| !is_guard(id, it))
+                || asked.pointers.iter().any(|it| !it.as_loaded && !is_guard(id, it.column)))
     }
 
     /// `add` only links to a stored row, whatever other calls do to it.
