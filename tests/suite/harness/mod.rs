@@ -95,7 +95,10 @@ pub fn run(engine: Engine, test: fn(&Test) -> TestFuture<'_>) {
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     runtime.unwrap().block_on(async {
         let t = Box::pin(Test::new(engine)).await.unwrap();
-        let limited = tokio::time::timeout(Duration::from_secs(180), t.keys.scope(test(&t)));
+        // A long run of the model takes as long as it is told to.
+        let extra = env::var("MODEL_SECONDS").map_or(0, |seconds| seconds.parse().unwrap());
+        let limited =
+            tokio::time::timeout(Duration::from_secs(180 + extra), t.keys.scope(test(&t)));
         limited.await.expect("the test hangs").unwrap();
     });
 }

@@ -113,6 +113,8 @@ struct List {
     owner: RowId,
     field: &'static Field,
     members: Vec<RowId>,
+    /// The members whose models here ask for nothing. Another mention may save one "by itself".
+    passive: Vec<RowId>,
     replaces: bool,
     is_added: bool,
     /// Whether `reuse_by` has found its owner.
@@ -133,6 +135,16 @@ fn is_guard(id: &RowId, column: Name) -> bool {
 /// guards.md: "A row that differs from its model in one counts as not there."
 fn has_fixed(name: Name, row: &Row, given: &[(Name, Cell)]) -> bool {
     given.iter().all(|(column, value)| !table(name).fixed.contains(column) || row[column] == *value)
+}
+
+/// Whether a model is a stored row, with nothing set in it or under it.
+fn is_passive(model: &Model) -> bool {
+    model.has_unchanged_key()
+        && model.set.keys().all(|column| table(model.table).fixed.contains(column))
+        && model.fields.iter().all(|held| {
+            held.field.kind == Kind::BelongsTo
+                || !held.replaces && held.models.iter().all(is_passive)
+        })
 }
 
 fn is_stale(row: &Row, given: &[(Name, Cell)]) -> bool {
@@ -268,11 +280,17 @@ impl Save<'_> {
                 self.open("a loaded `has_one` whose child another has replaced");
             }
             let replaces = replaces && !is_loaded_one;
+            let is_placed =
+                |child: &Model| table(child.table).fixed.contains(&column) || is_as_loaded(child);
+            let passive =
+                members.iter().zip(&held.models).filter(|(_, it)| is_placed(it) && is_passive(it));
+            let passive = passive.map(|(member, _)| member.clone()).collect();
             let (owner, field, is_added) = (id.clone(), held.field, verb == Verb::Add);
             self.graph.lists.push(List {
                 owner,
                 field,
                 members,
+                passive,
                 replaces,
                 is_added,
                 is_of_reused: is_reused,
@@ -322,11 +340,14 @@ impl Save<'_> {
                 matches.push(id.clone());
             }
         }
+        let name = (table.name, vec![given["tenant"], given["name"]]);
         if let Some(id) = matches.pop() {
+            if self.graph.named.contains_key(&name) {
+                self.open("a natural key of both a new and a stored row");
+            }
             return (id, false, how);
         }
         // "New rows are one row if they are equal in Rust."
-        let name = (table.name, vec![given["tenant"], given["name"]]);
         let id = self.graph.named.entry(name).or_insert(issued.clone()).clone();
         let found_by = how.filter(|_| id != issued);
         (id, true, found_by)
@@ -406,7 +427,7 @@ impl Save<'_> {
         let asks_through = |list: &List| {
             list.replaces
                 || list.field.kind == Kind::ManyToMany && !list.members.is_empty()
-                || list.members.iter().any(|member| self.asks(member))
+                || list.members.iter().any(|it| !list.passive.contains(it) && self.asks(it))
         };
         asked.is_new
             || asked.set.keys().any(|column| !table(id.0).fixed.contains(column))
@@ -441,6 +462,14 @@ impl Save<'_> {
                     self.may(MissingRow); // Another writer has renamed it.
                 }
             }
+            // "The first model that fails decides the error", and that may be one with the right tenant.
+            if asked.mentions > 1
+                && self.stored.get(&id).is_some_and(|row| {
+                    !has_fixed(id.0, row, &asked.given) && is_stale(row, &asked.given)
+                })
+            {
+                self.may(Stale);
+            }
             match self.stored.get(&id).filter(|row| has_fixed(id.0, row, &asked.given)) {
                 // A graph that asks for nothing reads nothing.
                 None if is_empty => self.may(MissingRow),
@@ -456,10 +485,13 @@ impl Save<'_> {
         }
     }
 
-    /// Whether there is an idle update on or under the row.
+    /// Whether there is an idle update on or under the row, or another mention asks for a row under it.
     fn may_ask(&self, id: &RowId) -> bool {
         self.graph.rows[id].has_idle_update
-            || self.lists_of(id).flat_map(|list| &list.members).any(|it| self.may_ask(it))
+            || self
+                .lists_of(id)
+                .flat_map(|list| &list.members)
+                .any(|it| self.may_ask(it) || self.asks(it))
     }
 
     /// changes.md: "A row that `upsert_by` finds is compared as of the merge."
@@ -509,6 +541,9 @@ impl Save<'_> {
     /// it has none, to delete it with all that hangs on it."
     fn remove(&mut self, child: &RowId, column: Name) {
         let asked = self.graph.rows.get(child).filter(|asked| !asked.is_new);
+        if asked.is_some_and(|asked| is_stale(&self.stored[child], &asked.given)) {
+            self.graph.verdict.may.insert(Stale);
+        }
         let new_parent = asked.and_then(|asked| asked.set.get(column));
         if !is_guard(child, column)
             && new_parent.is_some_and(|&it| it != self.stored[child][column])
@@ -678,7 +713,7 @@ impl Save<'_> {
         for (id, asked) in &self.graph.rows {
             let is_kept = !asked.is_new && !self.graph.deleted.contains_key(id);
             let is_versioned = table(id.0).is_versioned() && self.stored.contains_key(id);
-            if is_kept && is_versioned && self.changes_under(id) {
+            if is_kept && is_versioned && self.changes_under(id, id) {
                 self.graph.updated.insert(id.clone());
             }
         }
@@ -686,16 +721,15 @@ impl Save<'_> {
     }
 
     /// "A change anywhere under a model's `has_one`, `has_many` or many-to-many fields updates that model too."
-    fn changes_under(&self, id: &RowId) -> bool {
-        let has_changed = |row| self.is_new(row) || self.is_written(row) || self.changes_under(row);
+    fn changes_under(&self, id: &RowId, owner: &RowId) -> bool {
         // "That does not reach the far side of a link, or a row found by `reuse_by`."
         self.lists_of(id).filter(|list| !list.is_of_reused).any(|list| {
+            let has_changed = |row: &RowId| {
+                (self.is_new(row) || self.is_written(row) || self.changes_under(row, owner))
+                    && (!list.passive.contains(row) || (self.was_updated)(owner))
+            };
             self.graph.relisted.contains(&(id.clone(), list.field))
-                || list.field.kind != Kind::ManyToMany
-                    && list
-                        .members
-                        .iter()
-                        .any(|it| if list.is_added { self.adds_under(it) } else { has_changed(it) })
+                || list.field.kind != Kind::ManyToMany && list.members.iter().any(has_changed)
         })
     }
 
@@ -706,16 +740,6 @@ impl Save<'_> {
             && (table(id.0).is_versioned()
                 || asked.set.keys().any(|it| !is_guard(id, it))
                 || asked.pointers.iter().any(|it| !it.as_loaded && !is_guard(id, it.column)))
-    }
-
-    /// `add` only links to a stored row, whatever other calls do to it.
-    fn adds_under(&self, id: &RowId) -> bool {
-        self.is_new(id)
-            || self
-                .lists_of(id)
-                .filter(|list| list.is_added)
-                .flat_map(|list| &list.members)
-                .any(|it| self.adds_under(it))
     }
 
     /// Counts, hooks and changes all follow from the writes.
@@ -744,9 +768,12 @@ impl Save<'_> {
                 if before.is_some() {
                     self.must(Unique);
                 }
-                if self.graph.deleted.contains_key(&id)
-                    && children(&state, &id).iter().any(|(child, _)| !self.is_new(child))
-                {
+                let stays = |(child, column): &(RowId, Name)| {
+                    self.graph.rows.get(child).is_none_or(|asked| {
+                        !asked.is_new && asked.set.get(column).is_none_or(|&it| it == Some(id.1[0]))
+                    })
+                };
+                if self.graph.deleted.contains_key(&id) && children(&state, &id).iter().any(stays) {
                     self.must(Constraint); // The row that had this key could not go.
                 }
                 counts.inserted += 1;

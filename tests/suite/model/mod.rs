@@ -7,7 +7,8 @@
 //! | `MODEL_SECONDS` | Go on for this long in each test |
 //! | `MODEL_FAILURES` | Go on until this many cases have failed; by default 1 |
 //!
-//! The crate's unit tests run the same cases with no database.
+//! The unit tests of `src/graph/decide` run the same cases with no database. A failure prints its seed and
+//! a shrunk case, in which `a=1` is `Unchanged`, `a:=1` is `Set`, `f+=[..]` appends and `f:=[..]` replaces.
 
 mod case;
 mod database;
