@@ -202,6 +202,7 @@ async fn play(
         error: result.err().map(Refused::from),
         updated: updated.map(|(_, id)| id.clone()).collect(),
         outcome: Outcome { hooks: Some(hooks), ..outcome },
+        reads_a_snapshot: case.in_transaction && db.get_database_backend() == DbBackend::MySql,
         writer: if is_early && !is_frozen { Written::BeforeSave } else { Written::Never },
     }
 }

@@ -20,6 +20,8 @@ pub struct Observed {
     /// The rows that the save has updated, as far as it shows.
     pub updated: BTreeSet<RowId>,
     pub writer: Written,
+    /// Whether reads with no lock have seen the rows as they were before the other writer.
+    pub reads_a_snapshot: bool,
 }
 
 /// When the other writer has committed.
@@ -51,7 +53,10 @@ pub fn judge(case: &Case, observed: &Observed) -> Result<String, String> {
             Err(fault) => faults.push(fault),
         }
     }
-    if observed.writer == Written::Later && links_to_replaced_row(case, observed, new) {
+    let is_hidden = observed.writer == Written::BeforeSave && observed.reads_a_snapshot;
+    if (observed.writer == Written::Later || is_hidden)
+        && links_to_replaced_row(case, observed, new)
+    {
         return Ok("open: a row that is only linked to, and so not locked, is replaced".into());
     }
     Err(faults.join("\n  and in the other order: "))

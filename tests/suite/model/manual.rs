@@ -453,6 +453,8 @@ impl Save<'_> {
                     .values()
                     .flat_map(|it| &it.pointers)
                     .any(|it| parent(it.column, it.value).as_ref() == Some(&id));
+            let is_just_deleted =
+                self.case.stored.contains_key(&id) && !self.stored.contains_key(&id);
             let is_edited = asked.set.keys().any(|column| !table(id.0).fixed.contains(column));
             if let Some(found) = self.at_merge.get(&id).filter(|_| asked.found_by.is_some()) {
                 if asked.set.get("name").is_some_and(|&name| name != found["name"]) {
@@ -473,6 +475,14 @@ impl Save<'_> {
             match self.stored.get(&id).filter(|row| has_fixed(id.0, row, &asked.given)) {
                 // A graph that asks for nothing reads nothing.
                 None if is_empty => self.may(MissingRow),
+                // A row that is only linked to is read with no lock, so a snapshot may still show it.
+                None if self.case.in_transaction
+                    && is_just_deleted
+                    && !self.asks(&id)
+                    && !in_replace =>
+                {
+                    self.may(MissingRow)
+                }
                 None if self.is_found_equal(&id) => self.may(MissingRow),
                 None if is_guarded && (is_related || self.asks(&id)) || is_edited || in_replace => {
                     self.must(MissingRow)

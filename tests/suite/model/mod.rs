@@ -52,6 +52,6 @@ async fn a_save_beside_a_writer_ends_as_in_some_serial_order(t: &Test) -> Result
         }
         runs
     };
-    search(60, before_each_statement).await.assert_variety(&["saved", "MissingRow"]);
+    search(100, before_each_statement).await.assert_variety(&["saved", "MissingRow"]);
     Ok(())
 }

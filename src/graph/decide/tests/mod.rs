@@ -93,7 +93,7 @@ async fn run(case: &Case, db: &DatabaseConnection) -> Observed {
     let updated = outcome.hooks.iter().flatten().filter(|it| it.0 == Hook::BeforeUpdate);
     let updated = updated.map(|(_, id)| id.clone()).collect();
     let writer = if case.writer.is_empty() { Written::Never } else { Written::BeforeSave };
-    Observed { calls, error, outcome, updated, writer }
+    Observed { calls, error, outcome, updated, writer, reads_a_snapshot: false }
 }
 
 async fn make(
