@@ -213,6 +213,7 @@ impl Save<'_> {
             self.may(Inexpressible);
         }
         if is_pushed_and_new {
+            self.may(Inexpressible);
             self.may(DuplicateKey);
         }
         let is_reused = found_by == Some(Match::Reuse);
@@ -328,6 +329,13 @@ impl Save<'_> {
         }
         let issued = (table.name, vec![FIRST_ISSUED + self.graph.rows.len() as i64]);
         let how = self.natural_key(verb, model);
+        if how.is_none() && self.case.natural_keys.contains_key(table.name) {
+            // A later merge finds the row that `add` or `push` has brought.
+            self.graph
+                .named
+                .entry((table.name, vec![given["tenant"], given["name"]]))
+                .or_insert(issued.clone());
+        }
         if how.is_none() || given["name"].is_none() {
             return (issued, true, None);
         }
@@ -398,6 +406,15 @@ impl Save<'_> {
                     None => {}
                 }
                 let is_set = asked.set.contains_key(column);
+                if is_set
+                    && self
+                        .at_merge
+                        .get(&id)
+                        .zip(stored)
+                        .is_some_and(|(old, new)| old[column] != new[column])
+                {
+                    self.open("a foreign key that is set twice, and that another writer changes");
+                }
                 if as_loaded && !asked.is_new && !repeats(value) {
                     // The model is out of date, so it cannot tell that the relation moves the row.
                     self.may(MissingRow);
@@ -488,11 +505,22 @@ impl Save<'_> {
                     self.must(MissingRow)
                 }
                 None => self.may(MissingRow),
+                Some(row) if is_stale(row, &asked.given) && self.asks_only_as_found(&id) => {
+                    self.may(Stale)
+                }
                 Some(row) if is_stale(row, &asked.given) && self.asks(&id) => self.must(Stale),
                 Some(row) if is_stale(row, &asked.given) && self.may_ask(&id) => self.may(Stale),
                 Some(_) => {}
             }
         }
+    }
+
+    /// Whether all that is asked of the row goes through a reused mention, or was found equal by the merge.
+    fn asks_only_as_found(&self, id: &RowId) -> bool {
+        let asked = &self.graph.rows[id];
+        let is_spared = asked.set.is_empty()
+            || self.is_found_equal(id) && !is_stale(&self.at_merge[id], &asked.given);
+        asked.found_by.is_some() && is_spared && self.lists_of(id).all(|list| list.is_of_reused)
     }
 
     /// Whether there is an idle update on or under the row, or another mention asks for a row under it.
@@ -621,6 +649,13 @@ impl Save<'_> {
                             continue;
                         }
                         self.remove(&child, column);
+                        if list.is_added
+                            && !self.graph.deleted.contains_key(&child)
+                            && !is_nullable(column)
+                        {
+                            self.may(Inexpressible); // Another call moves it away.
+                            continue;
+                        }
                     }
                     _ => continue,
                 }
@@ -664,6 +699,13 @@ impl Save<'_> {
             if asked.is_new && asked.is_named_as_stored && self.stored.contains_key(&id) {
                 self.open("one key as both a new and a stored row");
             }
+            // imports.md: a renamed row is not yet found by its new natural key.
+            if !asked.is_new
+                && asked.set.contains_key("name")
+                && self.case.natural_keys.contains_key(id.0)
+            {
+                self.may(Inexpressible);
+            }
             if asked.is_new && asked.mentions > 1 {
                 let differs = |&(column, value): &(Name, Cell)| {
                     asked.given.iter().any(|it| it.0 == column && it.1 != value)
@@ -703,13 +745,20 @@ impl Save<'_> {
     fn decide_updates(&mut self) {
         let mut skipped = BTreeSet::new();
         for (id, asked) in self.graph.rows.clone() {
-            let Some(row) = self.stored.get(&id) else { continue };
+            let Some(row) = self.stored.get(&id) else {
+                self.graph.verdict.maybe_unchanged += usize::from(self.is_found_equal(&id));
+                continue;
+            };
             if asked.is_new || self.graph.deleted.contains_key(&id) {
                 continue;
             }
             let mut set = asked.set.clone();
             set.retain(|column, _| !table(id.0).fixed.contains(column));
-            let is_equal = self.is_found_equal(&id) || set.iter().all(|(it, to)| row[it] == *to);
+            let is_as_of_merge = asked.found_by == Some(Match::Upsert)
+                && asked.mentions == 1
+                && asked.pointers.is_empty();
+            let is_equal = self.is_found_equal(&id)
+                || !is_as_of_merge && set.iter().all(|(it, to)| row[it] == *to);
             if self.case.skips_unchanged && is_equal {
                 if !set.is_empty() {
                     skipped.insert(id);
@@ -738,7 +787,8 @@ impl Save<'_> {
                 (self.is_new(row) || self.is_written(row) || self.changes_under(row, owner))
                     && (!list.passive.contains(row) || (self.was_updated)(owner))
             };
-            self.graph.relisted.contains(&(id.clone(), list.field))
+            (list.replaces || !list.members.is_empty())
+                && self.graph.relisted.contains(&(id.clone(), list.field))
                 || list.field.kind != Kind::ManyToMany && list.members.iter().any(has_changed)
         })
     }
