@@ -69,6 +69,8 @@ struct Graph {
     deletes: Vec<Delete>,
     /// The rows that natural keys have named so far.
     named: BTreeMap<(Name, Vec<Cell>), RowId>,
+    /// The natural keys that have found a stored row.
+    matched: BTreeSet<(Name, Vec<Cell>)>,
     /// The rows that go, each with whether its hooks run.
     deleted: BTreeMap<RowId, bool>,
     /// The fields that have gained or lost a link, or lost a child.
@@ -350,9 +352,7 @@ impl Save<'_> {
         }
         let name = (table.name, vec![given["tenant"], given["name"]]);
         if let Some(id) = matches.pop() {
-            if self.graph.named.contains_key(&name) {
-                self.open("a natural key of both a new and a stored row");
-            }
+            self.graph.matched.insert(name);
             return (id, false, how);
         }
         // "New rows are one row if they are equal in Rust."
@@ -492,8 +492,8 @@ impl Save<'_> {
             match self.stored.get(&id).filter(|row| has_fixed(id.0, row, &asked.given)) {
                 // A graph that asks for nothing reads nothing.
                 None if is_empty => self.may(MissingRow),
-                // A row that is only linked to is read with no lock, so a snapshot may still show it.
-                None if self.case.in_transaction
+                // A row that is only linked to is read with no lock, so a snapshot or the merge may have shown it.
+                None if (self.case.in_transaction || asked.found_by.is_some())
                     && is_just_deleted
                     && !self.asks(&id)
                     && !in_replace =>
@@ -520,7 +520,11 @@ impl Save<'_> {
         let asked = &self.graph.rows[id];
         let is_spared = asked.set.is_empty()
             || self.is_found_equal(id) && !is_stale(&self.at_merge[id], &asked.given);
-        asked.found_by.is_some() && is_spared && self.lists_of(id).all(|list| list.is_of_reused)
+        asked.found_by.is_some()
+            && is_spared
+            && self
+                .lists_of(id)
+                .all(|list| list.is_of_reused || !list.replaces && list.members == list.passive)
     }
 
     /// Whether there is an idle update on or under the row, or another mention asks for a row under it.
@@ -694,6 +698,9 @@ impl Save<'_> {
 
     /// errors.md: "A row that is deleted, and also written or linked to", and `add`'s refusals.
     fn refuse_contradictions(&mut self) {
+        if self.graph.named.keys().any(|name| self.graph.matched.contains(name)) {
+            self.open("a natural key of both a new and a stored row");
+        }
         for (id, asked) in self.graph.rows.clone() {
             let is_written = asked.set.keys().any(|column| !is_guard(&id, column));
             if asked.is_new && asked.is_named_as_stored && self.stored.contains_key(&id) {
@@ -754,11 +761,14 @@ impl Save<'_> {
             }
             let mut set = asked.set.clone();
             set.retain(|column, _| !table(id.0).fixed.contains(column));
-            let is_as_of_merge = asked.found_by == Some(Match::Upsert)
-                && asked.mentions == 1
-                && asked.pointers.is_empty();
-            let is_equal = self.is_found_equal(&id)
-                || !is_as_of_merge && set.iter().all(|(it, to)| row[it] == *to);
+            let is_equal = self.is_found_equal(&id) || set.iter().all(|(it, to)| row[it] == *to);
+            if self.case.skips_unchanged
+                && asked.found_by == Some(Match::Upsert)
+                && is_equal
+                && !self.is_found_equal(&id)
+            {
+                self.open("an upsert whose values another writer has stored since the merge");
+            }
             if self.case.skips_unchanged && is_equal {
                 if !set.is_empty() {
                     skipped.insert(id);
@@ -784,8 +794,11 @@ impl Save<'_> {
         // "That does not reach the far side of a link, or a row found by `reuse_by`."
         self.lists_of(id).filter(|list| !list.is_of_reused).any(|list| {
             let has_changed = |row: &RowId| {
-                (self.is_new(row) || self.is_written(row) || self.changes_under(row, owner))
-                    && (!list.passive.contains(row) || (self.was_updated)(owner))
+                let is_written = self.is_new(row) || self.is_written(row);
+                let is_elsewhere =
+                    list.passive.contains(row) || !is_written && self.graph.rows[row].mentions > 1;
+                (is_written || self.changes_under(row, owner))
+                    && (!is_elsewhere || (self.was_updated)(owner))
             };
             (list.replaces || !list.members.is_empty())
                 && self.graph.relisted.contains(&(id.clone(), list.field))
