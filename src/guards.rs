@@ -1,12 +1,12 @@
-//! `version` and `fixed`: how the attribute tells of them, and how SeaORM's own calls are kept from
-//! bypassing a version.
+//! `version`, `tenant` and `fixed`: how the attribute tells of them, and how SeaORM's own calls are kept from
+//! bypassing them.
 
 use std::{any::TypeId, cell::Cell, marker::PhantomData, sync::LazyLock};
 
 use foldhash::HashMap;
 use sea_orm::{
     ActiveModelTrait, ActiveValue, ColumnTrait, DbErr, EntityName, EntityTrait, IdenStatic,
-    Iterable, Value,
+    Iterable, PrimaryKeyToColumn, Value,
 };
 
 use crate::Error;
@@ -17,7 +17,7 @@ tokio::task_local! {
     static CALLED_BY_A_GRAPH: Cell<Option<TypeId>>;
 }
 
-/// One column in `version(..)` or `fixed(..)`. Like an entity's hooks, it is registered at link time.
+/// One column in `version(..)`, `tenant(..)` or `fixed(..)`. Like an entity's hooks, it is registered at link time.
 pub struct GuardedColumn {
     /// The type of the active model.
     pub model: fn() -> TypeId,
@@ -25,6 +25,8 @@ pub struct GuardedColumn {
     pub name: fn() -> &'static str,
     /// Else it is fixed.
     pub is_version: bool,
+    /// Whether it is the fixed column that tells whose row it is.
+    pub is_tenant: bool,
 }
 
 inventory::collect!(GuardedColumn);
@@ -32,11 +34,13 @@ inventory::collect!(GuardedColumn);
 /// The names of an entity's guarded columns.
 pub(crate) struct Guards {
     pub version: Option<&'static str>,
+    pub tenant: Option<&'static str>,
+    /// With the tenant.
     pub fixed: Vec<&'static str>,
 }
 
 impl Guards {
-    const NONE: Self = Self { version: None, fixed: Vec::new() };
+    const NONE: Self = Self { version: None, tenant: None, fixed: Vec::new() };
 
     pub fn of<A: 'static>() -> &'static Self {
         static NONE: Guards = Guards::NONE;
@@ -46,8 +50,10 @@ impl Guards {
                 let guards = all.entry((column.model)()).or_insert(Guards::NONE);
                 match column.is_version {
                     true => guards.version = Some((column.name)()),
+                    false if guards.fixed.contains(&(column.name)()) => {}
                     false => guards.fixed.push((column.name)()),
                 }
+                guards.tenant = guards.tenant.or(column.is_tenant.then(column.name));
             }
             all
         });
@@ -58,6 +64,10 @@ impl Guards {
 /// Runs `hook`, a hook of `A`, as a graph's own call.
 pub(crate) fn called_by_a_graph<A: 'static, F: Future>(hook: F) -> impl Future<Output = F::Output> {
     CALLED_BY_A_GRAPH.scope(Cell::new(Some(TypeId::of::<A>())), hook)
+}
+
+fn is_called_by_a_graph<A: 'static>() -> bool {
+    CALLED_BY_A_GRAPH.try_with(Cell::take).ok().flatten() == Some(TypeId::of::<A>())
 }
 
 /// Marks an active model that has a version.
@@ -92,7 +102,7 @@ impl<A: Versioned + ActiveModelTrait + 'static> VersionOf<A> {
     }
 
     fn allow(call: &str, instead: &str) -> Result<(), DbErr> {
-        if CALLED_BY_A_GRAPH.try_with(Cell::take).ok().flatten() == Some(TypeId::of::<A>()) {
+        if is_called_by_a_graph::<A>() {
             return Ok(());
         }
         let table = A::Entity::default().table_name();
@@ -104,13 +114,29 @@ impl<A: Versioned + ActiveModelTrait + 'static> VersionOf<A> {
 }
 
 /// See [`VersionOf`].
-pub trait Unversioned<A> {
+pub trait Unversioned<A: ActiveModelTrait + 'static> {
     /// See [`VersionOf`].
     const IS_VERSIONED: bool = false;
 
-    /// Does nothing.
-    fn before_save(_: &mut A, _: bool) -> Result<(), DbErr> {
-        Ok(())
+    /// Refuses an update that is not a graph's, and would write a fixed column.
+    fn before_save(model: &mut A, insert: bool) -> Result<(), DbErr> {
+        if is_called_by_a_graph::<A>() || insert {
+            return Ok(());
+        }
+        let is_written = |column: &<A::Entity as EntityTrait>::Column| {
+            Guards::of::<A>().fixed.contains(&column.as_str())
+                && model.get(*column).is_set()
+                && <A::Entity as EntityTrait>::PrimaryKey::from_column(*column).is_none()
+        };
+        let Some(column) = <A::Entity as EntityTrait>::Column::iter().find(is_written) else {
+            return Ok(());
+        };
+        let (table, column) = (A::Entity::default().table_name(), column.as_str());
+        let problem = format!(
+            "`{column}` of the table {table:?} is fixed, but SeaORM's own update would write it; use `save_graph` or \
+             `Graph::update`, which compare it, or leave it `Unchanged`"
+        );
+        Err(Error::WrongCall { problem }.into())
     }
 
     /// Does nothing.
@@ -119,7 +145,7 @@ pub trait Unversioned<A> {
     }
 }
 
-impl<A> Unversioned<A> for VersionOf<A> {}
+impl<A: ActiveModelTrait + 'static> Unversioned<A> for VersionOf<A> {}
 
 /// What the generated code finds in place of a variant of `Column` or `PrimaryKey` that does not exist.
 pub struct NoSuchVariant;

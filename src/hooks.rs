@@ -5,7 +5,7 @@ use std::{any::TypeId, marker::PhantomData, sync::LazyLock};
 use foldhash::HashMap;
 use sea_orm::{
     ActiveModelTrait, ConnectionTrait, DbErr, EntityName, EntityTrait, IdenStatic, Iterable,
-    PrimaryKeyToColumn, RelationTrait,
+    PrimaryKeyToColumn,
 };
 
 use crate::{Error, KeyedActiveModel, KeyedEntity, store::zero};
@@ -32,19 +32,6 @@ pub struct Registration {
     pub model: fn() -> TypeId,
     /// Its hooks.
     pub hooks: Hooks,
-    /// See [`foreign_keys`].
-    pub foreign_keys: fn() -> Vec<(String, String)>,
-}
-
-/// For each relation of an entity, the table that holds its foreign key, and the table that it points at. An
-/// entity names only its own parents, so the order of locks needs those of all.
-pub fn foreign_keys<A: ActiveModelTrait>() -> Vec<(String, String)> {
-    let tables = |relation: <A::Entity as EntityTrait>::Relation| {
-        let def = relation.def();
-        let [from, to] = [def.from_tbl, def.to_tbl].map(|table| table.sea_orm_table().to_string());
-        if def.is_owner { (to, from) } else { (from, to) }
-    };
-    <A::Entity as EntityTrait>::Relation::iter().map(tables).collect()
 }
 
 inventory::collect!(Registration);

@@ -93,11 +93,12 @@ pub mod __private {
 
     pub use crate::{
         graph::{
+            catalog::KnownEntity,
             intent::describe::{Mergeable, Nested, Probe, Via},
             model::{EntityType, Relations, Route},
         },
         guards::{GuardedColumn, NoSuchVariant, VersionOf, Versioned, check_version, guarded_name},
-        hooks::{HasHook, Hook, Hooks, KeyOf, OwnKey, Registration, foreign_keys},
+        hooks::{HasHook, Hook, Hooks, KeyOf, OwnKey, Registration},
         layout::Names,
         reference::{KeyMarker, mark_unchanged},
         store::{POSTGRES_SEQUENCE, integer_capacity},

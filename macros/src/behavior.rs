@@ -17,8 +17,9 @@ pub fn expand(options: &Options, behavior: &mut ItemImpl) -> Result<TokenStream>
             "`#[key_table]` goes on `impl ActiveModelBehavior for ActiveModel`",
         ));
     }
-    let is_for_an_impl =
-        |key: &&Ident| ["nested", "assign", "version", "fixed"].iter().any(|it| *key == it);
+    let is_for_an_impl = |key: &&Ident| {
+        ["nested", "assign", "version", "fixed", "tenant"].iter().any(|it| *key == it)
+    };
     if let Some(key) = options.given.iter().find(|key| !is_for_an_impl(key)) {
         let message = format!(
             "`{key}` is an option of the entity; put it on the `Model`, or set the constant in `impl KeyedEntity for Entity`"
@@ -66,7 +67,7 @@ pub fn expand(options: &Options, behavior: &mut ItemImpl) -> Result<TokenStream>
 pub fn complete(
     behavior: &mut ItemImpl,
     is_assigned: Option<&TokenStream>,
-    may_be_versioned: bool,
+    may_be_guarded: bool,
 ) -> Result<TokenStream> {
     // A macro call among the items may expand to any hook, but for the one that is added here.
     let has_macro = behavior.items.iter().any(|item| matches!(item, ImplItem::Macro(_)));
@@ -77,7 +78,7 @@ pub fn complete(
     if let Some(is_assigned) = is_assigned {
         assign_first(behavior, &quote!(#Private::Hook::<#is_assigned>::assign_id))?;
     }
-    let guarded = may_be_versioned.then(|| guard_version(behavior, has_macro));
+    let guarded = may_be_guarded.then(|| guard_hooks(behavior, has_macro));
     let has_async_trait = behavior.attrs.iter().any(|attribute| {
         attribute.path().segments.last().is_some_and(|last| last.ident == "async_trait")
     });
@@ -102,9 +103,9 @@ pub fn complete(
                     after_delete: #after_delete,
                     has_sequence: #has_sequence,
                 },
-                foreign_keys: #Private::foreign_keys::<#model>,
             }
         }
+        #Private::inventory::submit!(#Private::KnownEntity(<#model as #Private::Mergeable>::entity));
     })
 }
 
@@ -125,9 +126,9 @@ fn assign_first(behavior: &mut ItemImpl, assign: &TokenStream) -> Result<()> {
     Ok(())
 }
 
-/// Makes the `before_` hooks refuse SeaORM's own calls, if the entity has a version. If a hook is out of
-/// reach, gives a check that it has none.
-fn guard_version(behavior: &mut ItemImpl, has_macro: bool) -> TokenStream {
+/// Makes the `before_` hooks refuse SeaORM's own calls, where they would bypass a guard. If a hook is out of
+/// reach, gives a check that the entity has no version.
+fn guard_hooks(behavior: &mut ItemImpl, has_macro: bool) -> TokenStream {
     let (model, error) = (behavior.self_ty.clone(), quote!(#Private::sea_orm::DbErr));
     let version =
         quote!(#[allow(unused_imports)] use #Private::probes::*; #Private::VersionOf::<#model>);

@@ -1,4 +1,4 @@
-//! The options `version` and `fixed`.
+//! The options `version`, `tenant` and `fixed`.
 
 use heck::ToUpperCamelCase;
 use proc_macro2::TokenStream;
@@ -7,21 +7,26 @@ use syn::{Error, Ident, ItemStruct, Result, Token, ext::IdentExt, meta::ParseNes
 
 use crate::{Private, attributes::SeaOrm};
 
-/// The fields that the two options name.
+/// The fields that the three options name.
 #[derive(Default)]
 pub struct Guards {
-    pub version: Option<Ident>,
+    version: Option<Ident>,
+    tenant: Option<Ident>,
     fixed: Vec<Ident>,
 }
 
 impl Guards {
-    /// Reads `version(field)` or `fixed(field, ..)`.
+    pub fn fields(&self) -> impl Iterator<Item = &Ident> {
+        self.version.iter().chain(&self.tenant).chain(&self.fixed)
+    }
+
+    /// Reads `version(field)`, `tenant(field)` or `fixed(field, ..)`.
     pub fn read(&mut self, option: &ParseNestedMeta) -> Result<()> {
-        let (is_version, list) = (option.path.is_ident("version"), option.input);
-        let example = if is_version {
-            "name one field: `version(revision)`"
-        } else {
-            "name its fields: `fixed(tenant_id)`"
+        let (name, list) = (option.path.require_ident()?.to_string(), option.input);
+        let example = match &*name {
+            "version" => "name one field: `version(revision)`",
+            "tenant" => "name one field: `tenant(tenant_id)`",
+            _ => "name its fields: `fixed(invoice_id)`",
         };
         if !list.peek(syn::token::Paren) {
             return Err(option.error(example));
@@ -29,17 +34,26 @@ impl Guards {
         let fields;
         syn::parenthesized!(fields in list);
         let fields = fields.parse_terminated(Ident::parse_any, Token![,])?;
-        if fields.is_empty() || (is_version && fields.len() > 1) {
+        if fields.is_empty() || (name != "fixed" && fields.len() > 1) {
             return Err(option.error(example));
         }
         for field in fields {
-            if self.version.iter().chain(&self.fixed).any(|known| *known == field) {
-                let message = format!(
-                    "`{field}` is named twice; a column is either `fixed` or the `version`"
-                );
+            if self.fields().any(|known| *known == field) {
+                let message = match name == "tenant" || self.tenant.as_ref() == Some(&field) {
+                    true => format!(
+                        "`{field}` is named twice; the `tenant` is fixed already and cannot be the `version`, so name it only there"
+                    ),
+                    false => format!(
+                        "`{field}` is named twice; a column is either `fixed` or the `version`"
+                    ),
+                };
                 return Err(Error::new(field.span(), message));
             }
-            if is_version { self.version = Some(field) } else { self.fixed.push(field) }
+            match &*name {
+                "version" => self.version = Some(field),
+                "tenant" => self.tenant = Some(field),
+                _ => self.fixed.push(field),
+            }
         }
         Ok(())
     }
@@ -51,11 +65,19 @@ impl Guards {
         source: Option<&ItemStruct>,
     ) -> Result<TokenStream> {
         let mut tokens = TokenStream::new();
-        for field in self.version.iter().chain(&self.fixed) {
+        for field in self.fields() {
             let (variant, is_version) =
                 (variant(field, source)?, self.version.as_ref() == Some(field));
             let entity = quote!(<#model as #Private::sea_orm::ActiveModelTrait>::Entity as #Private::sea_orm::EntityTrait);
-            let name = quote_spanned!(field.span()=> #Private::guarded_name(__Column::#variant, __Key::#variant));
+            let is_tenant = self.tenant.as_ref() == Some(field);
+            // Only the tenant may be in the primary key.
+            let key = if is_tenant {
+                quote!(#Private::NoSuchVariant)
+            } else {
+                quote_spanned!(field.span()=> __Key::#variant)
+            };
+            let name =
+                quote_spanned!(field.span()=> #Private::guarded_name(__Column::#variant, #key));
             let check = is_version.then(|| {
                 let check =
                     quote_spanned!(field.span()=> |model| #Private::check_version(&model.#field));
@@ -75,7 +97,7 @@ impl Guards {
                     type __Column = <#entity>::Column;
                     type __Key = <#entity>::PrimaryKey;
                     #Private::inventory::submit! {
-                        #Private::GuardedColumn { model: ::core::any::TypeId::of::<#model>, name: || #name, is_version: #is_version }
+                        #Private::GuardedColumn { model: ::core::any::TypeId::of::<#model>, name: || #name, is_version: #is_version, is_tenant: #is_tenant }
                     }
                 };
                 #check

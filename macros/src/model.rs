@@ -54,7 +54,7 @@ pub fn expand(options: &Options, model: &mut ItemStruct) -> Result<TokenStream> 
             let registration = behavior::complete(
                 &mut behavior,
                 (!options.has_own_key).then(|| quote!(true)).as_ref(),
-                options.guards.version.is_some(),
+                options.guards.fields().next().is_some(),
             )?;
             quote!(#behavior #registration)
         }

@@ -9,7 +9,7 @@ use syn::{Error, Ident, LitBool, LitInt, LitStr, Result, meta::ParseNestedMeta, 
 use crate::{guards::Guards, relation::Relation};
 
 const VALID: &str = "expected `name`, `start`, `max`, `block_size`, `seed`, `sequence` or \
-                     `custom_hooks` on a `Model`, `nested` on an `impl`, or `assign`, `version` or `fixed` on either";
+                     `custom_hooks` on a `Model`, `nested` on an `impl`, or `assign`, `version`, `tenant` or `fixed` on either";
 
 #[derive(Default)]
 pub struct Options {
@@ -98,7 +98,7 @@ impl Options {
             "seed" => self.seed = Some(meta.value()?.parse::<LitBool>()?.value),
             "assign" => self.has_own_key = !meta.value()?.parse::<LitBool>()?.value,
             "custom_hooks" | "sequence" => {}
-            "version" | "fixed" => self.guards.read(meta)?,
+            "version" | "tenant" | "fixed" => self.guards.read(meta)?,
             "nested" => self.nested = Some(Relation::parse_list(meta)?),
             _ => return Err(meta.error(format!("unknown option `{key}`; {VALID}"))),
         }

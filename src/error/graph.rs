@@ -22,6 +22,8 @@ impl Error {
             | Self::Inexpressible { table, .. }
             | Self::Stale { table, .. }
             | Self::MissingRow { table, .. }
+            | Self::Unguarded { table, .. }
+            | Self::Restricted { table, .. }
             | Self::RowsLost { table, .. }
             | Self::Insert { table, .. }
             | Self::Statement { table, .. }
@@ -52,6 +54,8 @@ impl Error {
             | Self::DuplicateKey { position, .. }
             | Self::Inexpressible { position, .. }
             | Self::MissingRow { position, .. }
+            | Self::Unguarded { position, .. }
+            | Self::Restricted { position, .. }
             | Self::RowsLost { position, .. }
             | Self::Insert { position, .. }
             | Self::Statement { position, .. } => position.as_slice(),
@@ -186,6 +190,8 @@ impl Error {
         | Self::DuplicateKey { position, .. }
         | Self::Inexpressible { position, .. }
         | Self::MissingRow { position, .. }
+        | Self::Unguarded { position, .. }
+        | Self::Restricted { position, .. }
         | Self::RowsLost { position, .. }
         | Self::Insert { position, .. }
         | Self::Statement { position, .. } = &mut self

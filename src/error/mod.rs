@@ -231,14 +231,52 @@ pub enum Error {
         position: Option<usize>,
     },
 
-    /// A graph updates or lists a row that is not in the database, is no longer the child that its
-    /// model says it is, or differs from it in a fixed column. Nothing was stored.
-    #[error("the table {table:?} has no row with the key {key} to update or to keep{}", At(*position))]
+    /// A graph names a row that is not in the database, or is not this caller's to use: it has another
+    /// parent than its list's owner, another tenant, or another value in a fixed column. The error does not
+    /// tell which. Nothing was stored.
+    #[error("the table {table:?} has no row with the key {key} for this model{}{advice}", At(*position))]
     #[non_exhaustive]
     MissingRow {
+        /// The end of the message: what the row would have to be.
+        #[doc(hidden)]
+        advice: String,
         /// The table.
         table: String,
         /// The key, as text.
+        key: String,
+        /// See [`Error::position`].
+        position: Option<usize>,
+    },
+
+    /// A model leaves out a value that a guard needs: a version, a tenant or another fixed column. That is the
+    /// program's fault, not its client's. Nothing was written.
+    #[error("a save of the table {table:?} would be unguarded{}: {problem}", At(*position))]
+    #[non_exhaustive]
+    Unguarded {
+        /// The table.
+        table: String,
+        /// The column, and how to give it.
+        problem: String,
+        /// See [`Error::position`].
+        position: Option<usize>,
+    },
+
+    /// A graph deletes a row, but a relation's `on_delete` keeps its children from being removed with it.
+    /// Nothing was written.
+    #[error(
+        "the row {key} of the table {parent:?} cannot be deleted{}: rows of {table:?} point at it by {columns}, and \
+         the `on_delete` of their relation forbids that; delete or move them in the same graph, or give the \
+         relation to `Graph::declare` with another `on_delete`", At(*position)
+    )]
+    #[non_exhaustive]
+    Restricted {
+        /// The children's table.
+        table: String,
+        /// Their foreign key, as text.
+        columns: String,
+        /// The table of the row to delete.
+        parent: String,
+        /// Its key, as text.
         key: String,
         /// See [`Error::position`].
         position: Option<usize>,
@@ -351,7 +389,8 @@ pub enum ErrorKind {
     Unavailable,
     /// A counter has no ids left, or a version is at the top of its type. Someone must widen the column.
     Exhausted,
-    /// The set-up is wrong: the `KeyTable`, its options, the key table or the grants.
+    /// The set-up is wrong: the `KeyTable`, its options, the key table or the grants. Or the program has left
+    /// out a value that a guard needs.
     Misconfigured,
     /// The request can never succeed as it is.
     InvalidInput,
@@ -380,6 +419,7 @@ impl Error {
             | Self::Denied { .. }
             | Self::InvalidOption { .. }
             | Self::BadCounter { .. }
+            | Self::Unguarded { .. }
             | Self::RowsLost { .. } => ErrorKind::Misconfigured,
             Self::InvalidName { .. }
             | Self::TooMany { .. }
@@ -388,6 +428,7 @@ impl Error {
             | Self::Cycle { .. }
             | Self::DuplicateKey { .. }
             | Self::MissingRow { .. }
+            | Self::Restricted { .. }
             | Self::Inexpressible { .. } => ErrorKind::InvalidInput,
             Self::Insert { source, .. } | Self::Statement { source, .. } | Self::Db(source) => {
                 match db_err::carried(source) {

@@ -103,7 +103,8 @@ impl Attempt<'_> {
         let hooked = Hooked { have_run, have_sent: for_hooks.statements() > 0 };
         resolve::validate(tables, hooked, &mut self.reader()).await?;
         new_keys::secure(intent, tables, self.database.db).await?;
-        if have_run {
+        // The checks may have added tables, for which the plan has no place.
+        if have_run || plan.set_late.len() < tables.iter().count() {
             plan = self.plan(tables).await?;
         }
 

@@ -104,6 +104,7 @@ pub trait SaveGraph: ActiveModelTrait + Send + 'static + sealed::Sealed<sealed::
             let mut intent = Intent::default();
             let (_, outline) = intent.take_in(Self::roots(vec![self]), Call::SaveGraph, db).await?;
             let stored = in_turn(db, save::save(&intent, Wanted::Models, db)).await?.stored;
+            intent.forget_inherited();
             let model = reassemble(&intent.tables, &outline, &stored).and_then(Self::from_nested);
             Ok(model.expect("a model is put together from the types that it was taken apart into"))
         }

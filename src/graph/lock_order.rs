@@ -1,11 +1,11 @@
 //! The order in which tables are locked, so that two graphs never wait for each other in a ring.
 
-use std::sync::LazyLock;
+use foldhash::HashSet;
 
-use foldhash::{HashMap, HashSet};
-
-use super::model::{IndexVec, Lock, Need, RowIdx, Schema, TableIdx, Tables};
-use crate::hooks::Registration;
+use super::{
+    catalog::parents_of,
+    model::{IndexVec, Lock, Need, RowIdx, Schema, TableIdx, Tables},
+};
 
 /// Parents first, and else by name. A table's place depends on its entity alone, and never on the other
 /// tables of the graph.
@@ -40,21 +40,13 @@ pub(super) fn in_lock_order(
 /// How many tables this one leads to by foreign keys, itself included. A child has more than its parent,
 /// unless the two are in a cycle.
 fn count_ancestors(schema: &Schema) -> usize {
-    static PARENTS: LazyLock<HashMap<String, Vec<String>>> = LazyLock::new(|| {
-        let mut parents = HashMap::<_, Vec<_>>::default();
-        for (child, parent) in inventory::iter::<Registration>().flat_map(|it| (it.foreign_keys)())
-        {
-            parents.entry(child).or_default().push(parent);
-        }
-        parents
-    });
     let declared = schema.declarations.iter().filter_map(|it| Some(it.target.as_ref()?.1.inner()));
     let declared = Vec::from_iter(declared);
     let mut waiting = Vec::from_iter(declared.iter().map(|name| &**name).chain([schema.name]));
     let mut seen = HashSet::default();
     while let Some(table) = waiting.pop() {
         if seen.insert(table) {
-            waiting.extend(PARENTS.get(table).into_iter().flatten().map(String::as_str));
+            waiting.extend(parents_of(table).map(|name| -> &str { name }));
         }
     }
     seen.len()

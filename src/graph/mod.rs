@@ -2,6 +2,7 @@
 
 mod attempt;
 mod batch;
+pub(crate) mod catalog;
 mod changes;
 mod check;
 mod database;

@@ -4,7 +4,7 @@
 //! transaction has outdated.
 
 use super::{
-    decide::{self, Decision, Options},
+    decide::{self, Decision, Links, Options},
     lock_order::in_lock_order,
     model::{IndexVec, Lock, Need, Operation, Output, RowId, TableIdx, Tables},
     plan::check_keys,
@@ -22,9 +22,12 @@ pub(super) async fn resolve(
     let mut decision = Decision::new(tables, options, reader.engine())?;
     hold_named_rows(tables, &decision, reader).await?;
     find_removals(tables, &mut decision, reader).await?;
+    check_members(tables, &decision, reader).await?;
+    hold_owners_of_removed(tables, &decision, reader).await?;
     compare_the_rest(tables, &decision, reader).await?;
 
     decision.enter_all(tables);
+    check_links(decision.owners_of_parts(tables), tables, reader).await?;
     if let Err(failure) = decision.judge(tables) {
         for at in tables.indices() {
             let need = decision.unread_before(tables, at, &failure);
@@ -40,10 +43,12 @@ async fn hold_named_rows(
     decision: &Decision,
     reader: &mut Reader<'_>,
 ) -> Result<(), Error> {
-    let locks_rows = reader.engine().locks_rows;
+    let owners = find_owners(tables, decision.asking_parts(tables), reader).await?;
+    let (mut needs, locks_rows) = (decision.rows_to_hold(tables), reader.engine().locks_rows);
+    decide::need_owners(tables, &owners, &mut needs);
     let updates = |at| if locks_rows { decision.updates(tables, at) } else { Vec::new() };
     let has_spellings = !tables.text_pointers.is_empty();
-    for (at, need) in in_lock_order(tables, decision.rows_to_hold(tables), updates, has_spellings) {
+    for (at, need) in in_lock_order(tables, needs, updates, has_spellings) {
         decide::respell(tables, at)?;
         if !need.rows.is_empty() {
             reader.meet(Reason::Decides, &mut tables[at], need).await?;
@@ -53,6 +58,7 @@ async fn hold_named_rows(
             reader.meet(Reason::Spelling, &mut tables[at], targets).await?;
         }
     }
+    decide::load_owners(tables, &owners);
     // In a cycle of tables, a child may have come before its owner.
     tables.indices().try_for_each(|at| decide::respell(tables, at))
 }
@@ -82,6 +88,78 @@ async fn find_removals(
     Ok(())
 }
 
+/// Makes mentions for the owners of `parts`, and for theirs, and gives those.
+async fn find_owners(
+    tables: &mut Tables<'_>,
+    mut parts: Vec<RowId>,
+    reader: &mut Reader<'_>,
+) -> Result<Vec<RowId>, Error> {
+    let mut owners = Vec::new();
+    while !parts.is_empty() {
+        for orphans in decide::orphans(tables, &std::mem::take(&mut parts)) {
+            let stored = match orphans.need_a_read(tables) {
+                true => Some(reader.owners(tables, &orphans.key, &orphans.rows).await?),
+                false => None,
+            };
+            parts.extend(decide::add_owners(tables, &orphans, stored));
+        }
+        owners.extend(&parts);
+    }
+    Ok(owners)
+}
+
+/// Which parts are removed shows only after the searches, so their other owners are locked out of order.
+async fn hold_owners_of_removed(
+    tables: &mut Tables<'_>,
+    decision: &Decision,
+    reader: &mut Reader<'_>,
+) -> Result<(), Error> {
+    let owners = find_owners(tables, decision.removed_parts(tables), reader).await?;
+    let mut needs = tables.for_each_table(Need::default());
+    decide::need_owners(tables, &owners, &mut needs);
+    for (at, need) in in_lock_order(tables, needs, |_| Vec::new(), false) {
+        reader.meet(Reason::Decides, &mut tables[at], need).await?;
+    }
+    decide::load_owners(tables, &owners);
+    Ok(())
+}
+
+/// Notes as absent the stored children that their lists may not take.
+async fn check_members(
+    tables: &mut Tables<'_>,
+    decision: &Decision,
+    reader: &mut Reader<'_>,
+) -> Result<(), Error> {
+    let members = decision.unplaced_members(tables);
+    let unlocked = |at| {
+        let rows = decision.updates(tables, at).into_iter();
+        rows.filter(|&row| reader.has_other_writers() && !tables[at].snapshot.is_held(row))
+            .collect()
+    };
+    for (at, need) in
+        in_lock_order(tables, decide::needs_of_members(tables, &members), unlocked, false)
+    {
+        reader.meet(Reason::Parent, &mut tables[at], need).await?;
+    }
+    // The database may yet find two spellings of a parent's key equal.
+    for ((at, columns), rows) in decision.strays(tables, &members) {
+        reader.check_parents(&mut tables[at], &columns, &rows).await?;
+    }
+    Ok(())
+}
+
+async fn check_links(
+    mut links: Links,
+    tables: &mut Tables<'_>,
+    reader: &mut Reader<'_>,
+) -> Result<(), Error> {
+    while let Some(batch) = links.next(tables)? {
+        let rows = reader.claimed(&tables[batch.table], &batch.columns, &batch.claims).await?;
+        links.take(tables, batch, rows)?;
+    }
+    Ok(())
+}
+
 /// The reads that take no lock come last, because on MySQL the first of them fixes the snapshot.
 async fn compare_the_rest(
     tables: &mut Tables<'_>,
@@ -95,10 +173,9 @@ async fn compare_the_rest(
         let need = decision.pointed_at(tables, at);
         if !need.rows.is_empty() {
             reader.meet(Reason::PointedAt, &mut tables[at], need).await?;
+            let shared = decision.maybe_shared(tables, at);
+            reader.meet(Reason::PointedAt, &mut tables[at], shared).await?;
         }
-    }
-    for ((at, columns), rows) in decision.unseen_members(tables) {
-        reader.check_parents(&mut tables[at], &columns, &rows).await?;
     }
     for at in decision.tables_to_spell(tables) {
         reader.read_spellings(tables, at).await?;
@@ -107,7 +184,7 @@ async fn compare_the_rest(
 }
 
 /// What the `before_` hooks have done.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Hooked {
     pub have_run: bool,
     pub have_sent: bool,
@@ -134,7 +211,15 @@ pub(super) async fn validate(
     if hooks.have_run {
         tables.iter().try_for_each(check_keys)?;
         decide::set_versions(tables)?;
+        if let Some((id, problem)) = tables
+            .indices()
+            .find_map(|at| decide::require_new_tenant(tables, at))
+            .filter(|(id, _)| tables.row(*id).write.is_some())
+        {
+            return Err(tables[id.table].unguarded(id.row, problem));
+        }
     }
+    check_links(Links::of_writes(tables), tables, reader).await?;
     for (key, rows) in decide::pointing_near_deletes(tables) {
         reader.read_spellings(tables, key.target).await?;
         decide::check_targets(tables, &key, reader.targets(tables, &key, &rows).await?)?;

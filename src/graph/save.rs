@@ -7,14 +7,16 @@ use super::{
     attempt::{Job, Outcome, attempt, failure},
     connection::{Connection, Purpose, Transaction},
     database::Database,
-    decide::{Decision, Options},
+    decide::Options,
     execute::{self, Wanted},
     intent::Intent,
     model::Path,
     plan::check_keys,
+    resolve::{self, Hooked},
     retries::Retries,
+    snapshot::{Reader, Unreadable, View},
 };
-use crate::{Error, KeyTable, error::Fault};
+use crate::{Error, KeyTable, error::Fault, support::BoxFuture};
 
 /// Writes the intent in one transaction.
 pub(super) async fn save<T: ConnectionTrait + TransactionTrait>(
@@ -48,13 +50,15 @@ pub(super) async fn insert_at_once(
         Path::Links { own, other } => intent.tables.filter_of_link([own, other]).is_some(),
         _ => false,
     };
-    let needs_no_reads = !intent.needs_reads() && !intent.tables.paths.values().any(is_conditional);
-    if needs_no_reads {
-        let decision = Decision::new(&mut tables, Options::default(), database.engine)?;
-        decision.judge(&tables)?;
-        decision.finish(&mut tables)?;
-    }
-    if needs_no_reads
+    let mut source = Unreadable(database.engine);
+    let (mut reader, no_hooks) = (Reader::new(&mut source, View::Latest), Hooked::default());
+    // A graph that needs a read, or that is refused, is left to `save`.
+    let decided: BoxFuture<'_, _> = Box::pin(async {
+        resolve::resolve(&mut tables, Options::default(), &mut reader).await?;
+        resolve::validate(&mut tables, no_hooks, &mut reader).await
+    });
+    if decided.await.is_ok()
+        && !intent.tables.paths.values().any(is_conditional)
         && intent.spare_ids.are_confirmed()
         && let Some(statement) = execute::whole_graph(&tables, &mut database).await?
     {

@@ -78,7 +78,8 @@ fn check_deletes(table: &Table, entries: &Entries) -> Result<(), Error> {
     for (row, mention) in table.rows.iter_enumerated() {
         let Some(&Fate::Deleted(old)) = entries.of(row).map(|entry| &entry.fate) else { continue };
         let is_kept = mention.want == Want::Update
-            || (mention.want == Want::Point && !succeeded.contains(&old));
+            || ((mention.want, mention.origin) == (Want::Point, Origin::Model)
+                && !succeeded.contains(&old));
         if let Some(key) = table.stored_key(row).filter(|_| is_kept) {
             return Err(removed_but_kept(table, row, &key));
         }

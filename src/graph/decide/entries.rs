@@ -88,8 +88,18 @@ impl Decision {
         for at in tables.indices() {
             let is_concerned =
                 |id: RowId| tables.row(id).want != Want::Point || self.asking.has(id);
-            if self.stored_mentions(tables, at).any(is_concerned) {
-                self.entries(tables, at);
+            let is_owner = |&row: &RowIdx| tables[at].rows[row].origin == Origin::Owner;
+            let owners = Vec::from_iter(tables[at].rows.indices().filter(is_owner));
+            if owners.is_empty() && !self.stored_mentions(tables, at).any(is_concerned) {
+                continue;
+            }
+            let entries = self.entries(tables, at);
+            entries.by_mention.resize(tables[at].rows.len(), None);
+            for row in owners.into_iter().filter(|&row| tables[at].snapshot.whole(row).is_some()) {
+                entries.by_mention[row] =
+                    tables[at].stored_key(row).map(|key| entries.place_of(key));
+                entries.by_mention[row]
+                    .inspect(|&number| entries.all[number].note_version(&tables[at], row));
             }
         }
     }
@@ -162,7 +172,7 @@ pub(super) fn join_new_rows(tables: &mut Tables<'_>) -> Result<HashSet<RowId>, E
                 let table = &tables[at];
                 match (table.get(first, column), table.get(row, column)) {
                     (None, Some(value)) => tables[at].set(first, column, value)?,
-                    (Some(own), Some(other)) if own != other => {
+                    (Some(own), Some(other)) if own != other && !table.has_inherited(row) => {
                         return Err(table.disagreement(row, column, &table.schema.key));
                     }
                     _ => {}

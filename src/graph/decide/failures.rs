@@ -2,10 +2,12 @@
 
 use foldhash::HashSet;
 
-use super::{Decision, entries::Fate};
+use super::{Decision, entries::Fate, members::key_of};
 use crate::{
     Error,
-    graph::model::{Lock, Need, Output, Placed, RowId, TableIdx, Tables, Want, is_same_text},
+    graph::model::{
+        Lock, Need, Origin, Output, Placed, RowId, TableIdx, Tables, Want, is_same_text,
+    },
 };
 
 /// Of two failures of one mention, the first counts.
@@ -28,7 +30,7 @@ impl Decision {
         let stale = failures.iter().filter(|(_, failure)| *failure == Failure::Stale);
         match failures.first() {
             None => Ok(()),
-            Some(&(id, Failure::Missing)) => Err(tables[id.table].missing(id.row)),
+            Some(&(id, Failure::Missing)) => Err(missing(tables, id)),
             Some(&(id, Failure::Stale)) => Err(tables[id.table]
                 .stale(id.row, stale.map(|&(id, _)| tables.row(id).position).collect())),
         }
@@ -58,15 +60,24 @@ impl Decision {
                 let is_guarded =
                     table.gives_fixed(id.row) || (table.schema.is_guarded() && self.asking.has(id));
                 return !want.deletes()
-                    && (want == Want::Update || is_guarded || replaced(id).is_some());
+                    && (want == Want::Update || is_guarded || tables.row(id).list.is_some())
+                    && tables.row(id).origin != Origin::Owner;
             }
             let differs = |(column, placed): (_, &Placed)| match placed {
                 Placed::Also(value) => {
                     !table.get(id.row, column).is_some_and(|own| is_same_text(&own, value))
                 }
-                Placed::Only => false,
+                _ => false,
             };
-            table.placed_in(id.row).any(differs) && self.is_new(tables, id)
+            match self.is_new(tables, id) {
+                true => table.placed_in(id.row).any(differs),
+                // Only a model that itself gives NULL may write a shared row.
+                false => {
+                    table.has_inherited(id.row)
+                        && self.asking.has(id)
+                        && tables.tenant_of(id).is_some_and(|it| !it.is_some())
+                }
+            }
         }))
     }
 
@@ -86,4 +97,22 @@ impl Decision {
         };
         self.stored_mentions(tables, at).filter(is_stale).collect()
     }
+}
+
+fn missing(tables: &Tables<'_>, id: RowId) -> Error {
+    let mut error = tables[id.table].missing(id.row);
+    if let (Error::MissingRow { advice, .. }, Some(list), Some(key)) =
+        (&mut error, tables.list_of(id), key_of(tables, id))
+    {
+        let (field, schema) =
+            (tables.relations(list.owner.table).seen[list.relation].name, &tables[id.table].schema);
+        *advice += &format!("; `{field}` takes no other parent's child");
+        if !key.columns.iter().all(|it| schema.fixed.contains(it) || schema.key.contains(it)) {
+            *advice += &format!(
+                ", so to move one, load it, or save it by itself with {} set",
+                schema.names(&key.columns)
+            );
+        }
+    }
+    error
 }

@@ -7,11 +7,16 @@ use foldhash::HashMap;
 use super::{Decision, entries::Fate};
 use crate::Error;
 use crate::graph::model::{
-    Child, ColumnIdx, ForeignKeyIdx, Key, Origin, Path, RowId, RowIdx, Seen, TableIdx, Tables, Want,
+    Child, ColumnIdx, ForeignKey, ForeignKeyIdx, Key, Origin, Path, RowId, RowIdx, Seen, TableIdx,
+    Tables, Want,
 };
 
-/// The stored rows that are listed under the columns of one foreign key, by their primary key.
-pub(super) struct Listed(HashMap<Key, Listing>);
+/// The stored children of one foreign key, by their primary key.
+pub(super) struct Listed {
+    listed: HashMap<Key, Listing>,
+    /// Those that a search has found and that their parent's list does not keep, each with that parent.
+    released: HashMap<Key, Option<Key>>,
+}
 
 struct Listing {
     row: RowIdx,
@@ -36,10 +41,11 @@ impl Decision {
                 let owner = tables[owner.table].stored_key(owner.row);
                 Some((tables[key.holder].stored_key(row)?, Listing { row, owner }))
             });
-            let listed = Listed(listings.collect());
+            let listed = Listed { listed: listings.collect(), released: HashMap::default() };
             self.removals.listed.insert(name.clone(), listed);
         }
-        let Listed(listed) = &self.removals.listed[&name];
+        let Listed { listed, released } =
+            self.removals.listed.get_mut(&name).expect("it was added above");
         children.retain(|child| {
             let listing = listed.get(&child.key);
             match listing.filter(|it| it.owner == tables[key.target].stored_key(child.owner.row)) {
@@ -47,31 +53,30 @@ impl Decision {
                     _ = self.removals.in_place.insert(RowId { table: key.holder, row: it.row })
                 }
                 // It is a loss to its owner also if it only moves.
-                None => losers.push(child.owner),
+                None => {
+                    losers.push(child.owner);
+                    released.insert(
+                        child.key.clone(),
+                        tables[key.target].old_key_in(child.owner.row, &key.target_columns),
+                    );
+                }
             }
             listing.is_none()
         });
         (children, losers)
     }
 
-    /// The listed children that no search has found with their owner, although their models say that they
-    /// are there. Nothing would write them, and the list would be without them. They come by table and
-    /// foreign key.
-    pub fn unseen_members(
+    /// Whether a `Replace` or a cascade has found `child` under this `parent`, and no list keeps it there.
+    pub(super) fn was_searched_under(
         &self,
-        tables: &Tables<'_>,
-    ) -> BTreeMap<(TableIdx, Vec<ColumnIdx>), Vec<RowIdx>> {
-        let mut unseen = BTreeMap::<_, Vec<_>>::new();
-        for (at, table) in tables.enumerate().filter(|_| !self.removals.listed.is_empty()) {
-            for (row, _, columns) in self.listed(tables, at) {
-                if !self.removals.in_place.contains(&RowId { table: at, row })
-                    && !table.changes_any(row, columns)
-                {
-                    unseen.entry((at, columns.clone())).or_default().push(row);
-                }
-            }
-        }
-        unseen
+        key: &ForeignKey,
+        child: Option<Key>,
+        parent: &Key,
+    ) -> bool {
+        let listed = self.removals.listed.get(&(key.holder, key.columns.clone()));
+        let searched =
+            listed.zip(child).and_then(|(listed, child)| listed.released.get(&child)?.clone());
+        searched.map(Key::loosened) == Some(parent.clone().loosened())
     }
 
     /// Each stored row of a table that a `Replace` lists, with the list's owner and its foreign key.

@@ -2,7 +2,7 @@
 
 use crate::graph::model::{IndexVec, RowId, RowIdx, TableIdx, Tables};
 
-/// A set of mentions that has, with each one, the owner of its list.
+/// A set of mentions that has, with each one, the owner of its list, and the owners that it is a part of.
 #[derive(Default)]
 pub(super) struct Marks(IndexVec<TableIdx, IndexVec<RowIdx, bool>>);
 
@@ -23,10 +23,12 @@ impl Marks {
     }
 
     pub fn add(&mut self, tables: &Tables<'_>, id: RowId) {
-        let mut next = Some(id);
-        while let Some(id) = next.filter(|&id| !self.has(id)) {
-            self.0[id.table][id.row] = true;
-            next = tables.list_of(id).map(|list| list.owner);
+        let (mut next, mut others) = (Some(id), Vec::new());
+        while let Some(id) = next.take().or_else(|| others.pop()) {
+            if !std::mem::replace(&mut self.0[id.table][id.row], true) {
+                next = tables.list_of(id).map(|list| list.owner);
+                others.extend(tables.owners.by_part.get(&id).into_iter().flatten());
+            }
         }
     }
 

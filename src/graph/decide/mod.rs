@@ -12,9 +12,14 @@ mod entries;
 mod failures;
 mod lists;
 mod marks;
+mod members;
 mod needs;
+mod on_delete;
+mod parts;
 mod removals;
+mod required;
 mod spelling;
+mod tenants;
 #[cfg(test)]
 mod tests;
 mod unchanged;
@@ -24,7 +29,11 @@ use foldhash::{HashMap, HashSet};
 
 pub(crate) use self::{
     deletes::{check_targets, pointing_near_deletes},
+    members::needs_of_members,
+    parts::{add_owners, load_owners, need_owners, orphans},
+    required::require_new_tenant,
     spelling::{respell, targets_to_spell},
+    tenants::Links,
     versions::set_versions,
 };
 use self::{
@@ -56,7 +65,7 @@ pub(crate) struct Decision {
     of_new_rows: HashSet<RowId>,
     /// The updates that are written even if their values are stored.
     never_spared: HashSet<RowId>,
-    /// The mentions on or through which the caller asks for something, if any entity has guards.
+    /// The mentions on or through which the caller asks for something.
     asking: Marks,
     /// The stored rows of the tables that have been looked at.
     entries: HashMap<TableIdx, Entries>,
@@ -85,9 +94,8 @@ impl Decision {
             removals: Removals::default(),
             contradiction: None,
         };
-        if tables.has_guards() {
-            decision.asking = Marks::of_requests(tables, |id| tables.row(id).want != Want::Point);
-        }
+        decision.asking = Marks::of_requests(tables, |id| tables.row(id).want != Want::Point);
+        decision.require_guards(tables)?;
         Ok(decision)
     }
 
@@ -97,6 +105,7 @@ impl Decision {
         self.check_deletes(tables);
         self.contradiction.take().map_or(Ok(()), Err)?;
         self.check_listed(tables)?;
+        self.check_restricted(tables)?;
         self.raise_owners(tables);
 
         let mut spared = 0;

@@ -102,6 +102,25 @@ impl Decision {
         need
     }
 
+    /// Anyone may point at a shared row. So those that are absent under the tenant that they have inherited
+    /// get NULL in its place, and are sought again.
+    pub fn maybe_shared(&self, tables: &mut Tables<'_>, at: TableIdx) -> Need {
+        let (table, mut need) = (&tables[at], Need::default());
+        let Some((column, null)) =
+            table.schema.tenant.and_then(|it| Some((it, table.models.null(it)?)))
+        else {
+            return need;
+        };
+        let is_open = |id: &RowId| {
+            table.snapshot.is_absent(id.row) && table.has_inherited(id.row) && !self.asking.has(*id)
+        };
+        for id in Vec::from_iter(self.stored_mentions(tables, at).filter(is_open)) {
+            tables[at].models.set(id.row, column, null.clone());
+            need.add(id.row, Lock::None, Some(Output::Nothing));
+        }
+        need
+    }
+
     /// Whether the mention asks for a write of its own row that is not yet known to be needless.
     pub(super) fn may_write(&self, tables: &Tables<'_>, id: RowId) -> bool {
         let (row, first) = (tables.row(id), RowId { row: tables[id.table].first(id.row), ..id });

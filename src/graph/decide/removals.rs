@@ -1,9 +1,10 @@
-//! The stored rows that a `Replace` or a cascade removes, by SeaORM's rules.
-//!
-//! A child whose foreign key has a nullable column is updated to NULL. Any other is deleted, with all that
-//! hangs on it. Of a many-to-many relation, only junction rows are deleted.
+//! The stored rows that a `Replace` or a cascade removes. `on_delete.rs` says how a child is removed. Of a
+//! many-to-many relation, only junction rows are deleted.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
 
 use foldhash::{HashMap, HashSet};
 
@@ -12,6 +13,7 @@ use super::{
     deletes::{check_all_relations_seen, removed_but_kept},
     entries::Fate,
     lists::{Listed, unlisted_links},
+    on_delete::Removal,
 };
 use crate::{
     Error,
@@ -32,6 +34,8 @@ pub(super) struct Removals {
     pub listed: HashMap<(TableIdx, Vec<ColumnIdx>), Listed>,
     /// The listed children that were found with the owner that lists them.
     pub in_place: HashSet<RowId>,
+    /// The children that stop the save unless they are deleted, each with its foreign key and its parent.
+    pub restricted: Vec<(Arc<ForeignKey>, RowId, Key)>,
     /// The lists that lose a stored row, each by its relation and its owner's stored key.
     pub emptied: HashSet<(TableIdx, RelationIdx, Option<Key>)>,
 }
@@ -40,6 +44,7 @@ pub(super) struct Removals {
 pub(crate) struct Step {
     pub search: Search,
     related: Related,
+    removal: Removal,
     /// `None` for a cascade.
     list: Option<Replacement>,
 }
@@ -134,7 +139,7 @@ impl Decision {
     ) -> Result<(), Error> {
         let (key, at) = (&step.search.key, step.search.key.holder);
         let is_link = !matches!(step.related, Related::Children(_));
-        let stays = !is_link && is_optional(&tables[at], key);
+        let stays = step.removal == Removal::Clear;
         let origin = match step.list {
             Some(_) => Origin::LeftOut,
             None if is_link => Origin::CascadedLink,
@@ -149,7 +154,7 @@ impl Decision {
             let owner = owners.old_key_in(child.owner.row, &key.target_columns);
             if is_repointed && table.key_in(row, &key.columns) != owner {
                 return Ok(());
-            } else if is_repointed || !stays {
+            } else if is_repointed || step.removal == Removal::Delete {
                 return Err(removed_but_kept(table, row, &child.key));
             }
         }
@@ -159,6 +164,11 @@ impl Decision {
                 "`{name}` has a stored row, which a new one would replace; use `merge` and `save`"
             );
             return Err(owners.refuse(child.owner.row, problem));
+        }
+
+        if step.removal == Removal::Restrict {
+            self.removals.restricted.push((key.clone(), child.owner, child.key));
+            return Ok(());
         }
 
         let pointed_at = owners.old_values_in(child.owner.row, &key.target_columns);
@@ -252,11 +262,17 @@ impl Decision {
                 tables.columns_of_link(keys),
             ),
         };
-        let (schema, stays) = (&tables[key.holder].schema, is_optional(&tables[key.holder], &key));
+        let removal = match (related, list) {
+            (Related::Children(_), Some(_)) => Removal::of_left_out(tables, &key),
+            (Related::Children(_), None) => Removal::of_orphan(tables, &key),
+            _ => Removal::Delete,
+        };
+        let (schema, stays) = (&tables[key.holder].schema, removal == Removal::Clear);
         let is_in_the_key =
             |columns: &[ColumnIdx]| columns.iter().all(|it| schema.key.contains(it));
         let is_whole = self.options.reports
             || schema.hooks.any()
+            || tables.raises_other_owners(&key)
             || (stays && schema.version.is_some())
             || !is_in_the_key(&link_columns);
         // If the owner is part of the primary key, a row that has moved is another row.
@@ -269,8 +285,8 @@ impl Decision {
             false => Lock::ForDelete,
         };
         let output = if is_whole { Output::Rows } else { Output::Keys };
-        let search = Search { key, owners, output, is_cascade: list.is_none(), lock };
-        self.removals.steps.push_back(Step { search, related, list });
+        let search = Search { key: key.into(), owners, output, is_cascade: list.is_none(), lock };
+        self.removals.steps.push_back(Step { search, related, removal, list });
     }
 }
 
@@ -295,9 +311,4 @@ fn clear(table: &mut Table, row: RowIdx, key: &ForeignKey) -> Result<(), Error> 
         return Err(table.refuse(row, problem));
     }
     nulls.into_iter().try_for_each(|(column, null)| table.set(row, column, null))
-}
-
-/// Whether a row can stay without the row that it points at. One NULL in a foreign key points nowhere.
-fn is_optional(holder: &Table, key: &ForeignKey) -> bool {
-    key.columns.iter().any(|&column| holder.schema.columns[column].is_nullable)
 }

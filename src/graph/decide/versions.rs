@@ -15,6 +15,7 @@ impl Decision {
             return;
         }
         let mut changed = Marks::new(tables, |id| self.is_written(tables, id));
+        self.removed_parts(tables).into_iter().for_each(|id| changed.add(tables, id));
         for list in tables.replaced_lists() {
             let RowId { table, row } = list.owner;
             if self.removals.emptied.contains(&(
@@ -51,7 +52,7 @@ impl Decision {
         match self.entries.get(&id.table).and_then(|entries| entries.of(id.row)) {
             _ if row.want == Want::Point => false,
             _ if row.origin == Origin::Link => table.snapshot.image(table.first(id.row)).is_none(),
-            Some(entry) => matches!(entry.fate, Fate::Updated(_)),
+            Some(entry) => matches!(entry.fate, Fate::Updated(_) | Fate::Deleted(_)),
             None => self.is_new(tables, id),
         }
     }

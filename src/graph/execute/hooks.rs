@@ -26,8 +26,19 @@ pub(crate) async fn run_before(
             let table = &mut tables[id.table];
             let key =
                 (table.rows[id.row].write != Some(Operation::Insert)).then(|| table.key(id.row));
+            let tenant = table
+                .schema
+                .tenant
+                .filter(|_| key.is_some())
+                .and_then(|it| Some((it, table.get(id.row, it)?)));
             let result = table.models.run_hook(id.row, hook, db).await;
             result.map_err(|error| refused(table, &[id.row], error))?;
+            // A stored row keeps its tenant whatever a hook sets, and its links are checked against that one.
+            if let Some((column, tenant)) =
+                tenant.filter(|(it, tenant)| table.get(id.row, *it).as_ref() != Some(tenant))
+            {
+                table.set(id.row, column, tenant)?;
+            }
             // The save has locked and compared the row with the old key, and no other.
             if key.is_some_and(|key| key != table.key(id.row)) {
                 let problem = "a hook has changed the key of a stored row, or left it with no key; a primary key is never updated";

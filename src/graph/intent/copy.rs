@@ -54,7 +54,12 @@ pub(super) fn make_copies(draft: &mut Draft<'_>) -> Result<KeptKeys, Error> {
         if copy_of[pointer.holder].is_some() && pointer.target.is_some() {
             let RowId { table, row } = draft.mentions[pointer.holder].id;
             for column in draft.tables.foreign_key(pointer.foreign_key).columns.clone() {
-                draft.tables[table].models.unset(row, column);
+                // A fixed column that the caller has set is compared, as in any new row.
+                let table = &mut draft.tables[table];
+                if !table.schema.fixed.contains(&column) || !table.models.get(row, column).is_set()
+                {
+                    table.models.unset(row, column);
+                }
             }
         }
     }

@@ -1,8 +1,8 @@
 //! The rows of one call, while it can still fail.
 
 use crate::graph::model::{
-    ColumnIdx, FieldIdx, FieldKind, ForeignKeyIdx, IndexVec, List, ListIdx, MentionIdx, Origin,
-    Path, RelationIdx, Row, RowId, TableIdx, Tables, Want,
+    ColumnIdx, FieldIdx, FieldKind, ForeignKeyIdx, IndexVec, MentionIdx, Origin, Path, RelationIdx,
+    Row, RowId, TableIdx, Tables, Want,
 };
 
 /// The call that has brought the models.
@@ -111,6 +111,8 @@ pub(super) struct Draft<'a> {
     pub downward: Vec<Pointer>,
     pub links: Vec<Link>,
     pub first_arrival: usize,
+    /// How many lists the graph had before.
+    first_list: usize,
     /// The position of the model that is being walked.
     pub position: usize,
 }
@@ -123,6 +125,7 @@ impl<'a> Draft<'a> {
         position: usize,
     ) -> Self {
         Self {
+            first_list: tables.lists.len(),
             tables,
             call,
             mentions: IndexVec::new(),
@@ -179,47 +182,6 @@ impl<'a> Draft<'a> {
         })
     }
 
-    /// Adds the draft's lists to those of the graph, and tells each row which list it is in. Its foreign keys
-    /// must be filled in.
-    pub fn keep_lists(&mut self) {
-        let mut replaces: IndexVec<FieldIdx, _> = self
-            .fields
-            .iter()
-            .map(|field| field.replaces && self.mentions[field.owner].exists)
-            .collect();
-        for (child, field, key) in self.only_children() {
-            // A child that points at its owner already is the one that the `has_one` holds.
-            let columns = &self.tables.foreign_key(key).columns;
-            replaces[field] &=
-                !child.exists || self.tables[child.id.table].changes_any(child.id.row, columns);
-        }
-        let (lists, only_adds) = (self.tables.lists.to_mut(), self.call == Call::Add);
-        let list = |(field, replaces): (&SetField, bool)| {
-            let path = field.path.filter(|path| !matches!(path, Path::Parent(_)))?;
-            let (owner, relation) = (self.mentions[field.owner].id, field.relation);
-            lists.push(List { owner, relation, path, replaces, only_adds });
-            Some(ListIdx::new(lists.len() - 1))
-        };
-        let lists: IndexVec<FieldIdx, _> = self.fields.iter().zip(replaces).map(list).collect();
-
-        for mention in &self.mentions {
-            if let Some(field) = mention.field
-                && let SetField { owner, path: Some(Path::Children(key)), .. } = self.fields[field]
-                // A reused row is not moved, so it may belong to another owner.
-                && (!mention.is_reused() || (mention.exists && self.points_at(mention.id, key, self.mentions[owner].id)))
-            {
-                self.tables.row_mut(mention.id).list = lists[field];
-            }
-        }
-        for link in &self.links {
-            let row = self.tables.row_mut(self.mentions[link.mention].id);
-            if row.want == Want::Insert {
-                row.list = self.mentions[link.ends[1]].field.and_then(|field| lists[field]);
-                row.may_be_stored = link.ends.iter().all(|&end| self.mentions[end].exists);
-            }
-        }
-    }
-
     /// Whether the columns of a foreign key hold the values of `target` now.
     pub fn points_at(&self, holder: RowId, foreign_key: ForeignKeyIdx, target: RowId) -> bool {
         let key = self.tables.foreign_key(foreign_key);
@@ -229,6 +191,7 @@ impl<'a> Draft<'a> {
 
     /// Leaves the rows in the graph.
     pub fn keep(mut self) -> Outline {
+        self.first_list = self.tables.lists.len();
         Outline {
             mentions: std::mem::take(&mut self.mentions),
             fields: std::mem::take(&mut self.fields),
@@ -238,6 +201,7 @@ impl<'a> Draft<'a> {
 
 impl Drop for Draft<'_> {
     fn drop(&mut self) {
+        self.tables.lists.to_mut().truncate(self.first_list);
         for mention in &self.mentions {
             self.tables[mention.id.table].truncate(mention.id.row.index());
         }

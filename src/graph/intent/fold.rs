@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Error,
-    graph::model::{ColumnIdx, Origin, Row, RowId, Want},
+    graph::model::{ColumnIdx, Origin, Placed, Row, RowId, Want},
 };
 
 /// Leaves one mention to write each row, with the columns of all. After an error, the rows that the
@@ -62,6 +62,9 @@ pub(super) fn fold(
     for ((RowId { table, row }, column), value) in additions {
         // The value comes from the same column of the same type of model, so it fits.
         draft.tables[table].set(row, column, value)?;
+        if draft.tables[table].rows[row].want == Want::Update {
+            draft.tables[table].placed.insert((row, column), Placed::Folded);
+        }
     }
     for (first, later) in folded {
         let first = draft.tables.row_mut(first);

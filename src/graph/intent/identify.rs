@@ -7,6 +7,7 @@ use super::{
     ids::{self, SpareIds},
     natural::{Matcher, NaturalKeys},
     pointers::Pending,
+    tenants,
 };
 use crate::{
     Error,
@@ -28,7 +29,9 @@ pub(super) async fn identify<C: ConnectionTrait>(
     };
     ids::exempt_shared_keys(draft);
     ids::assign(draft, &Vec::from_iter(draft.mentions.indices()), spare_ids, db).await?;
+    tenants::inherit(draft);
     let mut pending = Pending::fill_in(draft)?;
+    tenants::inherit(draft);
     if let Some(mut matcher) = matcher {
         matcher.start(draft, pending.iter());
         loop {

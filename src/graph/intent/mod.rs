@@ -11,10 +11,12 @@ mod ids;
 mod index;
 mod inserts_only;
 mod links;
+mod lists;
 mod moved;
 mod natural;
 mod only_children;
 mod pointers;
+mod tenants;
 pub(super) mod typed;
 mod walk;
 
@@ -37,7 +39,8 @@ use super::{
     connection::{Session, in_turn},
     database::Database,
     model::{
-        EntityType, IdSource, ModelQueue, Origin, Row, RowId, TableIdx, Tables, TextPointer, Want,
+        EntityType, IdSource, ModelQueue, Origin, Placed, Row, RowId, Table, TableIdx, Tables,
+        TextPointer, Want,
     },
     snapshot::{Reader, Source, View},
 };
@@ -65,6 +68,7 @@ pub struct Intent {
     deleted: Indexes,
     /// The rows of each junction, by the link that they make.
     links: Indexes,
+    replaces: lists::Replaces,
     only_children: Vec<OnlyChild>,
     pub(crate) spare_ids: SpareIds,
     /// The first error of the calls that return none. The save reports it.
@@ -117,9 +121,20 @@ impl Intent {
                 || (row.want != Want::Insert && self.tables[id.table].schema.is_guarded())
         };
         let is_stored = |it: &TextPointer| self.tables.row(it.target).want != Want::Insert;
-        self.tables.has_removals()
+        self.tables.indices().any(|at| self.tables.reaches_beyond(at))
+            || self.tables.has_removals()
             || self.tables.text_pointers.iter().any(is_stored)
             || self.tables.ids().any(needs_a_read)
+    }
+
+    /// Takes back the tenants that stored rows have inherited. In a model that is saved again, they would count
+    /// as given.
+    pub(crate) fn forget_inherited(&mut self) {
+        for at in self.tables.indices() {
+            let Table { placed, models, .. } = &mut self.tables[at];
+            let inherited = placed.iter().filter(|(_, placed)| matches!(placed, Placed::Inherited));
+            inherited.for_each(|(&(row, column), _)| models.unset(row, column));
+        }
     }
 
     /// Refuses what the calls could not, and what only the whole graph shows to be wrong.
@@ -213,6 +228,7 @@ impl Intent {
         let mut draft = Draft::new(&mut self.tables, call, self.arrivals, self.positions);
 
         let roots = walk::walk(&mut draft, table, models)?;
+        tenants::note_crossings(&mut draft);
         moved::drop_outdated(&mut draft, reader).await?;
         let kept_keys = (call == Call::Copy).then(|| copy::make_copies(&mut draft)).transpose()?;
         identify::identify(&mut draft, &mut self.natural_keys, &mut spare_ids, db, reader).await?;
@@ -220,11 +236,12 @@ impl Intent {
         if call == Call::Add {
             inserts_only::refuse_edits(&draft)?;
         }
+        let replaces = lists::add_lists(&mut draft, &self.replaces)?;
         fold::fold(&mut draft, &mut self.saved, &self.natural_keys)?;
 
         // Nothing can fail from here on.
         self.spare_ids = spare_ids.settled();
-        draft.keep_lists();
+        self.replaces.extend(replaces);
         pointers::keep_text_pointers(&mut draft);
         self.sets_fixed |=
             draft.mentions.iter().filter(|it| it.exists).any(|&Mention { id, .. }| {

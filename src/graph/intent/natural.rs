@@ -169,6 +169,15 @@ impl<'a> Matcher<'a> {
                 draft.mentions[mention].matching = Matching::Plain;
                 continue;
             };
+            if let Some(&unset) =
+                table.schema.fixed.iter().find(|&&it| !table.models.has_value(row, it))
+            {
+                let name = table.schema.columns[unset].name;
+                let problem = format!(
+                    "a natural key is to find a row without its fixed column `{name}`; set it, or nest the record in its owner"
+                );
+                return Err(table.unguarded(row, problem));
+            }
             let whole = if table.schema.fixed.is_empty() { None } else { index.key(table, row) };
             let Some(first) = index.get(whole.as_ref().unwrap_or(&key)) else {
                 sought.equal_to(table, row, columns).with_fixed(table, row).add(mention);

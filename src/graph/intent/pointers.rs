@@ -1,6 +1,6 @@
 //! Filling in the foreign keys of a draft.
 
-use sea_orm::Value;
+use sea_orm::{ActiveValue, Value};
 
 use super::draft::{Call, Draft, Matching, Pointer};
 use crate::{
@@ -127,6 +127,12 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
                 );
                 return Err(table.refuse(row, problem));
             }
+            // What a natural key has loaded says nothing of what the caller means to move.
+            if let (ActiveValue::Unchanged(former), false) =
+                (table.models.get(row, column), is_upserted)
+            {
+                table.placed.insert((row, column), Placed::From(former));
+            }
             table.set(row, column, value)?;
             table.rows[row].want = Want::Update;
         }
@@ -145,7 +151,7 @@ fn verify(draft: &Draft<'_>, pointer: Pointer) -> Result<(), Error> {
         let Some((column, value)) = wanted(draft, pointer, part)? else { continue };
         // The database has compared the natural key of a row that it has found, and the save will compare these.
         let is_compared = table.schema.fixed.contains(&column)
-            || table.placed.contains_key(&(row, column))
+            || matches!(table.placed.get(&(row, column)), Some(Placed::Also(_)))
             || (table.rows[row].found.is_some() && table.natural_key.contains(&column));
         if !is_compared && table.get(row, column).map(Key::of) != Some(Key::of(value)) {
             let name = table.schema.columns[column].name;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use sea_orm::{
-    RelationDef, RelationType,
+    ForeignKeyAction, RelationDef, RelationType,
     sea_query::{ConditionType, DynIden, Expr, TableName, TableRef},
 };
 
@@ -30,6 +30,7 @@ pub(crate) struct Declaration {
     /// Each column of the holder, with the target's column that it points at.
     pub columns: Vec<(DynIden, DynIden)>,
     pub constraint: Constraint,
+    pub on_delete: Option<ForeignKeyAction>,
     /// Whether the relation has an `on_condition`.
     pub is_conditional: bool,
     /// That condition if it narrows the relation, given names for the holder and the target.
@@ -44,6 +45,7 @@ pub(crate) struct ForeignKey {
     pub target: TableIdx,
     pub target_columns: Vec<ColumnIdx>,
     pub constraint: Constraint,
+    pub on_delete: Option<ForeignKeyAction>,
     /// Whether the relation has an `on_condition`.
     pub is_conditional: bool,
     /// That condition, for a foreign key that a relation field follows.
@@ -76,6 +78,7 @@ impl Declaration {
             target: target.0,
             columns,
             constraint,
+            on_delete: relation.on_delete,
             is_conditional: relation.on_condition.is_some(),
         }
     }

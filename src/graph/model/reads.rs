@@ -1,6 +1,14 @@
 //! What a decision asks to have read.
 
-use super::{foreign_key::ForeignKey, indexes::RowIdx, key::Key, row::RowId, snapshot::Image};
+use sea_orm::Value;
+
+use super::{
+    foreign_key::ForeignKey,
+    indexes::{ColumnIdx, RowIdx, TableIdx},
+    key::Key,
+    row::RowId,
+    snapshot::Image,
+};
 
 /// What a look-up asks for the rows that it finds, from the weakest to the strongest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,7 +49,7 @@ impl Need {
 
 /// A search for the stored rows that point at `owners` by `key`.
 pub(crate) struct Search {
-    pub key: ForeignKey,
+    pub key: std::sync::Arc<ForeignKey>,
     pub owners: Vec<RowIdx>,
     pub output: Output,
     /// Whether the owners are deleted. Else a list of theirs is replaced.
@@ -56,4 +64,19 @@ pub(crate) struct Child {
     pub key: Key,
     pub image: Image,
     pub is_held: bool,
+}
+
+/// The claim that a foreign key of `row` leads to a row of its own tenant.
+#[derive(Clone)]
+pub(crate) struct Claim {
+    pub row: RowId,
+    /// For a message: a column of that foreign key, and the row that it names.
+    pub column: ColumnIdx,
+    pub named: (TableIdx, Option<Key>),
+    /// What names the row to look at next. For a part, its owner is then looked at.
+    pub values: Vec<Value>,
+    /// Whether `row` is a part of that row and is written, which a shared row does not allow to just anyone.
+    pub is_written_through: bool,
+    /// The tenant of `row`, once it is known.
+    pub tenant: Option<Value>,
 }

@@ -16,6 +16,12 @@ pub(crate) struct Row {
     pub repeats: Option<RowIdx>,
     /// The list that holds this child or link.
     pub list: Option<ListIdx>,
+    /// Whether it is in a relation field of another model.
+    pub is_nested: bool,
+    /// Whether its `Set` foreign key takes it out of its list.
+    pub has_left: bool,
+    /// For a row with no tenant column, the mention whose tenant it has.
+    pub tenant_from: Option<RowId>,
     /// How a natural key has found it in the database, if one has.
     pub found: Option<Found>,
     pub as_found: AsFound,
@@ -72,6 +78,8 @@ pub(crate) enum Origin {
     Model,
     /// It is the junction row for an entry in a many-to-many field.
     Link,
+    /// It is the owner of a part that is written by itself.
+    Owner,
     /// It is a stored child that a `Replace` or a `has_one` does not list.
     LeftOut,
     /// It is a stored child of a deleted row.
@@ -89,6 +97,9 @@ impl Row {
             position,
             repeats: None,
             list: None,
+            is_nested: false,
+            has_left: false,
+            tenant_from: None,
             found: None,
             as_found: AsFound::Unknown,
             may_be_stored: false,

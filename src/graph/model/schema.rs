@@ -16,6 +16,8 @@ use crate::{guards::Guards, hooks::Hooks, unique::unique_keys};
 
 pub(crate) struct Schema {
     pub entity: TypeId,
+    /// The entity's type, with its modules.
+    pub path: &'static str,
     pub name: &'static str,
     pub table: TableRef,
     pub columns: IndexVec<ColumnIdx, Column>,
@@ -23,6 +25,8 @@ pub(crate) struct Schema {
     pub key: Vec<ColumnIdx>,
     /// The columns that a graph compares, and never updates.
     pub fixed: Vec<ColumnIdx>,
+    /// The one of them that tells whose row it is.
+    pub tenant: Option<ColumnIdx>,
     /// The column that a graph compares, and raises with each update.
     pub version: Option<ColumnIdx>,
     /// Whether the key is one integer that the database counts up.
@@ -66,7 +70,9 @@ impl Schema {
                 .filter_map(named)
                 .collect(),
             version: guards.version.as_ref().and_then(named),
+            tenant: guards.tenant.as_ref().and_then(named),
             entity: TypeId::of::<E>(),
+            path: std::any::type_name::<E>(),
             name: E::default().table_name(),
             table: E::default().table_ref(),
             is_auto_increment: E::PrimaryKey::auto_increment()
@@ -121,6 +127,11 @@ impl Schema {
 
     pub fn is_guarded(&self) -> bool {
         self.guarded().next().is_some()
+    }
+
+    /// The names of `columns`, for a message.
+    pub fn names(&self, columns: &[ColumnIdx]) -> String {
+        Vec::from_iter(columns.iter().map(|&it| format!("`{}`", self.columns[it].name))).join(", ")
     }
 
     pub fn column_named(&self, column: &DynIden) -> Option<ColumnIdx> {

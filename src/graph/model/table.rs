@@ -1,15 +1,19 @@
 //! The rows of one entity.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use sea_orm::{ActiveValue, DbErr, Value};
 
 use super::{
+    foreign_key::ForeignKey,
     indexes::{ColumnIdx, IndexVec, RowIdx},
     key::Key,
     models::{Models, StoredRow},
     relation::{EntityType, Relations},
-    row::{AsFound, Operation, Row, Want},
+    row::{AsFound, Operation, Row, RowId, Want},
     schema::Schema,
     snapshot::{Image, Snapshot},
 };
@@ -19,8 +23,10 @@ pub(crate) struct Table {
     pub schema: Arc<Schema>,
     pub models: Box<dyn Models>,
     pub rows: IndexVec<RowIdx, Row>,
-    /// What the place of a mention in a nested model says of a fixed column, where that needs saying.
+    /// The cells whose values do not simply come from their own models.
     pub placed: BTreeMap<(RowIdx, ColumnIdx), Placed>,
+    /// The rows that a relation links to a row whose tenant is `Set`, and those rows.
+    pub crossings: BTreeSet<(RowIdx, RowId)>,
     /// The columns by which rows have been found.
     pub natural_key: Vec<ColumnIdx>,
     /// Empty, but for a save's own copy.
@@ -33,9 +39,15 @@ pub(crate) struct Table {
 
 #[derive(Clone)]
 pub(crate) enum Placed {
-    /// The model had no value, and has its owner's text now. That may be spelt in any way.
+    /// The model of a stored row had no tenant, and has that of a model around it.
+    Inherited,
+    /// The model had this parent as `Unchanged`, and its list has given it another.
+    From(Value),
+    /// The value comes from another mention of the row.
+    Folded,
+    /// The model had no value in a fixed column, and has its owner's text now. That may be spelt in any way.
     Only,
-    /// The model has another value. A stored row must have both.
+    /// The model has another value in a fixed column than its place gives it. A stored row must have both.
     Also(Value),
 }
 
@@ -52,6 +64,7 @@ impl Table {
             models,
             rows: IndexVec::new(),
             placed: BTreeMap::new(),
+            crossings: BTreeSet::new(),
             natural_key: Vec::new(),
             snapshot: Snapshot::default(),
             has_drawn_ids: false,
@@ -63,6 +76,9 @@ impl Table {
         self.rows.truncate(len);
         self.models.truncate(len);
         self.placed.split_off(&(RowIdx::new(len), ColumnIdx::new(0)));
+        while self.crossings.last().is_some_and(|&(row, _)| row >= len) {
+            self.crossings.pop_last();
+        }
     }
 
     /// The rows that a save has given this operation, in order of arrival.
@@ -140,6 +156,10 @@ impl Table {
         self.placed.range(cells).map(|(&(_, column), placed)| (column, placed))
     }
 
+    pub fn has_inherited(&self, row: RowIdx) -> bool {
+        self.placed_in(row).any(|(_, placed)| matches!(placed, Placed::Inherited))
+    }
+
     pub fn is_misplaced(&self, row: RowIdx) -> bool {
         self.placed_in(row).any(|(_, placed)| matches!(placed, Placed::Also(_)))
     }
@@ -190,6 +210,25 @@ impl Table {
             (None, ActiveValue::Unchanged(value)) => Some(value),
             (None, other) => other.into_value().filter(|_| is_key),
         }
+    }
+
+    /// The values by which a row points at another after the save. `None` if it points nowhere by `key`.
+    pub fn pointer(&self, row: RowIdx, key: &ForeignKey) -> Option<Vec<Value>> {
+        let value = |column| match self.snapshot.image(row).filter(|_| !self.changes(row, column)) {
+            Some(_) if self.rows[row].want != Want::Insert => {
+                self.old(row, column).or_else(|| self.get(row, column))
+            }
+            _ => self.get(row, column),
+        };
+        // Under a condition, an equal value may mean a row of another table.
+        let is_meant = key
+            .constants()
+            .iter()
+            .all(|(column, constant)| value(*column).as_ref() == Some(constant));
+        key.columns
+            .iter()
+            .map(|&column| value(column).filter(|it| is_meant && it.is_some()))
+            .collect()
     }
 
     pub fn old_values_in(&self, row: RowIdx, columns: &[ColumnIdx]) -> Option<Vec<Value>> {
@@ -288,9 +327,23 @@ impl Table {
     /// The error for a row that is not where its model says.
     pub fn missing(&self, row: RowIdx) -> Error {
         let key = self.key_text(row, &self.schema.key);
-        Error::MissingRow {
+        // Only the model decides the advice, so that it tells nothing about the stored row.
+        let mut advice = String::new();
+        if !self.schema.fixed.is_empty() {
+            advice += &format!(
+                "; the stored row must have the model's {}",
+                self.schema.names(&self.schema.fixed)
+            );
+        }
+        let position = self.position_of(&[row]);
+        Error::MissingRow { table: self.schema.name.into(), key, advice, position }
+    }
+
+    /// The error for a model that leaves out what a guard needs.
+    pub fn unguarded(&self, row: RowIdx, problem: String) -> Error {
+        Error::Unguarded {
             table: self.schema.name.into(),
-            key,
+            problem,
             position: self.position_of(&[row]),
         }
     }
@@ -327,6 +380,7 @@ impl Clone for Table {
             models: self.models.share(),
             rows: self.rows.clone(),
             placed: self.placed.clone(),
+            crossings: self.crossings.clone(),
             natural_key: self.natural_key.clone(),
             snapshot: self.snapshot.clone(),
             has_drawn_ids: self.has_drawn_ids,

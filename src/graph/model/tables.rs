@@ -8,11 +8,15 @@ use std::{
 };
 
 use foldhash::HashMap;
-use sea_orm::sea_query::{Expr, ExprTrait};
+use sea_orm::{
+    Value,
+    sea_query::{Expr, ExprTrait},
+};
 
 use super::{
     foreign_key::{Declaration, ForeignKey, name_of},
     indexes::{ColumnIdx, ForeignKeyIdx, IndexVec, ListIdx, RelationIdx, TableIdx},
+    key::Key,
     relation::{EntityType, FieldKind, NewTable, Relations},
     row::{Operation, Row, RowId, Want},
     table::Table,
@@ -32,6 +36,16 @@ pub(crate) struct Tables<'a> {
     /// By their [`ListIdx`].
     pub lists: Cow<'a, [List]>,
     pub text_pointers: Cow<'a, [TextPointer]>,
+    /// Empty, but for a save's own copy.
+    pub owners: Owners,
+}
+
+/// The mentions that a save has made for the owners of parts.
+#[derive(Default)]
+pub(crate) struct Owners {
+    /// By table, key and tenant.
+    pub by_key: HashMap<(TableIdx, Key, Option<Key>), RowId>,
+    pub by_part: HashMap<RowId, Vec<RowId>>,
 }
 
 /// A relation has filled in this foreign key of `holder` with text, which the database may spell otherwise.
@@ -74,6 +88,7 @@ impl Tables<'_> {
             paths: self.paths.clone(),
             lists: Cow::Borrowed(&self.lists),
             text_pointers: Cow::Borrowed(&self.text_pointers),
+            owners: Owners::default(),
         }
     }
 
@@ -145,6 +160,16 @@ impl Tables<'_> {
         self.iter().any(|table| table.schema.is_guarded())
     }
 
+    pub fn has_tenants(&self) -> bool {
+        self.iter().any(|table| table.schema.tenant.is_some())
+    }
+
+    /// The tenant that a mention has been given, which may be NULL.
+    pub fn tenant_of(&self, id: RowId) -> Option<Value> {
+        let RowId { table, row } = self.row(id).tenant_from.unwrap_or(id);
+        self[table].get(row, self[table].schema.tenant?)
+    }
+
     pub fn row(&self, id: RowId) -> &Row {
         &self[id.table].rows[id.row]
     }
@@ -210,15 +235,25 @@ impl Tables<'_> {
         keys.into_iter().filter_map(|key| self.followed[key].filter()).reduce(ExprTrait::and)
     }
 
+    /// The foreign keys that a table holds: first by its entity's relations, and then by `declare`.
+    pub fn declarations_of(&self, holder: TableIdx) -> impl Iterator<Item = &Declaration> {
+        let schema = &self[holder].schema;
+        let is_held_here =
+            |declared: &&Declaration| declared.holder.as_ref() == name_of(&schema.table);
+        schema.declarations.iter().chain(self.declared.iter().filter(is_held_here))
+    }
+
+    /// Whether one of the [declarations of](Self::declarations_of) its holder is that of `key`.
+    pub fn declares(&self, declaration: &Declaration, key: &ForeignKey) -> bool {
+        declaration.target.as_ref() == name_of(&self[key.target].schema.table)
+            && self.locate(declaration, key.holder, key.target).joins_as(key)
+    }
+
     /// Every foreign key that is known between the tables, once.
     pub fn foreign_keys(&self) -> Vec<ForeignKey> {
         let mut keys = Vec::new();
-        for (holder, table) in self.enumerate() {
-            let is_held_here =
-                |declared: &&Declaration| declared.holder.as_ref() == name_of(&table.schema.table);
-            for declaration in
-                table.schema.declarations.iter().chain(self.declared.iter().filter(is_held_here))
-            {
+        for holder in self.indices() {
+            for declaration in self.declarations_of(holder) {
                 let targets = self.indices().filter(|&target| {
                     name_of(&self[target].schema.table) == declaration.target.as_ref()
                 });
@@ -252,6 +287,7 @@ impl Tables<'_> {
             target,
             target_columns,
             constraint: declaration.constraint,
+            on_delete: declaration.on_delete,
             is_conditional: declaration.is_conditional,
             condition: None,
         }

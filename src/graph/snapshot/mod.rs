@@ -6,12 +6,13 @@ mod links;
 mod rows;
 mod sought;
 mod source;
+mod tenants;
 
 use sea_orm::Value;
 
 pub(crate) use self::{
     sought::Sought,
-    source::{Ask, Shape, Source},
+    source::{Ask, Shape, Source, Unreadable},
 };
 use super::{
     dialect::Engine,
@@ -32,6 +33,12 @@ pub(crate) enum Reason {
     PointedAt,
     /// The row must be under the owner that nests it.
     Place,
+    /// A list takes a stored child, which may have another parent.
+    Parent,
+    /// A part is written by itself, and its owner is known only by what points at it.
+    Owner,
+    /// A foreign key must lead to a row of the same tenant.
+    Tenant,
     /// The database may spell a text key otherwise than the caller, who may spell it in two ways.
     Spelling,
     /// Children point at other columns of their owner than its key.
@@ -55,14 +62,28 @@ pub(crate) enum Reason {
 impl Reason {
     /// Whether each row that is sought should be there, so that an absence is worth a second look.
     fn expects_rows(self) -> bool {
-        matches!(self, Self::Decides | Self::PointedAt | Self::PointedColumns | Self::Removal)
+        matches!(
+            self,
+            Self::Decides
+                | Self::PointedAt
+                | Self::PointedColumns
+                | Self::Removal
+                | Self::Parent
+                | Self::Owner
+                | Self::Tenant
+        )
     }
 
     /// A mock is spared the reads that a save can do without.
     fn is_sent_to(self, source: &dyn Source) -> bool {
         match self {
             Self::Removal => source.engine().locks_rows && !source.is_mock(),
-            Self::Place | Self::Spelling | Self::Blame | Self::Target => !source.is_mock(),
+            Self::Place
+            | Self::Spelling
+            | Self::Blame
+            | Self::Target
+            | Self::Parent
+            | Self::Tenant => !source.is_mock(),
             _ => true,
         }
     }

@@ -18,6 +18,9 @@ impl Reader<'_> {
         need: Need,
     ) -> Result<(), Error> {
         let Need { mut rows, lock, output } = need;
+        if !reason.is_sent_to(self.source) {
+            return Ok(());
+        }
         if self.engine().locks_rows {
             table.sort_by_key(&mut rows);
         }
@@ -56,7 +59,7 @@ impl Reader<'_> {
         mut ask: Ask,
     ) -> Result<(), Error> {
         let (schema, mut sought) = (table.schema.clone(), Sought::default());
-        let compares = matches!(reason, Reason::Decides | Reason::PointedAt);
+        let compares = matches!(reason, Reason::Decides | Reason::PointedAt | Reason::Parent);
         for &row in rows {
             sought.equal_to(table, row, &schema.key);
             if compares {
@@ -76,7 +79,7 @@ impl Reader<'_> {
             }
             sought.add(row);
         }
-        if compares && !schema.compares_exactly(&schema.fixed) {
+        if compares && !schema.fixed.iter().all(|&it| schema.columns[it].is_sought()) {
             ask.output = Output::Rows;
         } else if !schema.compares_exactly(&schema.key) {
             ask.output = ask.output.max(Output::Keys);

@@ -55,6 +55,21 @@ impl<W: Copy> Sought<W> {
         columns.iter().fold(self, |sought, &column| sought.equal(column, table.get(row, column)))
     }
 
+    pub fn equal_values(&mut self, columns: &[ColumnIdx], values: &[Value]) -> &mut Self {
+        columns
+            .iter()
+            .zip(values)
+            .fold(self, |sought, (&column, value)| sought.equal(column, Some(value.clone())))
+    }
+
+    /// Like [`same`](Self::same), and text must have the same case.
+    pub fn same_case(&mut self, column: ColumnIdx, value: Value) -> &mut Self {
+        if matches!(value, Value::String(Some(_)) | Value::Char(Some(_))) {
+            self.shape.cased.push(column);
+        }
+        if self.shape.columns.contains(&column) { self } else { self.same(column, value) }
+    }
+
     /// Seeks a row with this value, or with NULL if it is that.
     pub fn same(&mut self, column: ColumnIdx, value: Value) -> &mut Self {
         if value.is_some() {
@@ -69,12 +84,11 @@ impl<W: Copy> Sought<W> {
     pub fn with_fixed(&mut self, table: &Table, row: RowIdx) -> &mut Self {
         for &column in &table.schema.fixed {
             let Some(value) = table.get(row, column) else { continue };
-            let is_its_own = !matches!(table.placed.get(&(row, column)), Some(Placed::Only));
-            if is_its_own && matches!(value, Value::String(Some(_)) | Value::Char(Some(_))) {
-                self.shape.cased.push(column);
-            }
-            if table.schema.columns[column].is_sought() && !self.shape.columns.contains(&column) {
-                self.same(column, value);
+            match table.placed.get(&(row, column)) {
+                _ if !table.schema.columns[column].is_sought() => {}
+                Some(Placed::Only) if self.shape.columns.contains(&column) => {}
+                Some(Placed::Only) => _ = self.same(column, value),
+                _ => _ = self.same_case(column, value),
             }
         }
         self

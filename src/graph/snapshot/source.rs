@@ -79,7 +79,11 @@ impl Source for Database<'_> {
     ) -> Result<Vec<(usize, Image)>, Error> {
         let Ask { output, lock, filter, limit } = ask.clone();
         let lookup = Lookup { table, columns, nulls, output, lock, filter, limit };
-        let mut found = self.look_up(&lookup, sought).await?;
+        let with_text = Lookup {
+            output: if cased.is_empty() { output } else { Output::Rows },
+            ..lookup.clone()
+        };
+        let mut found = self.look_up(&with_text, sought).await?;
         // A row that differs is another tenant's. It is not decoded, as an error could show its values.
         for (part, column) in columns.iter().enumerate().filter(|(_, it)| cased.contains(it)) {
             let name = table.schema.columns[*column].name;
@@ -93,5 +97,33 @@ impl Source for Database<'_> {
 
     async fn lock(&mut self, table: &Table, rows: &[RowIdx], lock: Lock) -> Result<usize, Error> {
         self.lock_rows(table, rows, lock).await
+    }
+}
+
+/// Refuses every read, to find out whether a graph needs one.
+pub(crate) struct Unreadable(pub &'static Engine);
+
+#[async_trait::async_trait]
+impl Source for Unreadable {
+    fn engine(&self) -> &'static Engine {
+        self.0
+    }
+
+    fn is_mock(&self) -> bool {
+        false
+    }
+
+    async fn read(
+        &mut self,
+        table: &Table,
+        _: &Shape,
+        _: &[Value],
+        _: &Ask,
+    ) -> Result<Vec<(usize, Image)>, Error> {
+        Err(Error::inexpressible(table.schema.name, "it needs a read"))
+    }
+
+    async fn lock(&mut self, table: &Table, _: &[RowIdx], _: Lock) -> Result<usize, Error> {
+        Err(Error::inexpressible(table.schema.name, "it needs a lock"))
     }
 }

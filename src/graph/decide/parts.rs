@@ -1,0 +1,146 @@
+//! A part raises its owner's version, also when it is saved by itself. The owner then gets a mention that
+//! the save makes for it.
+
+use foldhash::HashSet;
+use sea_orm::Value;
+
+use super::{Decision, entries::Fate, marks::Marks, members::key_of};
+use crate::graph::model::{
+    ForeignKey, Found, Image, IndexVec, Key, Lock, Need, Origin, Output, Row, RowId, RowIdx, Seen,
+    TableIdx, Tables, Want,
+};
+
+/// Parts of one table, and a foreign key by which they point at owners that are not around them.
+pub(crate) struct Orphans {
+    pub key: ForeignKey,
+    pub rows: Vec<RowIdx>,
+}
+
+impl Orphans {
+    /// Whether the owners must be read before they can be locked: for their keys, or for their own owners.
+    pub fn need_a_read(&self, tables: &Tables<'_>) -> bool {
+        self.key.target_columns != tables[self.key.target].schema.key
+            || tables.raises_owners(self.key.target)
+    }
+}
+
+impl Decision {
+    /// The caller's mentions of parts on or through which something may be written.
+    pub fn asking_parts(&self, tables: &Tables<'_>) -> Vec<RowId> {
+        let parts = tables.indices().filter(|&at| tables.raises_owners(at));
+        let ids = parts
+            .flat_map(|table| tables[table].rows.indices().map(move |row| RowId { table, row }));
+        let mut parts = Vec::from_iter(ids.filter(|&id| self.asking.has(id)));
+        if !parts.is_empty() && !tables.has_removals() {
+            let may_change = Marks::new(tables, |id| self.may_write(tables, id));
+            parts.retain(|&id| may_change.has(id));
+        }
+        parts
+    }
+
+    /// The parts that a `Replace` or a cascade has removed. They may have other owners too.
+    pub fn removed_parts(&self, tables: &Tables<'_>) -> Vec<RowId> {
+        let mut parts = Vec::new();
+        for (table, entries) in tables
+            .indices()
+            .filter(|&at| tables.raises_owners(at))
+            .filter_map(|at| Some((at, self.entries.get(&at)?)))
+        {
+            let written = entries.all.iter().filter_map(|entry| match entry.fate {
+                Fate::Updated(row) | Fate::Deleted(row) => Some(RowId { table, row }),
+                _ => None,
+            });
+            parts.extend(written.filter(|&id| tables.row(id).origin != Origin::Model));
+        }
+        parts
+    }
+}
+
+/// Those of `parts` whose owners need a mention.
+pub(crate) fn orphans(tables: &mut Tables<'_>, parts: &[RowId]) -> Vec<Orphans> {
+    let mut all = Vec::new();
+    for alike in parts.chunk_by(|a, b| a.table == b.table) {
+        for key in tables.versioned_owners(alike[0].table) {
+            let (table, owners) = (&tables[key.holder], &tables[key.target]);
+            let new = HashSet::from_iter(
+                owners.wanting(Want::Insert).map(|row| owners.key_in(row, &key.target_columns)),
+            );
+            let is_orphan = |id: &&RowId| {
+                let is_in_its_list = key_of(tables, **id).is_some_and(|it| it.joins_as(&key))
+                    && tables
+                        .list_of(**id)
+                        .is_some_and(|it| tables.row(it.owner).found != Some(Found::Reused));
+                let was_found_under_it = key
+                    .columns
+                    .iter()
+                    .all(|&it| table.snapshot.pointers.contains_key(&(id.row, it)));
+                let owner = || table.pointer(id.row, &key).and_then(|values| Key::of_all(&values));
+                !is_in_its_list
+                    && !was_found_under_it
+                    && owner().is_some_and(|it| !new.contains(&Some(it)))
+            };
+            let rows = Vec::from_iter(alike.iter().filter(is_orphan).map(|id| id.row));
+            all.extend((!rows.is_empty()).then_some(Orphans { key, rows }));
+        }
+    }
+    all
+}
+
+/// Makes a mention for each owner of `orphans`, and gives those. `stored` has them by part, if they
+/// [needed a read](Orphans::need_a_read).
+pub(crate) fn add_owners(
+    tables: &mut Tables<'_>,
+    orphans: &Orphans,
+    stored: Option<Vec<(RowIdx, Image)>>,
+) -> Vec<RowId> {
+    let (key, mut added) = (&orphans.key, Vec::new());
+    let by_key = |&row: &RowIdx| Some((row, Image::Key(tables[key.holder].pointer(row, key)?)));
+    let images = stored.unwrap_or_else(|| orphans.rows.iter().filter_map(by_key).collect());
+    for (row, image) in images {
+        let (part, schema) = (RowId { table: key.holder, row }, tables[key.target].schema.clone());
+        let tenant = tables
+            .tenant_of(part)
+            .filter(|_| schema.tenant.is_some() && tables.row(part).origin == Origin::Model);
+        let Some(name) = image.key_in(&schema, &schema.key) else { continue };
+        // Parts that are each other's owners would otherwise never end.
+        let name = (key.target, name, tenant.clone().and_then(Key::of));
+        let Row { arrival, position, .. } = *tables.row(part);
+        let owner = tables.owners.by_key.get(&name).copied().unwrap_or_else(|| {
+            let table = &mut tables[key.target];
+            let owner = RowId { table: key.target, row: table.rows.next_idx() };
+            table.load(owner.row, &image);
+            table.rows.push(Row::new(Want::Point, Origin::Owner, arrival, position));
+            // Another tenant's row is then absent, and no hook sees it.
+            schema
+                .tenant
+                .zip(tenant)
+                .map(|(column, tenant): (_, Value)| table.models.set(owner.row, column, tenant));
+            tables.owners.by_key.insert(name, owner);
+            added.push(owner);
+            owner
+        });
+        tables.owners.by_part.entry(part).or_default().push(owner);
+    }
+    added
+}
+
+/// The versioned ones among `owners`, whole and under their locks.
+pub(crate) fn need_owners(
+    tables: &Tables<'_>,
+    owners: &[RowId],
+    needs: &mut IndexVec<TableIdx, Need>,
+) {
+    for id in owners.iter().filter(|id| tables[id.table].schema.version.is_some()) {
+        needs[id.table].add(id.row, Lock::ForUpdate, Some(Output::Rows));
+    }
+}
+
+/// Gives the models of `owners` all their stored values, for their hooks.
+pub(crate) fn load_owners(tables: &mut Tables<'_>, owners: &[RowId]) {
+    for id in owners {
+        if let Seen::There(image @ Image::Whole(_)) = tables[id.table].snapshot.seen(id.row).clone()
+        {
+            tables[id.table].load(id.row, &image);
+        }
+    }
+}
