@@ -29,6 +29,10 @@ entity!(unknown [#[key_table(fixed(tenant))]]);
 entity!(key [#[key_table(fixed(id))]]);
 entity!(nullable [#[key_table(version(nullable))]]);
 entity!(both [#[key_table(version(revision), fixed(revision))]]);
+entity!(no_tenant [#[key_table(tenant(tenant_id))]]);
+entity!(fixed_tenant [#[key_table(tenant(narrow), fixed(narrow))]]);
+entity!(versioned_tenant [#[key_table(version(revision), tenant(revision))]]);
+entity!(tenant_in_the_key [#[key_table(tenant(id))]]);
 entity!(with_a_sequence [#[key_table(sequence, version(revision), fixed(narrow))]]);
 
 entity! {

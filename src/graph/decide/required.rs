@@ -156,12 +156,20 @@ impl Decision {
         }
         let has_an_owner =
             |id: &RowId| keys.iter().any(|key| tables[at].key_in(id.row, &key.columns).is_some());
-        let id = open.into_iter().find(|id| self.is_used(tables, *id) && has_an_owner(id))?;
-        let (owner, column) =
-            (tables[first_key.target].schema.name, tables[at].schema.names(&first_key.columns));
+        let id = open.into_iter().find(|id| {
+            self.is_used(tables, *id) && has_an_owner(id) && !tables[at].is_misplaced(id.row)
+        })?;
+        let (column, mut top) = (tables[at].schema.names(&first_key.columns), first_key.target);
+        while let Some(key) = tables.tenant_owners(top).first() {
+            top = key.target;
+        }
+        let (owner, tenant) = (
+            tables[top].schema.name,
+            tables[top].schema.names(tables[top].schema.tenant.as_slice()),
+        );
         let problem = format!(
-            "a part is named without the tenant of its owner in {owner:?}, at which {column} points; nest it in that row, \
-             mention that row with its tenant, or load the part"
+            "a part is named without its tenant, which is {tenant} of {owner:?}; nest it in its owner, mention the row \
+             that {column} points at with that tenant, or load the part"
         );
         Some((id, problem))
     }

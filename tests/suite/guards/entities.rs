@@ -116,14 +116,28 @@ macro_rules! entities {
             item::Entity::reference(key(number))
         }
 
-        /// An invoice as a request of `tenant` names it.
-        fn invoice(number: i64, tenant: i32) -> invoice::ActiveModelEx {
-            invoice::Entity::reference(key(number)).set_tenant(tenant)
+        fn note(number: i64) -> note::ActiveModelEx {
+            note::ActiveModelEx { revision: Unchanged(1), ..note::Entity::reference(key(number)) }
         }
 
-        /// The same, as if it had been loaded at this version.
+        /// A mark of tenant 1.
+        fn mark(number: i64) -> mark::ActiveModelEx {
+            mark::Entity::reference(key(number)).set_tenant(1)
+        }
+
+        /// A client of tenant 1.
+        fn client(number: i64, revision: i32) -> client::ActiveModelEx {
+            client::ActiveModelEx { tenant: Unchanged(1), revision: Unchanged(revision), ..client::Entity::reference(key(number)) }
+        }
+
+        /// An invoice as a request of `tenant` names it, at the version that it was filled with.
+        fn invoice(number: i64, tenant: i32) -> invoice::ActiveModelEx {
+            loaded(number, tenant, 1).set_tenant(tenant)
+        }
+
+        /// An invoice as if it had been loaded at this version.
         fn loaded(number: i64, tenant: i32, revision: i32) -> invoice::ActiveModelEx {
-            invoice::ActiveModelEx { tenant: Unchanged(Some(tenant)), revision: Unchanged(revision), ..invoice(number, tenant) }
+            invoice::ActiveModelEx { tenant: Unchanged(Some(tenant)), revision: Unchanged(revision), ..invoice::Entity::reference(key(number)) }
         }
 
         async fn revisions(t: &Test, table: &str) -> Result<Vec<i32>> {

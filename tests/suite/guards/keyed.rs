@@ -61,6 +61,13 @@ entity! {
     }
 }
 
+fn our_board(revision: i64) -> board::ActiveModelEx {
+    board::ActiveModelEx {
+        revision: Unchanged(revision),
+        ..board::Entity::reference(1).set_tenant(1)
+    }
+}
+
 fn with_a_pin(board: board::ActiveModelEx) -> board::ActiveModelEx {
     board.add_pin(pin::ActiveModel::builder())
 }
@@ -124,8 +131,8 @@ async fn a_repeated_link_is_no_change(t: &Test) -> Result<()> {
     // A new link is a change in each of its mentions.
     let mut graph = Graph::new();
     let id = graph.merge(guest::ActiveModel::builder(), &t.db).await?;
-    graph.merge(board::Entity::reference(1).add_guest(guest::Entity::reference(id)), &t.db).await?;
-    let stale = board::ActiveModelEx { revision: Unchanged(7), ..board::Entity::reference(1) };
+    graph.merge(our_board(1).add_guest(guest::Entity::reference(id)), &t.db).await?;
+    let stale = our_board(7);
     graph.merge(stale.add_guest(guest::Entity::reference(id)), &t.db).await?;
     assert_fails!(graph.save(&t.db).await, Stale);
     Ok(())
@@ -137,7 +144,7 @@ async fn a_version_guards_what_is_under_a_reused_child(t: &Test) -> Result<()> {
     let saving = async |pin: pin::ActiveModelEx| {
         let mut graph = Graph::new();
         graph.reuse_by::<pin::Entity>([pin::Column::BoardId]);
-        graph.merge(board::Entity::reference(1).add_pin(pin), &t.db).await?;
+        graph.merge(our_board(1).add_pin(pin), &t.db).await?;
         graph.save(&t.db).await?;
         t.rows::<i64>("SELECT revision FROM board").await
     };

@@ -9,10 +9,6 @@ macro_rules! mentions {
             a_row_that_is_skipped_as_found_keeps_its_guards,
         );
 
-        fn client(number: i64, revision: i32) -> client::ActiveModelEx {
-            client::ActiveModelEx { revision: Unchanged(revision), ..client::Entity::reference(key(number)) }
-        }
-
         async fn a_mention_that_sets_nothing_is_compared_if_its_row_is_written(t: &Test) -> Result<()> {
             fill(t).await?;
             let (before, edit) = (dump(&t.db).await?, invoice(1, 1).set_total(9));
@@ -36,7 +32,7 @@ macro_rules! mentions {
         async fn an_owner_that_loses_a_row_to_another_call_is_raised(t: &Test) -> Result<()> {
             fill(t).await?;
             let moving = async |revision, is_listed| {
-                let (mut source, mut target) = (client(1, revision), client::Entity::reference(key(3)));
+                let (mut source, mut target) = (client(1, revision), client(3, 1));
                 source.invoices.replace_all([]);
                 if is_listed {
                     target.invoices.replace_all([invoice(3, 1)]);

@@ -5,7 +5,7 @@ macro_rules! requests {
         run_on!(shared: random_requests_touch_no_other_tenant, editors_that_count_lose_no_step);
 
         /// What a handler of tenant 1 builds from a request that may name any row, at any version.
-        fn random_request(random: &mut fastrand::Rng, next_id: &mut i64, revisions: &[i32]) -> (usize, invoice::ActiveModelEx) {
+        fn random_request(random: &mut fastrand::Rng, next_id: &mut i64, revisions: &[i32], notes: &std::collections::HashMap<Id<note::Entity>, i64>) -> (usize, invoice::ActiveModelEx) {
             let number = random.i64(1..=4);
             let any = |random: &mut fastrand::Rng| if random.u8(..4) > 0 { number } else { random.i64(1..=5) };
             let revision = revisions[number as usize - 1] - i32::from(random.u8(..3) == 0);
@@ -18,7 +18,9 @@ macro_rules! requests {
                     2 => _ = invoice.items.replace_all([item(any(random))]),
                     3 => _ = invoice.items.push(new_item(*next_id * 1000 + random.i64(0..1000))),
                     4 => {
-                        let note = note::Entity::reference(key(any(random))).set_length(*next_id as i32);
+                        let at = any(random);
+                        let revision = Unchanged(notes.get(&key(at)).copied().unwrap_or(1));
+                        let note = note::ActiveModelEx { revision, ..note(at) }.set_length(*next_id as i32);
                         invoice.items.push(item(any(random)).add_note(note));
                     }
                     5 => _ = invoice.marks.push(mark::Entity::reference(key(any(random))).set_tenant(1)),
@@ -43,7 +45,8 @@ macro_rules! requests {
             let (mut random, mut next_id, mut outcomes) = (fastrand::Rng::with_seed(19), 100, [0; 3]);
             for _ in 0..250 {
                 let (before, old) = (dump(&t.db).await?, revisions(t, "invoice").await?);
-                let ((at, request), mut graph) = (random_request(&mut random, &mut next_id, &old), Graph::new());
+                let notes = note::Entity::find().all(&t.db).await?.into_iter().map(|it| (it.id, it.revision)).collect();
+                let ((at, request), mut graph) = (random_request(&mut random, &mut next_id, &old, &notes), Graph::new());
                 let sets_client = request.client.is_set();
                 let result = match random.u8(..10) {
                     0 => request.save_graph(&t.db).await.map(|it| assert!(!is_theirs(&format!("{it:?}")))),

@@ -23,7 +23,7 @@ macro_rules! rules {
             };
             let mut emptied = invoice(2, 1);
             emptied.items.replace_all([]);
-            let foreign_note = note::Entity::reference(key(2)).set_length(5);
+            let foreign_note = note(2).set_length(5);
             let new_listing = |item: item::ActiveModelEx| {
                 let mut new = invoice::ActiveModel::builder().set_id(key(9)).set_tenant(1).set_total(0);
                 new.items.replace_all([item]);
@@ -64,7 +64,7 @@ macro_rules! rules {
             fill(t).await?;
             let (before, mut graph) = (dump(&t.db).await?, Graph::new());
             graph.cascade_delete(invoice(2, 1).set_revision(99));
-            graph.delete(note::ActiveModel::from(note::Entity::reference(key(4)).set_item_id(key(1))));
+            graph.delete(note::ActiveModel::from(note(4).set_item_id(key(1))));
             assert_eq!(graph.save(&t.db).await?.deleted(), 0);
             assert_eq!(dump(&t.db).await?, before);
 
@@ -82,19 +82,18 @@ macro_rules! rules {
             let saved = invoice(1, 1).set_total(-1).save_graph(&t.db).await?;
             assert_eq!((saved.tenant, saved.revision), (Unchanged(Some(1)), Unchanged(2)));
 
-            // NULL equals NULL, and what is unset is not compared.
+            // NULL equals NULL.
             t.sql("UPDATE invoice SET tenant = NULL").await?;
-            assert_fails!(invoice(1, 1).set_total(1).save_graph(&t.db).await, MissingRow);
-            invoice(1, 1).set_tenant(None).set_total(1).save_graph(&t.db).await?;
-            let unset = invoice::Entity::reference(key(1)).set_client_id(key(2)).save_graph(&t.db).await?;
+            assert_fails!(loaded(1, 1, 2).set_total(1).save_graph(&t.db).await, MissingRow);
+            let saved = loaded(1, 1, 2).set_tenant(None).set_total(1).save_graph(&t.db).await?;
 
             t.statements();
-            unset.save_graph(&t.db).await?;
+            saved.save_graph(&t.db).await?;
             assert_eq!(t.statements(), [""; 0]);
 
             // A new row gets its fixed columns from any mention.
             let mut graph = merged(t, [new_item(9)]).await?;
-            graph.merge(invoice::Entity::reference(key(1)).add_item(item(9)), &t.db).await?;
+            graph.merge(loaded(1, 1, 3).set_tenant(None).add_item(item(9)), &t.db).await?;
             assert_eq!(graph.save(&t.db).await?.inserted(), 1);
             Ok(())
         }
@@ -137,14 +136,14 @@ macro_rules! rules {
             assert_eq!(revisions(t, "invoice").await?, [1; 4]);
             let mentions = [loaded(1, 1, 1).set_total(5), invoice(1, 1).set_revision(1), loaded(1, 1, 1).add_item(new_item(9))];
             let mut graph = merged(t, mentions).await?;
-            graph.update(invoice::ActiveModel::from(invoice::Entity::reference(key(2)).set_total(5)));
+            graph.update(invoice::ActiveModel::from(invoice(2, 2).set_total(5)));
             // This is a touch.
             graph.merge(invoice(3, 1).set_revision(1), &t.db).await?;
             graph.check(&t.db).await?;
             graph.save(&t.db).await?;
             assert_eq!(revisions(t, "invoice").await?, [2, 2, 2, 1]);
             let error = graph.save(&t.db).await.unwrap_err();
-            assert_eq!((error.kind(), error.positions()), (ErrorKind::Conflict, &[0, 1, 2, 4][..]));
+            assert_eq!((error.kind(), error.positions()), (ErrorKind::Conflict, &[0, 1, 2, 3, 4][..]));
             assert_eq!(Error::from(DbErr::from(error)).kind(), ErrorKind::Conflict);
 
             // A failed save leaves the version, so the same graph can go again.
@@ -161,15 +160,14 @@ macro_rules! rules {
             assert_eq!(revisions(t, "invoice").await?, [2, 2, 2, 2, 1]);
 
             t.sql("UPDATE invoice SET revision = 2147483647").await?;
-            assert_fails!(invoice(1, 1).set_total(6).save_graph(&t.db).await, Exhausted, "widen");
+            assert_fails!(loaded(1, 1, i32::MAX).set_total(6).save_graph(&t.db).await, Exhausted, "widen");
             Ok(())
         }
 
         async fn a_version_guards_what_is_saved_through_its_row(t: &Test) -> Result<()> {
             fill(t).await?;
-            let mark = |number| mark::Entity::reference(key(number));
             let unchanged = |revision| {
-                let mut invoice = loaded(1, 1, revision).add_mark(mark(1)).set_client(client::Entity::reference(key(1)));
+                let mut invoice = loaded(1, 1, revision).add_mark(mark(1)).set_client(client(1, 1));
                 invoice.client_id = Unchanged(Some(key(1)));
                 invoice.items.replace_all([item(1)]);
                 invoice
@@ -179,8 +177,8 @@ macro_rules! rules {
             assert_eq!((revisions(t, "invoice").await?, calls().len()), (vec![1; 4], 0));
 
             let edits: [fn(&mut invoice::ActiveModelEx); 5] = [
-                |it| _ = it.items[0].notes.push(note::Entity::reference(key(1)).set_length(5)),
-                |it| _ = it.marks.push(mark::Entity::reference(key(3))),
+                |it| _ = it.items[0].notes.push(note(1).set_length(5)),
+                |it| _ = it.marks.push(mark(3)),
                 |it| _ = it.marks.replace_all([]),
                 |it| _ = it.items[0].notes.replace_all([]),
                 |it| _ = it.items.replace_all([]),
@@ -195,12 +193,12 @@ macro_rules! rules {
             }
             assert_eq!([revisions(t, "client").await?, revisions(t, "mark").await?], [[1; 4]; 2]);
 
-            // It does not reach upward. A child that is cleared is an update too.
-            new_item(9).set_invoice(loaded(2, 2, 7)).save_graph(&t.db).await?;
-            let mut client = client::Entity::reference(key(3));
+            // It reaches upward only from a part. A child that is cleared is an update too.
+            new_item(9).set_invoice(loaded(2, 2, 1)).save_graph(&t.db).await?;
+            let mut client = client(3, 1);
             client.invoices.replace_all([]);
             client.save_graph(&t.db).await?;
-            assert_eq!([revisions(t, "invoice").await?, revisions(t, "client").await?], [[6, 1, 2, 1], [1, 1, 2, 1]]);
+            assert_eq!([revisions(t, "invoice").await?, revisions(t, "client").await?], [[6, 2, 2, 1], [1, 1, 2, 1]]);
             Ok(())
         }
 
