@@ -106,6 +106,8 @@ struct Pointer {
     column: Name,
     value: Cell,
     by_replace: bool,
+    /// Whether either of the two models has no key, so that only a natural key can find a stored row.
+    by_natural_key: bool,
     /// Whether the model holds the same value as `Unchanged`.
     as_loaded: bool,
 }
@@ -245,7 +247,9 @@ impl Save<'_> {
             let members: Vec<_> = held.models.iter().map(|it| self.mention(verb, it)).collect();
             let pointer = |child: &Model, value: Cell, by_replace| {
                 let as_loaded = child.unchanged.get(column) == Some(&value);
-                Pointer { column, value, by_replace, as_loaded }
+                let by_natural_key =
+                    found_by.is_some() || table(child.table).id_of(&child.given()).is_none();
+                Pointer { column, value, by_replace, by_natural_key, as_loaded }
             };
             match held.field.kind {
                 Kind::BelongsTo if is_reused => continue,
@@ -362,11 +366,14 @@ impl Save<'_> {
     }
 
     /// saving.md: "A foreign key that you set wins over a relation that only repeats what is stored.
-    /// A `Replace`, and a relation that names another row, win over the column."
+    /// A `Replace` wins over the column, and so does a relation that names another row, or in which a
+    /// natural key finds either row."
     fn point_foreign_keys(&mut self) {
         for (id, asked) in self.graph.rows.clone() {
             let stored = self.stored.get(&id).filter(|_| !asked.is_new);
-            for Pointer { column, value, by_replace, as_loaded } in asked.pointers.clone() {
+            for Pointer { column, value, by_replace, by_natural_key, as_loaded } in
+                asked.pointers.clone()
+            {
                 self.row(&id).given.push((column, value));
                 // "A relation never overwrites a fixed column that is given, also in a new row."
                 if is_guard(&id, column)
@@ -428,7 +435,7 @@ impl Save<'_> {
                         self.open("an old foreign key in a row that is written");
                     }
                 }
-                if !repeats(value) || by_replace && is_set {
+                if !repeats(value) || (by_replace || by_natural_key) && is_set {
                     self.row(&id).set.insert(column, value);
                 } else if !is_set && (!as_loaded || value.is_none()) {
                     self.row(&id).has_idle_update = true;
@@ -539,7 +546,12 @@ impl Save<'_> {
     /// changes.md: "A row that `upsert_by` finds is compared as of the merge."
     fn is_found_equal(&self, id: &RowId) -> bool {
         let asked = &self.graph.rows[id];
+        // In a transaction of the caller's, MySQL's merge may have read an old snapshot. So the save reads again.
+        let is_read_again = self.case.in_transaction
+            && self.at_merge.get(id) != self.stored.get(id)
+            && (self.was_updated)(id);
         self.case.skips_unchanged
+            && !is_read_again
             && asked.found_by == Some(Match::Upsert)
             && self
                 .at_merge
@@ -551,7 +563,7 @@ impl Save<'_> {
     fn delete_rows(&mut self) {
         for Delete { id, given, cascades } in self.graph.deletes.clone() {
             let Some(row) = self.stored.get(&id).filter(|row| has_fixed(id.0, row, &given)) else {
-                if self.graph.rows.get(&id).is_some_and(|asked| !asked.is_new) {
+                if self.graph.rows.get(&id).is_some_and(|asked| asked.is_named_as_stored) {
                     self.may(Inexpressible);
                 }
                 self.graph.verdict.deleted_in_vain.push(id);

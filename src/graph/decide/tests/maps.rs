@@ -20,7 +20,7 @@ use crate::{
 
 pub struct Maps<'a> {
     stored: &'a State,
-    backend: DbBackend,
+    pub backend: DbBackend,
     locked: BTreeSet<RowId>,
 }
 

@@ -124,11 +124,12 @@ async fn save(intent: &Intent, case: &Case, maps: &mut Maps<'_>) -> Result<Outco
     intent.tables.iter().try_for_each(check_keys)?;
     let reports = case.ending == Ending::SaveWithChanges;
     let mut tables = intent.tables.borrowed();
-    let mut unchanged = 0;
+    let (mut unchanged, backend) = (0, maps.backend);
     if !intent.is_empty() {
         let view = if case.in_transaction { View::Old } else { View::Unopened };
         let mut reader = Reader::new(maps, view);
-        let options = Options { skips_unchanged: intent.skips_unchanged, reports };
+        let doubts_merges = case.in_transaction && backend == DbBackend::MySql;
+        let options = Options { skips_unchanged: intent.skips_unchanged, reports, doubts_merges };
         unchanged = resolve(&mut tables, options, &mut reader).await?;
         validate(&mut tables, Hooked { have_run: false, have_sent: false }, &mut reader).await?;
     }
