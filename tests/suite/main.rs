@@ -20,3 +20,4 @@ mod graph;
 mod guards;
 mod imports;
 mod model;
+mod safe;
