@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    schema::{Cell, Field, Name, Row, State, table},
+    schema::{Cell, Field, Name, OnDelete, Row, State, table},
     writer::Step,
 };
 
@@ -15,6 +15,8 @@ pub struct Case {
     pub stored: State,
     pub natural_keys: BTreeMap<Name, Match>,
     pub skips_unchanged: bool,
+    /// What the graph is told of a refund's relation, in place of `Restrict`.
+    pub declared: Option<OnDelete>,
     pub calls: Vec<Call>,
     pub ending: Ending,
     /// Whether the caller works in a transaction of its own, which has read every table.
@@ -87,6 +89,11 @@ impl Model {
         self.set.iter().chain(&self.unchanged).map(|(&column, &value)| (column, value)).collect()
     }
 
+    /// Whether a column outside the key is `Unchanged`.
+    pub fn is_loaded(&self) -> bool {
+        table(self.table).columns.iter().any(|column| self.unchanged.contains_key(column))
+    }
+
     pub fn has_unchanged_key(&self) -> bool {
         table(self.table).key.iter().all(|column| self.unchanged.contains_key(column))
     }
@@ -124,6 +131,9 @@ impl Display for Case {
         }
         for (table, how) in &self.natural_keys {
             writeln!(f, "  {how:?} {table}")?;
+        }
+        if let Some(action) = self.declared {
+            writeln!(f, "  declared {action:?}")?;
         }
         for call in &self.calls {
             let models: Vec<_> = call.models.iter().map(Model::to_string).collect();

@@ -74,7 +74,7 @@ impl Bench {
         for table in &TABLES {
             let mut parts = Vec::from_iter(table.all_columns().map(|column| {
                 let kind = if is_text(column) { "VARCHAR(20)" } else { "BIGINT" };
-                let null = if is_nullable(column) { "" } else { " NOT NULL" };
+                let null = if is_nullable(table.name, column) { "" } else { " NOT NULL" };
                 let default = default_value(column).map(|value| format!(" DEFAULT {value}"));
                 format!("{column} {kind}{null}{}", default.unwrap_or_default())
             }));
@@ -210,7 +210,7 @@ async fn play(
 async fn make(call: &Call, graph: &mut Graph, db: &impl ConnectionTrait) -> Result<(), Error> {
     let model = &call.models[0];
     match call.verb {
-        Verb::Add => with_entity!(model.table, entity in [invoice item note tag] => {
+        Verb::Add => with_entity!(model.table, entity in [invoice item refund tag] => {
             graph.add(entity(model), db).await?;
         }),
         Verb::Merge => {

@@ -4,14 +4,14 @@ use std::cell::RefCell;
 
 use sea_orm::{
     ActiveBelongsTo, ActiveHasMany, ActiveHasOne, ActiveModelTrait, ActiveValue, EntityName,
-    EntityTrait, IdenStatic, Iterable, Value,
+    EntityTrait, IdenStatic, Iterable, RelationTrait, Value, sea_query::ForeignKeyAction,
 };
 use sea_orm_key_table::Graph;
 
 use super::{
     case::{Call, Case, Held, Match, Model, Verb},
     outcome::Hook,
-    schema::{Cell, Name, Row, RowId, table},
+    schema::{Cell, Name, OnDelete, Row, RowId, table},
 };
 
 thread_local! {
@@ -46,6 +46,12 @@ trait FromCell: Into<Value> {
 impl FromCell for i64 {
     fn from_cell(cell: Cell) -> Self {
         cell.unwrap()
+    }
+}
+
+impl FromCell for Option<i64> {
+    fn from_cell(cell: Cell) -> Self {
+        cell
     }
 }
 
@@ -143,10 +149,25 @@ macro_rules! hooks {
 }
 
 modelled! {
-    client "client" (assign = false, custom_hooks) {
+    region "region" (start = 1000, custom_hooks) {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub n: i64,
+        #[sea_orm(has_many)]
+        pub clients: HasMany<super::client::Entity>,
+    }
+    hooks!(|_| {});
+}
+
+modelled! {
+    client "client" (assign = false, tenant(tenant), custom_hooks) {
         #[sea_orm(primary_key, auto_increment = false)]
         pub code: String,
+        pub tenant: Option<i64>,
+        pub region_id: Option<i64>,
         pub n: i64,
+        #[sea_orm(belongs_to, from = "region_id", to = "id", on_delete = "Cascade")]
+        pub region: BelongsTo<Option<super::region::Entity>>,
         #[sea_orm(has_many)]
         pub invoices: HasMany<super::invoice::Entity>,
     }
@@ -154,7 +175,7 @@ modelled! {
 }
 
 modelled! {
-    invoice "invoice" (start = 1000, version(revision), fixed(tenant), custom_hooks) {
+    invoice "invoice" (start = 1000, version(revision), tenant(tenant), custom_hooks) {
         #[sea_orm(primary_key)]
         pub id: i64,
         pub tenant: i64,
@@ -187,12 +208,26 @@ modelled! {
         pub invoice: BelongsTo<super::invoice::Entity>,
         #[sea_orm(has_many)]
         pub notes: HasMany<super::note::Entity>,
+        #[sea_orm(has_many)]
+        pub refunds: HasMany<super::refund::Entity>,
     }
     hooks!(|_| {});
 }
 
 modelled! {
-    note "note" (start = 1000, custom_hooks) {
+    refund "refund" (start = 1000, custom_hooks) {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub item_id: i64,
+        pub n: i64,
+        #[sea_orm(belongs_to, from = "item_id", to = "id", on_delete = "Restrict")]
+        pub item: BelongsTo<super::item::Entity>,
+    }
+    hooks!(|_| {});
+}
+
+modelled! {
+    note "note" (start = 1000, fixed(item_id), custom_hooks) {
         #[sea_orm(primary_key)]
         pub id: i64,
         pub item_id: i64,
@@ -217,10 +252,10 @@ modelled! {
 }
 
 modelled! {
-    tag "tag" (start = 1000, fixed(tenant)) {
+    tag "tag" (start = 1000, tenant(tenant)) {
         #[sea_orm(primary_key)]
         pub id: i64,
-        pub tenant: i64,
+        pub tenant: Option<i64>,
         pub name: Option<String>,
         pub n: i64,
         #[sea_orm(has_many, via = "invoice_tag")]
@@ -258,7 +293,11 @@ macro_rules! typed {
     };
 }
 
-typed!(client(code, n) |held| { invoices: many(held, invoice) });
+typed!(region(id, n) |held| { clients: many(held, client) });
+typed!(client(code, tenant, region_id, n) |held| {
+    region: ActiveBelongsTo::Set(one(held, region)),
+    invoices: many(held, invoice)
+});
 typed!(invoice(id, tenant, revision, name, client_code, n) |held| {
     client: ActiveBelongsTo::Set(one(held, client)),
     items: many(held, item),
@@ -267,8 +306,10 @@ typed!(invoice(id, tenant, revision, name, client_code, n) |held| {
 });
 typed!(item(id, invoice_id, n) |held| {
     invoice: ActiveBelongsTo::Set(one(held, invoice).unwrap()),
-    notes: many(held, note)
+    notes: many(held, note),
+    refunds: many(held, refund)
 });
+typed!(refund(id, item_id, n) |held| { item: ActiveBelongsTo::Set(one(held, item).unwrap()) });
 typed!(note(id, item_id, n) |held| { item: ActiveBelongsTo::Set(one(held, item).unwrap()) });
 typed!(cover(id, invoice_id, n));
 typed!(tag(id, tenant, name, n));
@@ -277,7 +318,7 @@ typed!(invoice_tag(invoice_id, tag_id));
 /// Evaluates the body with `$entity` as the table's module and as its function of `typed!`.
 macro_rules! with_entity {
     ($table:expr, $entity:ident => $body:expr) => {
-        with_entity!($table, $entity in [client invoice item note cover tag invoice_tag] => $body)
+        with_entity!($table, $entity in [region client invoice item note refund cover tag invoice_tag] => $body)
     };
     ($table:expr, $entity:ident in [$($name:ident)+] => $body:expr) => {
         match $table {
@@ -302,6 +343,16 @@ pub fn graph(case: &Case) -> Graph {
             (_, Match::Reuse) => graph.reuse_by::<invoice::Entity>(by_invoice),
             (_, Match::Upsert) => graph.upsert_by::<invoice::Entity>(by_invoice),
         }
+    }
+    if let Some(action) = case.declared {
+        let mut relation = refund::Relation::Item.def();
+        relation.on_delete = Some(match action {
+            OnDelete::NoAction => ForeignKeyAction::NoAction,
+            OnDelete::Restrict => ForeignKeyAction::Restrict,
+            OnDelete::SetNull => ForeignKeyAction::SetNull,
+            OnDelete::Cascade => ForeignKeyAction::Cascade,
+        });
+        graph.declare(relation);
     }
     if case.skips_unchanged {
         graph.skip_unchanged();

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fmt::Debug};
 
 use super::{
-    case::{Call, Case, Moment},
+    case::{Call, Case, Ending, Moment},
     manual::{Verdict, interpret},
     outcome::{Change, Counts, Hook, Outcome, Refusal, Refused},
     schema::{RowId, State, table},
@@ -100,6 +100,14 @@ fn judge_order(
     let verdict = verdict(&calls);
     if let Some(error) = &observed.error {
         allow(error, &verdict, case, observed)?;
+        // A forgotten guard "comes before any hook or write, and is the same whether or not the row exists".
+        let has_looked =
+            matches!(error.0, Refusal::MissingRow | Refusal::Stale | Refusal::Restricted)
+                && case.ending != Ending::SaveGraph;
+        let has_run_hooks = observed.outcome.hooks.iter().any(|it| !it.is_empty());
+        if verdict.has_forgotten_guard && verdict.open.is_none() && (has_looked || has_run_hooks) {
+            return Err(format!("early {error:?}, though a guard is forgotten"));
+        }
         same("rows after an error", &finally(states[1])?, &observed.outcome.state)?;
         return Ok(format!("{:?}", error.0));
     }

@@ -11,6 +11,8 @@ pub enum Refusal {
     Stale,
     DuplicateKey,
     Inexpressible,
+    Unguarded,
+    Restricted,
     /// The database's refusal of a duplicate.
     Unique,
     /// Any other refusal by the database.
@@ -30,6 +32,8 @@ impl From<Error> for Refused {
             (Error::Stale { .. }, ..) => Refusal::Stale,
             (Error::DuplicateKey { .. }, ..) => Refusal::DuplicateKey,
             (Error::Inexpressible { .. }, ..) => Refusal::Inexpressible,
+            (Error::Unguarded { .. }, ErrorKind::Misconfigured, _) => Refusal::Unguarded,
+            (Error::Restricted { .. }, ..) => Refusal::Restricted,
             (_, ErrorKind::Unavailable, _) => Refusal::Unavailable,
             (.., Some(SqlErr::UniqueConstraintViolation(_))) => Refusal::Unique,
             (_, ErrorKind::Database, _) => Refusal::Constraint,
@@ -87,7 +91,7 @@ impl Outcome {
         let label = |table, value: &mut i64| {
             if let (FIRST_ISSUED.., Some(row)) = (*value, state.get(&(table, vec![*value]))) {
                 *value = match row.get("name") {
-                    Some(Some(name)) => 500 + 10 * row["tenant"].unwrap() + name,
+                    Some(Some(name)) => 500 + 10 * row["tenant"].unwrap_or(0) + name,
                     _ => row["n"].unwrap(),
                 };
             }

@@ -14,13 +14,19 @@ pub type State = BTreeMap<RowId, Row>;
 pub const FIRST_ISSUED: i64 = 1000;
 pub const JUNCTION: Name = "invoice_tag";
 pub const VERSION: Name = "revision";
+pub const TENANT: Name = "tenant";
+/// The table whose relation a case may declare anew.
+pub const DECLARED: Name = "refund";
 
 pub struct Table {
     pub name: Name,
     pub key: &'static [Name],
     /// The columns outside the key.
     pub columns: &'static [Name],
+    /// The tenant is one of them.
     pub fixed: &'static [Name],
+    /// What its `belongs_to` relation declares. The database's own constraints have no action.
+    pub on_delete: OnDelete,
     pub unique: &'static [Name],
     /// The columns for `reuse_by` and `upsert_by`.
     pub natural_key: &'static [Name],
@@ -46,6 +52,14 @@ pub enum Kind {
     ManyToMany,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum OnDelete {
+    NoAction,
+    Restrict,
+    SetNull,
+    Cascade,
+}
+
 const fn field(name: Name, kind: Kind, target: Name, column: Name) -> Field {
     Field { name, kind, target, column }
 }
@@ -55,6 +69,7 @@ const PLAIN: Table = Table {
     key: &["id"],
     columns: &[],
     fixed: &[],
+    on_delete: OnDelete::NoAction,
     unique: &[],
     natural_key: &[],
     fields: &[],
@@ -63,21 +78,32 @@ const PLAIN: Table = Table {
 };
 
 /// Parents come before their children.
-pub static TABLES: [Table; 7] = [
+pub static TABLES: [Table; 9] = [
+    Table {
+        name: "region",
+        columns: &["n"],
+        fields: &[field("clients", Kind::HasMany, "client", "region_id")],
+        ..PLAIN
+    },
     Table {
         name: "client",
         key: &["code"],
-        columns: &["n"],
-        fields: &[field("invoices", Kind::HasMany, "invoice", "client_code")],
+        columns: &[TENANT, "region_id", "n"],
+        fixed: &[TENANT],
+        on_delete: OnDelete::Cascade,
+        fields: &[
+            field("region", Kind::BelongsTo, "region", "region_id"),
+            field("invoices", Kind::HasMany, "invoice", "client_code"),
+        ],
         issues_ids: false,
         ..PLAIN
     },
     Table {
         name: "invoice",
-        columns: &["tenant", VERSION, "name", "client_code", "n"],
-        fixed: &["tenant"],
-        unique: &["tenant", "name"],
-        natural_key: &["tenant", "name"],
+        columns: &[TENANT, VERSION, "name", "client_code", "n"],
+        fixed: &[TENANT],
+        unique: &[TENANT, "name"],
+        natural_key: &[TENANT, "name"],
         fields: &[
             field("client", Kind::BelongsTo, "client", "client_code"),
             field("items", Kind::HasMany, "item", "invoice_id"),
@@ -93,21 +119,30 @@ pub static TABLES: [Table; 7] = [
         fields: &[
             field("invoice", Kind::BelongsTo, "invoice", "invoice_id"),
             field("notes", Kind::HasMany, "note", "item_id"),
+            field("refunds", Kind::HasMany, "refund", "item_id"),
         ],
         ..PLAIN
     },
     Table {
         name: "note",
         columns: &["item_id", "n"],
+        fixed: &["item_id"],
+        fields: &[field("item", Kind::BelongsTo, "item", "item_id")],
+        ..PLAIN
+    },
+    Table {
+        name: "refund",
+        columns: &["item_id", "n"],
+        on_delete: OnDelete::Restrict,
         fields: &[field("item", Kind::BelongsTo, "item", "item_id")],
         ..PLAIN
     },
     Table { name: "cover", columns: &["invoice_id", "n"], unique: &["invoice_id"], ..PLAIN },
     Table {
         name: "tag",
-        columns: &["tenant", "name", "n"],
-        fixed: &["tenant"],
-        unique: &["tenant", "name"],
+        columns: &[TENANT, "name", "n"],
+        fixed: &[TENANT],
+        unique: &[TENANT, "name"],
         natural_key: &["name"],
         has_hooks: false,
         ..PLAIN
@@ -128,6 +163,15 @@ impl Table {
         self.columns.contains(&VERSION)
     }
 
+    pub fn has_tenant(&self) -> bool {
+        self.columns.contains(&TENANT)
+    }
+
+    /// The fixed foreign key that makes its rows parts.
+    pub fn part_by(&self) -> Option<Name> {
+        self.fixed.iter().copied().find(|&column| column != TENANT)
+    }
+
     pub fn id_of(&self, row: &Row) -> Option<RowId> {
         let key = self.key.iter().map(|column| *row.get(column)?);
         Some((self.name, key.collect::<Option<_>>()?))
@@ -143,6 +187,7 @@ impl Table {
 /// The table that a column points at. A column's name means the same in every table.
 pub fn parent_table(column: &str) -> Option<Name> {
     match column {
+        "region_id" => Some("region"),
         "client_code" => Some("client"),
         "invoice_id" => Some("invoice"),
         "item_id" => Some("item"),
@@ -155,8 +200,8 @@ pub fn parent(column: &str, value: Cell) -> Option<RowId> {
     Some((parent_table(column)?, vec![value?]))
 }
 
-pub fn is_nullable(column: &str) -> bool {
-    matches!(column, "client_code" | "name")
+pub fn is_nullable(table: &str, column: &str) -> bool {
+    matches!(column, "region_id" | "client_code" | "name") || column == TENANT && table != "invoice"
 }
 
 pub fn is_text(column: &str) -> bool {
@@ -185,7 +230,7 @@ pub fn meets_constraints(state: &State) -> bool {
     let mut taken = BTreeSet::new();
     state.iter().all(|(id, row)| {
         let is_valid = |(&column, &value): (&Name, &Cell)| {
-            (value.is_some() || is_nullable(column))
+            (value.is_some() || is_nullable(id.0, column))
                 && parent(column, value).is_none_or(|parent| state.contains_key(&parent))
         };
         row.iter().all(is_valid)

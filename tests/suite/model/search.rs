@@ -13,13 +13,15 @@ use super::{
     shrink::smaller,
 };
 
-pub const EVERY_KIND: [&str; 8] = [
+pub const EVERY_KIND: [&str; 10] = [
     "saved",
     "saved after a failed call",
     "MissingRow",
     "Stale",
     "DuplicateKey",
     "Inexpressible",
+    "Unguarded",
+    "Restricted",
     "Unique",
     "Constraint",
 ];

@@ -38,6 +38,9 @@ pub fn smaller(case: &Case) -> Vec<Case> {
     if case.skips_unchanged {
         with(&|case| case.skips_unchanged = false);
     }
+    if case.declared.is_some() {
+        with(&|case| case.declared = None);
+    }
     if case.in_transaction {
         with(&|case| case.in_transaction = false);
     }
@@ -63,7 +66,7 @@ fn smaller_models(model: &Model) -> Vec<Model> {
     for (f, held) in model.fields.iter().enumerate() {
         with(&|model| _ = model.fields.remove(f));
         for (m, member) in held.models.iter().enumerate() {
-            if held.field.kind != Kind::BelongsTo || is_nullable(held.field.column) {
+            if held.field.kind != Kind::BelongsTo || is_nullable(model.table, held.field.column) {
                 with(&|model| _ = model.fields[f].models.remove(m));
             }
             for member in smaller_models(member) {

@@ -34,7 +34,7 @@ use self::{
         writer,
     },
 };
-use super::Options;
+use super::{Options, require_new_tenant};
 use crate::{
     Error, Graph, KeyTable, SaveGraph,
     graph::{
@@ -131,6 +131,11 @@ async fn save(intent: &Intent, case: &Case, maps: &mut Maps<'_>) -> Result<Outco
         let doubts_merges = case.in_transaction && backend == DbBackend::MySql;
         let options = Options { skips_unchanged: intent.skips_unchanged, reports, doubts_merges };
         unchanged = resolve(&mut tables, options, &mut reader).await?;
+        // A save asks this only once hooks have run.
+        if let Some((id, problem)) = tables.indices().find_map(|at| require_new_tenant(&tables, at))
+        {
+            return Err(tables[id.table].unguarded(id.row, problem).into());
+        }
         validate(&mut tables, Hooked { have_run: false, have_sent: false }, &mut reader).await?;
     }
     maps.write(&tables, reports, unchanged)

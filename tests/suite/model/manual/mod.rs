@@ -3,8 +3,11 @@
 //! Where the manual leaves a choice, the verdict says so: `may` allows an error beside success, and
 //! `open` gives up on the case. Neither is for a result that the manual rules out.
 
+mod defaults;
+
 use std::collections::{BTreeMap, BTreeSet};
 
+use self::defaults::{Around, inherited};
 use super::{
     case::{Call, Case, Match, Model, Verb},
     outcome::{Change, Counts, Hook, Outcome, Refusal, Refusal::*},
@@ -18,6 +21,8 @@ pub struct Verdict {
     pub may: BTreeSet<Refusal>,
     /// Why the manual does not say what happens.
     pub open: Option<&'static str>,
+    /// Whether a guard is missing that no hook can give.
+    pub has_forgotten_guard: bool,
     pub outcome: Outcome,
     /// How many more rows may count as unchanged: those with an update that sets nothing new.
     pub maybe_unchanged: usize,
@@ -44,10 +49,17 @@ pub fn interpret(
         }
     }
     save.point_foreign_keys();
+    save.require_guards();
+    save.complete_deletes();
     save.compare_guards();
+    save.protect_other_tenants();
     save.delete_rows();
+    save.compare_replaces();
     save.replace_lists();
+    save.take_no_other_child();
+    save.heed_restrictions();
     save.add_links();
+    save.keep_links_in_their_tenant();
     save.refuse_contradictions();
     save.decide_updates();
     save.write();
@@ -75,6 +87,10 @@ struct Graph {
     deleted: BTreeMap<RowId, bool>,
     /// The fields that have gained or lost a link, or lost a child.
     relisted: BTreeSet<(RowId, &'static Field)>,
+    /// The children of deleted rows that their relation keeps from being removed.
+    restricted: Vec<(RowId, Name)>,
+    /// Each row with one that its relation names with a `Set` tenant.
+    on_purpose: BTreeSet<(RowId, RowId)>,
     updated: BTreeSet<RowId>,
     unchanged: usize,
     verdict: Verdict,
@@ -98,6 +114,16 @@ struct Asked {
     has_idle_update: bool,
     mentions: usize,
     is_named_as_stored: bool,
+    is_named_by_key: bool,
+    is_loaded: bool,
+    /// The tenants that its mentions inherit.
+    inherited: Vec<Cell>,
+    /// Whether it is shared, and a mention has only inherited a tenant.
+    is_borrowed: bool,
+    /// What any mention holds as `Unchanged`.
+    consents: Vec<(Name, Cell)>,
+    /// The foreign keys that a mention outside of their list sets.
+    moves_itself: BTreeSet<Name>,
 }
 
 /// A foreign key as a relation gives it.
@@ -110,6 +136,10 @@ struct Pointer {
     by_natural_key: bool,
     /// Whether the model holds the same value as `Unchanged`.
     as_loaded: bool,
+    /// What the model holds as `Unchanged`.
+    loaded: Option<Cell>,
+    /// Whether a list gives it, and not a `belongs_to`.
+    is_listed: bool,
 }
 
 #[derive(Clone)]
@@ -130,6 +160,7 @@ struct Delete {
     id: RowId,
     given: Vec<(Name, Cell)>,
     cascades: bool,
+    is_loaded: bool,
 }
 
 fn is_guard(id: &RowId, column: Name) -> bool {
@@ -164,6 +195,11 @@ impl Save<'_> {
         self.graph.verdict.may.insert(refusal);
     }
 
+    /// A refusal that the manual demands, or else leaves to the crate.
+    fn refuse(&mut self, refusal: Refusal, is_demanded: bool) {
+        if is_demanded { self.must(refusal) } else { self.may(refusal) }
+    }
+
     fn open(&mut self, why: &'static str) {
         self.graph.verdict.open = Some(why);
     }
@@ -189,16 +225,49 @@ impl Save<'_> {
                 self.must(Inexpressible); // "A row that is deleted, and also written"
             }
             let (given, cascades) = (Vec::from_iter(model.given()), verb == Verb::CascadeDelete);
-            self.graph.deletes.push(Delete { id, given, cascades });
+            self.graph.deletes.push(Delete { id, given, cascades, is_loaded: model.is_loaded() });
         } else {
-            self.mention(verb, model);
+            self.mention(verb, model, None, &[]);
         }
     }
 
     /// saving.md, "One key is one row", and "What a nested model means".
-    fn mention(&mut self, verb: Verb, model: &Model) -> RowId {
-        let (id, is_new, found_by) = self.identify(verb, model);
+    fn mention(
+        &mut self,
+        verb: Verb,
+        model: &Model,
+        place: Option<&Field>,
+        around: Around,
+    ) -> RowId {
+        let (own, has_tenant) =
+            (model.given().get(TENANT).copied(), table(model.table).has_tenant());
+        let inherited = inherited(around, model.has_unchanged_key()).filter(|_| own.is_none());
+        let around = &Vec::from_iter(around.iter().copied().chain(own));
+        let (is_loaded, mut model) = (model.is_loaded(), model.clone());
+        let cells = if model.has_unchanged_key() { &mut model.unchanged } else { &mut model.set };
+        cells.extend(inherited.filter(|_| has_tenant).map(|it| (TENANT, it)));
+        let (id, is_new, found_by) = self.identify(verb, &model);
+        let is_shared =
+            !is_new && has_tenant && self.stored.get(&id).is_some_and(|it| it[TENANT].is_none());
         let row = self.row(&id);
+        if inherited.is_some() && is_shared {
+            row.is_borrowed = true;
+            model.set.remove(TENANT);
+            model.unchanged.remove(TENANT);
+        }
+        let model = &model;
+        row.inherited.extend(inherited);
+        row.is_loaded |= is_loaded;
+        row.is_named_by_key |= found_by.is_none();
+        row.consents.extend(model.unchanged.clone());
+        let pointing = model
+            .fields
+            .iter()
+            .filter(|it| it.field.kind == Kind::BelongsTo)
+            .map(|it| it.field.column);
+        let listed_by = place.filter(|it| it.kind != Kind::BelongsTo).map(|it| it.column);
+        row.moves_itself
+            .extend(model.set.keys().copied().filter(|&it| Some(it) != listed_by).chain(pointing));
         let is_pushed_twice = verb == Verb::Push && row.is_pushed;
         let is_pushed_and_new = is_new && row.is_new && (verb == Verb::Push) != row.is_pushed;
         let is_pushed_late = verb == Verb::Push && row.mentions > 0 && !row.is_new;
@@ -244,12 +313,28 @@ impl Save<'_> {
         }
         for held in &model.fields {
             let (column, replaces) = (held.field.column, held.replaces);
-            let members: Vec<_> = held.models.iter().map(|it| self.mention(verb, it)).collect();
+            let members: Vec<_> = held
+                .models
+                .iter()
+                .map(|it| self.mention(verb, it, Some(held.field), around))
+                .collect();
+            for (member, _) in
+                members.iter().zip(&held.models).filter(|(_, it)| it.set.contains_key(TENANT))
+            {
+                let holder = match held.field.kind {
+                    Kind::BelongsTo => id.clone(),
+                    Kind::ManyToMany => (JUNCTION, vec![id.1[0], member.1[0]]),
+                    _ => continue,
+                };
+                self.graph.on_purpose.insert((holder, member.clone()));
+            }
             let pointer = |child: &Model, value: Cell, by_replace| {
                 let as_loaded = child.unchanged.get(column) == Some(&value);
                 let by_natural_key =
                     found_by.is_some() || table(child.table).id_of(&child.given()).is_none();
-                Pointer { column, value, by_replace, by_natural_key, as_loaded }
+                let (loaded, is_listed) =
+                    (child.unchanged.get(column).copied(), held.field.kind != Kind::BelongsTo);
+                Pointer { column, value, by_replace, by_natural_key, as_loaded, loaded, is_listed }
             };
             match held.field.kind {
                 Kind::BelongsTo if is_reused => continue,
@@ -318,14 +403,22 @@ impl Save<'_> {
 
     /// Which row a model is, whether it is new, and what has found it. imports.md, "Natural keys".
     fn identify(&mut self, verb: Verb, model: &Model) -> (RowId, bool, Option<Match>) {
-        let (table, given) = (table(model.table), model.given());
+        let (table, mut given) = (table(model.table), model.given());
+        if self.natural_key(verb, model).is_some() && !given.contains_key(TENANT) {
+            self.must(Unguarded); // "So must a record that a natural key is to find."
+        }
+        given.entry(TENANT).or_default();
+        if self.natural_key(verb, model).is_some() && given[TENANT].is_none() {
+            self.may(Inexpressible);
+        } // FINDING
+
         if let Some(id) = table.id_of(&given) {
             let is_stored = verb == Verb::Update || verb != Verb::Push && model.has_unchanged_key();
             if !is_stored && self.case.natural_keys.contains_key(table.name) {
                 let first = self
                     .graph
                     .named
-                    .entry((table.name, vec![given["tenant"], given["name"]]))
+                    .entry((table.name, vec![given[TENANT], given["name"]]))
                     .or_insert(id.clone());
                 if first.1[0] >= FIRST_ISSUED {
                     self.open("a new row with a key, after one with only its natural key");
@@ -339,7 +432,7 @@ impl Save<'_> {
             // A later merge finds the row that `add` or `push` has brought.
             self.graph
                 .named
-                .entry((table.name, vec![given["tenant"], given["name"]]))
+                .entry((table.name, vec![given[TENANT], given["name"]]))
                 .or_insert(issued.clone());
         }
         if how.is_none() || given["name"].is_none() {
@@ -354,7 +447,10 @@ impl Save<'_> {
                 matches.push(id.clone());
             }
         }
-        let name = (table.name, vec![given["tenant"], given["name"]]);
+        let name = (table.name, vec![given[TENANT], given["name"]]);
+        if matches.len() > 1 {
+            self.open("a natural key of two shared rows");
+        }
         if let Some(id) = matches.pop() {
             self.graph.matched.insert(name);
             return (id, false, how);
@@ -371,7 +467,7 @@ impl Save<'_> {
     fn point_foreign_keys(&mut self) {
         for (id, asked) in self.graph.rows.clone() {
             let stored = self.stored.get(&id).filter(|_| !asked.is_new);
-            for Pointer { column, value, by_replace, by_natural_key, as_loaded } in
+            for Pointer { column, value, by_replace, by_natural_key, as_loaded, .. } in
                 asked.pointers.clone()
             {
                 self.row(&id).given.push((column, value));
@@ -434,6 +530,12 @@ impl Save<'_> {
                     if !by_replace {
                         self.open("an old foreign key in a row that is written");
                     }
+                }
+                if by_natural_key && is_set && asked.mentions > 1 && repeats(value) {
+                    self.open("a relation of a found row, and a foreign key in another mention");
+                }
+                if by_replace && is_set && as_loaded && asked.mentions > 1 && asked.set.len() > 1 {
+                    self.open("FINDING 3");
                 }
                 if !repeats(value) || (by_replace || by_natural_key) && is_set {
                     self.row(&id).set.insert(column, value);
@@ -561,8 +663,14 @@ impl Save<'_> {
 
     /// guards.md: a delete of a row that is not there removes nothing, and one at another version is stale.
     fn delete_rows(&mut self) {
-        for Delete { id, given, cascades } in self.graph.deletes.clone() {
-            let Some(row) = self.stored.get(&id).filter(|row| has_fixed(id.0, row, &given)) else {
+        for Delete { id, given, cascades, .. } in self.graph.deletes.clone() {
+            let is_foreign = self.is_foreign_part(&id);
+            if is_foreign {
+                self.may(MissingRow);
+            }
+            let Some(row) =
+                self.stored.get(&id).filter(|row| has_fixed(id.0, row, &given) && !is_foreign)
+            else {
                 if self.graph.rows.get(&id).is_some_and(|asked| asked.is_named_as_stored) {
                     self.may(Inexpressible);
                 }
@@ -585,15 +693,21 @@ impl Save<'_> {
             if child.0 == JUNCTION {
                 // "The junction rows of a deleted row get no hooks."
                 self.graph.deleted.entry(child).or_insert(false);
-            } else {
-                self.remove(&child, column);
+                continue;
+            }
+            match self.on_delete(child.0) {
+                OnDelete::Restrict => self.graph.restricted.push((child, column)),
+                OnDelete::SetNull if !is_nullable(child.0, column) => {
+                    self.graph.restricted.push((child, column))
+                }
+                action => self.remove(&child, column, action == OnDelete::Cascade),
             }
         }
     }
 
     /// saving.md: "To remove a child is to set the nullable columns of its foreign key to NULL, or if
     /// it has none, to delete it with all that hangs on it."
-    fn remove(&mut self, child: &RowId, column: Name) {
+    fn remove(&mut self, child: &RowId, column: Name, cascades: bool) {
         let asked = self.graph.rows.get(child).filter(|asked| !asked.is_new);
         if asked.is_some_and(|asked| is_stale(&self.stored[child], &asked.given)) {
             self.graph.verdict.may.insert(Stale);
@@ -611,7 +725,7 @@ impl Save<'_> {
             self.must(Inexpressible); // "A new child with a stored child's key"
             self.may(Unique);
         }
-        if !is_nullable(column) {
+        if cascades || !is_nullable(child.0, column) {
             self.graph.deleted.insert(child.clone(), true);
             self.remove_children(child);
         } else if !self.graph.deletes.iter().any(|delete| delete.id == *child) {
@@ -621,8 +735,7 @@ impl Save<'_> {
         }
     }
 
-    /// saving.md: "Two `Replace` lists for one field are joined, and no other mention keeps what they
-    /// leave out."
+    /// saving.md: "A `Replace` removes the others", and no other mention keeps what it leaves out.
     fn replace_lists(&mut self) {
         for list in self.graph.lists.clone().iter().filter(|list| list.replaces) {
             let same =
@@ -664,16 +777,19 @@ impl Save<'_> {
                             }
                             continue;
                         }
-                        self.remove(&child, column);
+                        self.remove(&child, column, false);
                         if list.is_added
                             && !self.graph.deleted.contains_key(&child)
-                            && !is_nullable(column)
+                            && !is_nullable(child.0, column)
                         {
                             self.may(Inexpressible); // Another call moves it away.
                             continue;
                         }
                     }
                     _ => continue,
+                }
+                if list.is_of_reused && list.field.name == "items" {
+                    self.open("FINDING 4");
                 }
                 self.graph.relisted.insert((list.owner.clone(), list.field));
                 if list.is_added {
@@ -717,6 +833,9 @@ impl Save<'_> {
             let is_written = asked.set.keys().any(|column| !is_guard(&id, column));
             if asked.is_new && asked.is_named_as_stored && self.stored.contains_key(&id) {
                 self.open("one key as both a new and a stored row");
+            }
+            if asked.is_new && asked.is_loaded && !asked.set.contains_key("n") {
+                self.open("a value of a new row that is only `Unchanged`");
             }
             // imports.md: a renamed row is not yet found by its new natural key.
             if !asked.is_new
@@ -798,6 +917,7 @@ impl Save<'_> {
                 self.graph.updated.insert(id.clone());
             }
         }
+        self.raise_owners();
         self.graph.unchanged = skipped.difference(&self.graph.updated).count();
     }
 
