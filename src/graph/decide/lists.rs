@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use super::{Decision, entries::Fate};
 use crate::Error;
 use crate::graph::model::{
-    Child, ColumnIdx, ForeignKey, ForeignKeyIdx, Key, Origin, Path, RowId, RowIdx, Seen, TableIdx,
+    Child, ColumnIdx, ForeignKey, ForeignKeyIdx, Key, Origin, Path, Placed, RowId, RowIdx, Seen, TableIdx,
     Tables, Want,
 };
 
@@ -36,7 +36,7 @@ impl Decision {
         let (name, mut losers) = ((key.holder, key.columns.clone()), Vec::new());
         if !self.removals.listed.contains_key(&name) {
             let listings =
-                self.listed(tables, key.holder).filter(|&(_, _, columns)| *columns == key.columns);
+                self.listed(tables, key.holder).filter(|(_, _, by)| by.columns == key.columns);
             let listings = listings.filter_map(|(row, owner, _)| {
                 let owner = tables[owner.table].stored_key(owner.row);
                 Some((tables[key.holder].stored_key(row)?, Listing { row, owner }))
@@ -84,26 +84,29 @@ impl Decision {
         &self,
         tables: &'a Tables<'_>,
         at: TableIdx,
-    ) -> impl Iterator<Item = (RowIdx, RowId, &'a Vec<ColumnIdx>)> {
+    ) -> impl Iterator<Item = (RowIdx, RowId, &'a ForeignKey)> {
         self.stored_mentions(tables, at).filter_map(|id| {
             let list = tables.list_of(id).filter(|list| list.replaces)?;
             let Path::Children(key) = list.path else { return None };
-            Some((id.row, list.owner, &tables.foreign_key(key).columns))
+            Some((id.row, list.owner, tables.foreign_key(key)))
         })
     }
 
     /// Refuses to move a row out of a `Replace` that lists it.
     pub(super) fn check_listed(&self, tables: &Tables<'_>) -> Result<(), Error> {
         for (at, table) in tables.enumerate().filter(|_| !self.removals.listed.is_empty()) {
-            for (row, _, columns) in self.listed(tables, at) {
+            for (row, owner, key) in self.listed(tables, at) {
                 let entry = self.entries.get(&at).and_then(|entries| entries.of(row));
                 let Some(Fate::Updated(writer)) = entry.map(|entry| entry.fate) else { continue };
-                let differs = |it: &&ColumnIdx| {
-                    writer != row
-                        && table.changes(writer, **it)
-                        && table.get(writer, **it) != table.get(row, **it)
+                let differs = |&(&column, &target): &(&ColumnIdx, &ColumnIdx)| {
+                    let listed = match table.placed.get(&(row, column)) {
+                        // Another mention's value has taken the place of the one that the list gave.
+                        Some(Placed::Folded) => tables[owner.table].key_in(owner.row, &[target]),
+                        _ => table.key_in(row, &[column]),
+                    };
+                    table.changes(writer, column) && table.key_in(writer, &[column]) != listed
                 };
-                if let Some(&column) = columns.iter().find(differs) {
+                if let Some((&column, _)) = key.columns.iter().zip(&key.target_columns).find(differs) {
                     return Err(table.disagreement(writer.max(row), column, &table.schema.key));
                 }
             }

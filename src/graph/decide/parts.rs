@@ -65,6 +65,9 @@ pub(crate) fn orphans(tables: &mut Tables<'_>, parts: &[RowId]) -> Vec<Orphans> 
             let new = HashSet::from_iter(
                 owners.wanting(Want::Insert).map(|row| owners.key_in(row, &key.target_columns)),
             );
+            // A reused mention is never written, so it cannot take the new version.
+            let reused = owners.rows.indices().filter(|&it| owners.rows[it].found == Some(Found::Reused));
+            let reused = HashSet::from_iter(reused.map(|row| owners.key_in(row, &key.target_columns)));
             let is_orphan = |id: &&RowId| {
                 let is_in_its_list = key_of(tables, **id).is_some_and(|it| it.joins_as(&key))
                     && tables
@@ -76,7 +79,7 @@ pub(crate) fn orphans(tables: &mut Tables<'_>, parts: &[RowId]) -> Vec<Orphans> 
                     .all(|&it| table.snapshot.pointers.contains_key(&(id.row, it)));
                 let owner = || table.pointer(id.row, &key).and_then(|values| Key::of_all(&values));
                 !is_in_its_list
-                    && !was_found_under_it
+                    && (!was_found_under_it || reused.contains(&owner()))
                     && owner().is_some_and(|it| !new.contains(&Some(it)))
             };
             let rows = Vec::from_iter(alike.iter().filter(is_orphan).map(|id| id.row));

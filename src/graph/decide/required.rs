@@ -21,10 +21,7 @@ impl Decision {
             lacking.extend(self.require_fixed(tables, at)?);
             lacking.extend(self.require_version(tables, at));
             lacking.extend(self.require_owners_tenant(tables, at, &mut settled));
-            // A hook may yet give it.
-            if !tables[at].schema.hooks.before_save {
-                lacking.extend(require_new_tenant(tables, at));
-            }
+            lacking.extend(require_new_tenant(tables, at));
         }
         lacking.extend(require_tenant_of_replace(tables));
         let first = lacking.into_iter().min_by_key(|&(id, _)| tables.row(id).arrival);
@@ -127,9 +124,11 @@ impl Decision {
         }
         // Any mention of the owner will do, and any other mention of the part itself.
         let own_key = &tables[at].schema.key.clone();
-        let ways = keys.iter().map(|key| (key.target, &key.target_columns, &key.columns));
-        for (table, there, here) in ways.chain([(at, own_key, own_key)]) {
-            let mut givers = HashMap::<Key, RowId>::default();
+        let ways = keys.iter().map(|key| (key.target, &key.target_columns, &key.columns, false));
+        for (table, there, here, is_itself) in ways.chain([(at, own_key, own_key, true)]) {
+            // A new row tells nothing of a deleted one whose key it takes.
+            let is_new = |tables: &Tables<'_>, id| is_itself && self.is_new(tables, id);
+            let mut givers = HashMap::<(Key, bool), RowId>::default();
             for id in tables[table]
                 .rows
                 .indices()
@@ -137,6 +136,7 @@ impl Decision {
                 .filter(|_| !open.is_empty())
             {
                 let Some(key) = tables[table].key_in(id.row, there) else { continue };
+                let key = (key, is_new(tables, id));
                 if tables.tenant_of(id).is_some() {
                     givers.insert(key, id);
                 } else if settled.contains(&id) {
@@ -144,7 +144,7 @@ impl Decision {
                 }
             }
             open.retain(|&id| {
-                let Some(&giver) = tables[at].key_in(id.row, here).and_then(|key| givers.get(&key))
+                let Some(&giver) = tables[at].key_in(id.row, here).and_then(|key| givers.get(&(key, is_new(tables, id))))
                 else {
                     return true;
                 };

@@ -149,15 +149,17 @@ impl<'a> Draft<'a> {
         let rows = &mut self.tables[table];
         let id = RowId { table, row: rows.rows.next_idx() };
         let has_key = rows.has_key(id.row);
+        // A tenant in the key is inherited or set like any other, so the rest of the key decides.
+        let decides = |&&it: &&ColumnIdx| Some(it) != rows.schema.tenant || rows.schema.key == [it];
         let is_unchanged = |&column: &ColumnIdx| rows.models.get(id.row, column).is_unchanged();
-        let exists = has_key && rows.schema.key.iter().all(is_unchanged);
+        let exists = rows.schema.key.iter().filter(decides).all(is_unchanged);
         let want = match exists {
             false => Want::Insert,
             true if rows.changed_columns(id.row).next().is_some() => Want::Update,
             true => Want::Point,
         };
         rows.rows.push(Row::new(want, origin, arrival, position));
-        let needs_id = !has_key;
+        let needs_id = !has_key && !exists;
         self.mentions.push(Mention {
             id,
             field,

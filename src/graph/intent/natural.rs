@@ -157,7 +157,18 @@ impl<'a> Matcher<'a> {
         let mut sought = Sought::default();
         for &mention in &*mentions {
             let (table, row) = (&draft.tables[at], draft.mentions[mention].id.row);
-            let Some(key) = table.key_in(row, columns) else {
+            let key = table.key_in(row, columns);
+            let is_lacking = |it: &&ColumnIdx| {
+                !table.models.has_value(row, **it) && (key.is_some() || columns.contains(it))
+            };
+            if let Some(&unset) = table.schema.fixed.iter().find(is_lacking) {
+                let name = table.schema.columns[unset].name;
+                let problem = format!(
+                    "a natural key is to find a row without its fixed column `{name}`; set it, or nest the record in its owner"
+                );
+                return Err(table.unguarded(row, problem));
+            }
+            let Some(key) = key else {
                 let unset = columns.iter().find(|&&column| !table.models.has_value(row, column));
                 if let Some(&unset) = unset.filter(|_| !table.has_key(row)) {
                     let name = table.schema.columns[unset].name;
@@ -169,15 +180,6 @@ impl<'a> Matcher<'a> {
                 draft.mentions[mention].matching = Matching::Plain;
                 continue;
             };
-            if let Some(&unset) =
-                table.schema.fixed.iter().find(|&&it| !table.models.has_value(row, it))
-            {
-                let name = table.schema.columns[unset].name;
-                let problem = format!(
-                    "a natural key is to find a row without its fixed column `{name}`; set it, or nest the record in its owner"
-                );
-                return Err(table.unguarded(row, problem));
-            }
             let whole = if table.schema.fixed.is_empty() { None } else { index.key(table, row) };
             let Some(first) = index.get(whole.as_ref().unwrap_or(&key)) else {
                 sought.equal_to(table, row, columns).with_fixed(table, row).add(mention);

@@ -98,6 +98,11 @@ async fn a_stored_row_inherits_the_tenant_in_its_key(t: &Test) -> Result<()> {
     let second = book::ActiveModelEx { id: Unchanged(2), ..Default::default() };
     let loan = loan::Entity::reference((1, 1)).set_book(second);
     assert_eq!(save(t, loan).await?, "loan 1/1 book_id=2");
+    // The login's tenant overrules the one in a client's key, and does not make the row new.
+    let claimed = loan::Entity::reference((2, 1)).set_tenant_id(1).set_book_id(1);
+    assert_eq!(save(t, claimed).await?, "loan 1/1 book_id=1");
+    let nobodys = loan::ActiveModelEx { id: Unchanged(1), ..Default::default() }.set_book_id(2);
+    assert_fails!(save(t, nobodys).await, Unguarded, "tenant_id");
     Ok(())
 }
 

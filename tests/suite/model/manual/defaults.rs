@@ -97,11 +97,7 @@ impl Save<'_> {
             if self.is_unguarded(&id) || lacks_version(self, &id) {
                 self.forget(true);
             }
-            let is_twin = new.is_some();
             self.graph.rows.extend(new);
-            if is_twin && self.graph.verdict.has_forgotten_guard {
-                self.open("FINDING 2");
-            }
         }
         for (id, asked) in self.graph.rows.clone() {
             let is_listed = self.graph.lists.iter().any(|it| {
@@ -111,15 +107,7 @@ impl Save<'_> {
             let is_linked = pointers.any(|it| {
                 !it.is_listed && !it.as_loaded && parent(it.column, it.value).as_ref() == Some(&id)
             });
-            if self.is_unguarded(&id)
-                && asked.is_new
-                && self.graph.deletes.iter().any(|it| it.id == id)
-            {
-                self.open("FINDING");
-            }
-            if self.is_unguarded(&id) && self.whole(&id).is_some_and(|it| self.is_new(&it)) {
-                self.must(Unguarded); // Only after the hooks, as one of them may give it.
-            } else if self.is_unguarded(&id) {
+            if self.is_unguarded(&id) {
                 self.forget(self.asks(&id) || is_listed || is_linked);
             }
             // "A row that a natural key finds needs none."

@@ -408,9 +408,6 @@ impl Save<'_> {
             self.must(Unguarded); // "So must a record that a natural key is to find."
         }
         given.entry(TENANT).or_default();
-        if self.natural_key(verb, model).is_some() && given[TENANT].is_none() {
-            self.may(Inexpressible);
-        } // FINDING
 
         if let Some(id) = table.id_of(&given) {
             let is_stored = verb == Verb::Update || verb != Verb::Push && model.has_unchanged_key();
@@ -533,9 +530,6 @@ impl Save<'_> {
                 }
                 if by_natural_key && is_set && asked.mentions > 1 && repeats(value) {
                     self.open("a relation of a found row, and a foreign key in another mention");
-                }
-                if by_replace && is_set && as_loaded && asked.mentions > 1 && asked.set.len() > 1 {
-                    self.open("FINDING 3");
                 }
                 if !repeats(value) || (by_replace || by_natural_key) && is_set {
                     self.row(&id).set.insert(column, value);
@@ -787,9 +781,6 @@ impl Save<'_> {
                         }
                     }
                     _ => continue,
-                }
-                if list.is_of_reused && list.field.name == "items" {
-                    self.open("FINDING 4");
                 }
                 self.graph.relisted.insert((list.owner.clone(), list.field));
                 if list.is_added {
