@@ -116,11 +116,11 @@ async fn main() -> Result<(), DbErr> {
         .add_tag(tag::ActiveModel::builder().set_label("sql"))
         .add_tag(existing_tag.into_active_model());
     let mut graph = Graph::new();
-    let post_id = graph.add(post, &db).await?;
+    let post_id = graph.merge(post, &db).await?;
     println!("Post {post_id} has the comments {:?}, in {graph:?}", graph.ids::<comment::Entity>());
 
-    let inserted = graph.insert(&db).await?;
-    println!("Saved {} rows in {} statements:", inserted.rows(), inserted.statements());
+    let saved = graph.save(&db).await?;
+    println!("Saved {} rows in {} statements:", saved.inserted(), saved.statements());
     let load = post::Entity::load().with(author::Entity).with(comment::Entity).with(tag::Entity);
     println!("{:#?}", load.filter(post::Column::Id.eq(post_id)).one(&db).await?);
     Ok(())

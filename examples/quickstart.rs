@@ -48,21 +48,22 @@ async fn main() -> Result<(), DbErr> {
 
     let mut graph = Graph::new();
     let order = order::ActiveModel { customer: Set("Corner Café".into()), ..Default::default() };
-    let order_id = graph.add(order, &db).await?;
+    let order_id = graph.merge(order, &db).await?;
+    let mut line_ids = Vec::new();
     for item in ["tea", "milk", "scones"] {
         let line = line::ActiveModel {
             order_id: Set(order_id),
             item: Set(item.into()),
             ..Default::default()
         };
-        graph.add(line, &db).await?;
+        line_ids.push(graph.merge(line, &db).await?);
     }
     let stored = order::Entity::find().count(&db).await? + line::Entity::find().count(&db).await?;
-    println!("Before the insert, with {stored} rows in the database:");
-    println!("  order {order_id} has the lines {:?}", graph.ids::<line::Entity>());
+    println!("Before the save, with {stored} rows in the database:");
+    println!("  order {order_id} has the lines {line_ids:?}");
 
-    let inserted = graph.insert(&db).await?;
-    println!("Saved {} rows in {} statements. Read back:", inserted.rows(), inserted.statements());
+    let saved = graph.save(&db).await?;
+    println!("Saved {} rows in {} statements. Read back:", saved.inserted(), saved.statements());
     let orders = order::Entity::find().find_with_related(line::Entity);
     for (order, lines) in orders.order_by_asc(line::Column::Id).all(&db).await? {
         println!("  order {} for {}", order.id, order.customer);

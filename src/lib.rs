@@ -62,8 +62,9 @@ mod store;
 mod support;
 mod unique;
 
+pub use error::Violation;
 pub use generator::Series;
-pub use graph::{Change, ChangeKind, Changes, ColumnChange, FlatModel, Returned, Saved};
+pub use graph::{Change, ChangeKind, Changes, ColumnChange, FlatModel, Imported, Returned, Saved};
 pub use prelude::*;
 
 /// The traits and the common types, for a glob import.

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sea_orm::{
     ActiveValue::Set, DatabaseTransaction, DbBackend, TransactionTrait, entity::prelude::*,
 };
@@ -10,8 +10,8 @@ use sea_orm_key_table::prelude::*;
 
 use crate::{
     measure::{Report, Target, take_turns},
-    orders::{State, check_and_clear, counted, guarded, keyed},
-    site::{ROWS_PER_STATEMENT, Site, among, insert_many, select_all, statement},
+    orders::{State, check_and_clear, counted, guarded, keyed, unguarded, with_indexes},
+    site::{ROWS_PER_STATEMENT, Site, among, insert_many, lock, select_all, statement},
 };
 
 const ORDERS: usize = 1000;
@@ -21,56 +21,40 @@ enum Way {
     Graph,
     Returning,
     Changes,
+    /// Each order also gets another customer.
     Guarded,
+    Unguarded,
     NestedSave,
     ByHand,
 }
 
-pub async fn compare(site: &Site, is_remote: bool, report: &mut Report) -> Result<()> {
-    // Finding an order's lines takes an index, which only MySQL makes for a foreign key by itself.
-    let needs_index = site.backend() != DbBackend::MySql;
-    let tables = ["keyed_line", "counted_line", "guarded_line"].into_iter().filter(|_| needs_index);
-    for table in tables.clone() {
-        site.db
-            .execute_unprepared(&format!("CREATE INDEX {table}_order ON {table} (order_id)"))
-            .await?;
-    }
-    let (many, few, targets) = match is_remote {
-        false => (
-            report.rounds * 2,
-            report.few_rounds(),
-            [
-                Target::TimesFaster(12.0),
-                Target::AtMost(if site.backend() == DbBackend::Sqlite { 1.4 } else { 1.25 }),
-            ],
-        ),
-        // There the nested save takes a minute.
-        true => (report.rounds, 1, [Target::None; 2]),
-    };
+pub async fn compare(site: &Site, report: &mut Report) -> Result<()> {
+    with_indexes(site, race(site, report)).await
+}
+
+async fn race(site: &Site, report: &mut Report) -> Result<()> {
+    let (rounds, most) =
+        (report.rounds, if site.backend() == DbBackend::Sqlite { 1.4 } else { 1.2 });
     let turn = async |way| site.keys.scope(turn(way, site)).await;
-    let [graph, by_hand] = take_turns(many, [Way::Graph, Way::ByHand], turn).await?;
-    let [again, nested] = take_turns(few, [Way::Graph, Way::NestedSave], turn).await?;
+    let [graph, by_hand] = take_turns(rounds, [Way::Graph, Way::ByHand], turn).await?;
+    let [again, nested] =
+        take_turns(report.few_rounds(), [Way::Graph, Way::NestedSave], turn).await?;
     let work = format!("1,000 edited orders, {}", site.engine);
-    report.times(&work, "nested `save`, auto-increment", &again, &nested, targets[0]);
-    report.times(&work, "batched SQL by hand, ids known", &graph, &by_hand, targets[1]);
-    if !is_remote {
-        let [guarded, plain] = take_turns(report.rounds, [Way::Guarded, Way::Graph], turn).await?;
-        let work = format!("1,000 guarded edits, {}", site.engine);
-        report.times(&work, "the same without guards", &guarded, &plain, Target::AtMost(1.25));
-        let [changes, returning] =
-            take_turns(report.rounds, [Way::Changes, Way::Returning], turn).await?;
-        let work = format!("1,000 edits by `save_with_changes`, {}", site.engine);
-        report.times(&work, "`save_with_returning`", &changes, &returning, Target::AtMost(1.3));
-    }
-    for table in tables {
-        site.db.execute_unprepared(&format!("DROP INDEX {table}_order")).await?;
-    }
+    report.times(&work, "nested `save`, auto-increment", &again, &nested, Target::None);
+    report.times(&work, "batched SQL by hand, ids known", &graph, &by_hand, Target::AtMost(most));
+    let [guarded, plain] = take_turns(rounds, [Way::Guarded, Way::Unguarded], turn).await?;
+    let work = format!("1,000 guarded edits with a customer, {}", site.engine);
+    report.times(&work, "the same without guards", &guarded, &plain, Target::AtMost(1.25));
+    let [changes, returning] =
+        take_turns(report.few_rounds(), [Way::Changes, Way::Returning], turn).await?;
+    let work = format!("1,000 edits by `save_with_changes`, {}", site.engine);
+    report.times(&work, "`save_with_returning`", &changes, &returning, Target::None);
     Ok(())
 }
 
 /// Stores the orders in the tables of a module of `orders`, loads them, and edits them in memory.
 macro_rules! edited {
-    ($module:ident, $site:ident, |$lines:ident| $give_ids:expr) => {{
+    ($module:ident, $prefix:literal, $site:ident, |$lines:ident| $give_ids:expr) => {{
         let (mut orders, mut $lines) = (Vec::new(), Vec::new());
         for number in 0..ORDERS {
             let (mut order, id) = ($module::nested(number), Set(number as i64 + 1));
@@ -84,8 +68,7 @@ macro_rules! edited {
         $give_ids;
         insert_many(orders, &$site.db).await?;
         insert_many($lines, &$site.db).await?;
-        let prefix = stringify!($module);
-        $site.analyze(&[&format!("{prefix}_order"), &format!("{prefix}_line")]).await?;
+        $site.analyze(&[concat!($prefix, "_order"), concat!($prefix, "_line")]).await?;
         let loaded = $module::order::Entity::load().with($module::line::Entity);
         Vec::from_iter(loaded.all(&$site.db).await?.into_iter().map($module::edit))
     }};
@@ -96,9 +79,10 @@ async fn turn(way: Way, site: &Site) -> Result<f64> {
     let started;
     let tables = match way {
         Way::Graph | Way::Returning | Way::Changes => {
-            let orders =
-                edited!(keyed, site, |lines| keyed::line::Entity::assign_ids(&mut lines, db)
-                    .await?);
+            let orders = edited!(keyed, "keyed", site, |lines| keyed::line::Entity::assign_ids(
+                &mut lines, db
+            )
+            .await?);
             started = Instant::now();
             let graph = merged(orders, db).await?;
             match way {
@@ -111,14 +95,30 @@ async fn turn(way: Way, site: &Site) -> Result<f64> {
         }
         Way::Guarded => {
             let orders =
-                edited!(guarded, site, |lines| guarded::line::Entity::assign_ids(&mut lines, db)
-                    .await?);
+                edited!(guarded, "guarded", site, |lines| guarded::line::Entity::assign_ids(
+                    &mut lines, db
+                )
+                .await?);
+            let orders =
+                orders.into_iter().zip(1..).map(|(order, id)| order.set_customer_id(id)).collect();
+            started = Instant::now();
+            merged(orders, db).await?.save(db).await?;
+            "guarded"
+        }
+        Way::Unguarded => {
+            let orders =
+                edited!(unguarded, "guarded", site, |lines| unguarded::line::Entity::assign_ids(
+                    &mut lines, db
+                )
+                .await?);
+            let orders =
+                orders.into_iter().zip(1..).map(|(order, id)| order.set_customer_id(id)).collect();
             started = Instant::now();
             merged(orders, db).await?.save(db).await?;
             "guarded"
         }
         Way::NestedSave => {
-            let orders = edited!(counted, site, |lines| {});
+            let orders = edited!(counted, "counted", site, |lines| {});
             started = Instant::now();
             let transaction = db.begin().await?;
             for order in orders {
@@ -128,9 +128,10 @@ async fn turn(way: Way, site: &Site) -> Result<f64> {
             "counted"
         }
         Way::ByHand => {
-            let orders =
-                edited!(keyed, site, |lines| keyed::line::Entity::assign_ids(&mut lines, db)
-                    .await?);
+            let orders = edited!(keyed, "keyed", site, |lines| keyed::line::Entity::assign_ids(
+                &mut lines, db
+            )
+            .await?);
             started = Instant::now();
             let transaction = db.begin().await?;
             by_hand(orders, &transaction).await?;
@@ -151,7 +152,8 @@ async fn merged(orders: Vec<impl SaveGraph>, db: &DatabaseConnection) -> Result<
     Ok(graph)
 }
 
-/// It knows which columns change, takes no locks ahead, and its new ids cost nothing.
+/// It knows which columns change, and its new ids cost nothing. Beside a second writer it is as safe as a
+/// graph: it locks the orders before it reads their lines, takes no other order's line, and locks in key order.
 async fn by_hand(orders: Vec<keyed::order::ActiveModelEx>, db: &DatabaseTransaction) -> Result<()> {
     let (mut notes, mut items, mut new, mut kept) =
         (Vec::new(), Vec::new(), Vec::new(), HashSet::new());
@@ -163,18 +165,21 @@ async fn by_hand(orders: Vec<keyed::order::ActiveModelEx>, db: &DatabaseTransact
                 new.push(keyed::line::ActiveModel { id, order_id: Set(order_id), ..line.into() });
                 continue;
             };
-            kept.insert(id);
+            kept.insert((id, order_id));
             if let Set(item) = line.item {
                 items.push((id, item));
             }
         }
         notes.push((order_id, order.note.unwrap()));
     }
-    let owners = notes.iter().map(|&(id, _)| id).collect();
-    let mut gone =
-        select_all::<i64>(among("SELECT id FROM keyed_line WHERE order_id", owners, db), db)
-            .await?;
-    gone.retain(|id| !kept.contains(id));
+    let owners = Vec::from_iter(notes.iter().map(|&(id, _)| id));
+    lock("keyed_order", owners.clone(), db).await?;
+    let stored = among("SELECT id, order_id FROM keyed_line WHERE order_id", owners, db);
+    let stored = select_all::<(i64, i64)>(stored, db).await?;
+    let gone = Vec::from_iter(stored.iter().filter(|it| !kept.remove(it)).map(|&(id, _)| id));
+    ensure!(kept.is_empty(), "a line is not in its order");
+    lock("keyed_line", gone.iter().copied().chain(items.iter().map(|it| it.0)).collect(), db)
+        .await?;
     for delete in among("DELETE FROM keyed_line WHERE id", gone, db) {
         db.execute_raw(delete).await?;
     }

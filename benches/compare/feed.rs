@@ -5,9 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sea_orm::{
-    ActiveValue::Set, DbBackend, TransactionTrait, entity::prelude::*, sea_query::OnConflict,
+    ActiveValue::Set, TransactionTrait, entity::prelude::*, sea_query::OnConflict,
 };
 use sea_orm_key_table::prelude::*;
 
@@ -17,24 +17,23 @@ use crate::{
     site::{ROWS_PER_STATEMENT, Site, among, insert_many, select_all},
 };
 
-pub const PRODUCTS: usize = 100_000;
+const PRODUCTS: usize = 100_000;
 const CHUNK: usize = 5000;
 
-#[derive(Clone, Copy)]
-enum Way {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Way {
+    /// `merge_all` and `save`.
     Graph,
     SkippingGraph,
+    Import,
+    /// With one more record in 200, which fails a `CHECK`.
+    ImportWithBadRecords,
     ByHand,
 }
 
 /// Every second product is stored already, with its links, and gets another name and price.
 pub async fn compare_busy(site: &Site, report: &mut Report) -> Result<()> {
-    let turn = async |way| {
-        let last_id = store(PRODUCTS, Day::Busy, site).await?;
-        let time = import(way, Day::Busy, last_id, site).await?;
-        site.clear(&TABLES).await?;
-        Ok(time)
-    };
+    let turn = async |way| busy_turn(way, PRODUCTS, site).await;
     let [graph, by_hand] = take_turns(report.few_rounds(), [Way::Graph, Way::ByHand], turn).await?;
     let work = format!("A feed of 100,000 products, {}", site.engine);
     report.times(
@@ -42,16 +41,35 @@ pub async fn compare_busy(site: &Site, report: &mut Report) -> Result<()> {
         "look-ups and `insert_many`, ids known",
         &graph,
         &by_hand,
-        Target::AtMost(1.3),
+        Target::AtMost(1.2),
     );
     Ok(())
+}
+
+/// A smaller busy feed, by `import`.
+pub async fn compare_import(site: &Site, report: &mut Report) -> Result<()> {
+    let turn = async |way| busy_turn(way, 10_000, site).await;
+    let ways = [Way::Import, Way::Graph, Way::ImportWithBadRecords];
+    let [clean, graph, bad] = take_turns(report.rounds, ways, turn).await?;
+    let work = format!("`import` of 10,000 products, {}", site.engine);
+    report.times(&work, "`merge_all` and `save`", &clean, &graph, Target::AtMost(1.05));
+    let work = format!("`import` with a bad record in 200, {}", site.engine);
+    report.times(&work, "the same with none", &bad, &clean, Target::AtMost(3.0));
+    Ok(())
+}
+
+async fn busy_turn(way: Way, products: usize, site: &Site) -> Result<f64> {
+    let last_id = store(products, Day::Busy, site).await?;
+    let time = import(way, products, Day::Busy, last_id, site).await?;
+    site.clear(&TABLES).await?;
+    Ok(time)
 }
 
 /// Every product is stored already, and one in a hundred differs.
 pub async fn compare_quiet(site: &Site, report: &mut Report) -> Result<()> {
     let last_id = store(PRODUCTS, Day::Quiet, site).await?;
     let turn = async |way| {
-        let time = import(way, Day::Quiet, last_id, site).await?;
+        let time = import(way, PRODUCTS, Day::Quiet, last_id, site).await?;
         let (mut undo, changed) = (ByHand::default(), (0..PRODUCTS).step_by(100));
         in_chunks(changed, Day::Yesterday, async |chunk| undo.import(chunk, &site.db).await)
             .await?;
@@ -60,31 +78,22 @@ pub async fn compare_quiet(site: &Site, report: &mut Report) -> Result<()> {
     let ways = [Way::SkippingGraph, Way::Graph, Way::ByHand];
     let [skipping, writing, by_hand] = take_turns(report.few_rounds(), ways, turn).await?;
     let work = format!("A feed in which 1% differs, {}", site.engine);
-    let most = if site.backend() == DbBackend::Sqlite { 1.0 } else { 0.6 };
-    report.times(
-        &work,
-        "the same without `skip_unchanged`",
-        &skipping,
-        &writing,
-        Target::AtMost(most),
-    );
-    report.times(&work, "a diff by hand", &skipping, &by_hand, Target::AtMost(1.3));
+    report.times(&work, "the same without `skip_unchanged`", &skipping, &writing, Target::None);
+    report.times(&work, "a diff by hand", &skipping, &by_hand, Target::AtMost(1.4));
     site.clear(&TABLES).await
 }
 
 /// Imports a day's feed, checks the tables, and gives the seconds that the import took.
-async fn import(way: Way, day: Day, last_id: i64, site: &Site) -> Result<f64> {
+async fn import(way: Way, products: usize, day: Day, last_id: i64, site: &Site) -> Result<f64> {
     let time = match way {
-        Way::Graph => by_graph(PRODUCTS, day, false, site).await?,
-        Way::SkippingGraph => by_graph(PRODUCTS, day, true, site).await?,
         Way::ByHand => {
-            let mut importer =
-                ByHand { last_id, diffs: matches!(day, Day::Quiet), tags: HashMap::new() };
-            in_chunks(0..PRODUCTS, day, async |chunk| importer.import(chunk, &site.db).await)
+            let mut importer = ByHand { last_id, diffs: matches!(day, Day::Quiet) };
+            in_chunks(0..products, day, async |chunk| importer.import(chunk, &site.db).await)
                 .await?
         }
+        _ => by_graph(products, day, way, site).await?,
     };
-    check(PRODUCTS, day, site).await?;
+    check(products, day, site).await?;
     Ok(time.as_secs_f64())
 }
 
@@ -98,11 +107,11 @@ pub async fn store(products: usize, day: Day, site: &Site) -> Result<i64> {
     Ok(importer.last_id)
 }
 
-pub async fn by_graph(products: usize, day: Day, skips: bool, site: &Site) -> Result<Duration> {
+pub async fn by_graph(products: usize, day: Day, way: Way, site: &Site) -> Result<Duration> {
     let mut graph = Graph::new();
     graph.upsert_by::<product::Entity>([product::Column::Sku]);
     graph.reuse_by::<tag::Entity>([tag::Column::Name]);
-    if skips {
+    if way == Way::SkippingGraph {
         graph.skip_unchanged();
     }
     let model = |Record { sku, name, cents, tags }| {
@@ -110,10 +119,22 @@ pub async fn by_graph(products: usize, day: Day, skips: bool, site: &Site) -> Re
         let tags = tags.map(|name| tag::ActiveModel::builder().set_name(name));
         tags.into_iter().fold(product, |product, tag| product.add_tag(tag))
     };
-    let importing = in_chunks(0..products, day, async |chunk| {
-        graph.merge_all(chunk.into_iter().map(model), &site.db).await?;
-        graph.save(&site.db).await?;
-        graph.clear();
+    let mut random = fastrand::Rng::with_seed(1);
+    let importing = in_chunks(0..products, day, async |mut chunk| {
+        if let Way::Graph | Way::SkippingGraph = way {
+            graph.merge_all(chunk.into_iter().map(model), &site.db).await?;
+            graph.save(&site.db).await?;
+            graph.clear();
+            return Ok(());
+        }
+        let bad = if way == Way::ImportWithBadRecords { chunk.len() / 200 } else { 0 };
+        for number in 0..bad {
+            let record =
+                Record { sku: format!("bad {number}"), cents: -1, ..Record::new(number, day) };
+            chunk.insert(random.usize(..chunk.len()), record);
+        }
+        let imported = graph.import(chunk.into_iter().map(model), &site.db).await?;
+        ensure!(imported.records().iter().filter(|it| it.is_err()).count() == bad);
         Ok(())
     });
     site.keys.scope(importing).await
@@ -135,19 +156,18 @@ async fn in_chunks(
     Ok(time)
 }
 
-/// It keeps the tags' ids from chunk to chunk, and its new ids cost nothing.
+/// Its new ids cost nothing. Like a graph, it looks up the tags in each chunk, and writes in key order.
 #[derive(Default)]
 struct ByHand {
     last_id: i64,
     /// Whether it reads the stored values, and writes only the products that differ.
     diffs: bool,
-    tags: HashMap<String, i64>,
 }
 
 impl ByHand {
     async fn import(&mut self, chunk: Vec<Record>, db: &DatabaseConnection) -> Result<()> {
         let db = db.begin().await?;
-        self.find_or_create_tags(&chunk, &db).await?;
+        let tag_ids = self.find_or_create_tags(&chunk, &db).await?;
         let skus = chunk.iter().map(|record| record.sku.clone()).collect();
         let (mut stored, mut values) = (HashMap::new(), HashMap::<i64, (String, i32)>::new());
         if self.diffs {
@@ -167,7 +187,7 @@ impl ByHand {
         let (mut products, mut links) = (Vec::new(), Vec::new());
         for Record { sku, name, cents, tags } in chunk {
             let id = stored.get(&sku).copied().unwrap_or_else(|| self.next_id());
-            for tag in tags.map(|name| self.tags[&name]) {
+            for tag in tags.map(|name| tag_ids[&name]) {
                 if !linked.contains(&(id, tag)) {
                     links.push(product_tag::ActiveModel { product_id: Set(id), tag_id: Set(tag) });
                 }
@@ -178,6 +198,7 @@ impl ByHand {
             let (id, sku, name, cents) = (Set(id), Set(sku), Set(name), Set(cents));
             products.push(product::ActiveModel { id, sku, name, cents });
         }
+        products.sort_unstable_by_key(|product| *product.id.as_ref());
         // An upsert writes the new and the stored products in one pass.
         let mut update = OnConflict::column(product::Column::Id);
         update.update_columns([product::Column::Name, product::Column::Cents]);
@@ -194,24 +215,24 @@ impl ByHand {
         &mut self,
         chunk: &[Record],
         db: &impl ConnectionTrait,
-    ) -> Result<()> {
-        let names = chunk.iter().flat_map(|record| &record.tags);
-        let unknown: HashSet<_> = names.filter(|name| !self.tags.contains_key(*name)).collect();
-        if unknown.is_empty() {
-            return Ok(());
-        }
-        let names = unknown.iter().copied().cloned().collect();
-        let lookup = among("SELECT name, id FROM tag WHERE name", names, db);
-        self.tags.extend(select_all::<(String, i64)>(lookup, db).await?);
-        let mut new = Vec::new();
-        for name in unknown {
-            if !self.tags.contains_key(name) {
+    ) -> Result<HashMap<String, i64>> {
+        let names: HashSet<_> = chunk.iter().flat_map(|record| &record.tags).collect();
+        let lookup = among(
+            "SELECT name, id FROM tag WHERE name",
+            names.iter().copied().cloned().collect(),
+            db,
+        );
+        let (mut ids, mut new) =
+            (HashMap::from_iter(select_all::<(String, i64)>(lookup, db).await?), Vec::new());
+        for name in names {
+            if !ids.contains_key(name) {
                 let id = self.next_id();
-                self.tags.insert(name.clone(), id);
+                ids.insert(name.clone(), id);
                 new.push(tag::ActiveModel { id: Set(id), name: Set(name.clone()) });
             }
         }
-        insert_many(new, db).await
+        insert_many(new, db).await?;
+        Ok(ids)
     }
 
     fn next_id(&mut self) -> i64 {

@@ -41,6 +41,7 @@ mod folder {
 #[derive(Clone, Copy)]
 enum Work {
     RefusedMerges,
+    RefusedRecords,
     DeepCascade,
     DeepNaturalKeys,
 }
@@ -51,6 +52,7 @@ pub async fn compare(site: &Site, report: &Report) -> Result<()> {
     site.db.execute_unprepared(sql).await?;
     for (work, name, size) in [
         (Work::RefusedMerges, "30,000 merges, of which a tenth are refused", 30_000),
+        (Work::RefusedRecords, "An `import` of 3,000 records that are all refused", 3000),
         (Work::DeepCascade, "A cascade 3,000 deep, beside a list of 3,000", 3000),
         (Work::DeepNaturalKeys, "A path of 3,000 natural keys", 3000),
     ] {
@@ -82,6 +84,10 @@ async fn turn(work: Work, size: usize, site: &Site) -> Result<f64> {
                     .await;
                 ensure!(merged.is_ok() == (id == number));
             }
+        }
+        Work::RefusedRecords => {
+            let orphans = (0..size).map(|_| new().set_parent_id(-1));
+            ensure!(graph.import(orphans, &db).await.is_err_and(|it| it.violation().is_some()));
         }
         Work::DeepCascade => {
             let kept = graph.merge_all((0..size).map(|_| new().set_parent_id(1)), &db).await?;

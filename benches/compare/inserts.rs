@@ -51,7 +51,7 @@ pub async fn large(site: &Site, report: &mut Report) -> Result<()> {
     let [graph, nested] = race(site, report.few_rounds(), LARGE, [Way::Graph, Way::Nested]).await?;
     report.times(&work, NESTED, &graph, &nested, Target::TimesFaster(15.0));
     // These are close, and short, so they get more rounds.
-    let rounds = report.rounds * 3;
+    let rounds = report.rounds * 2;
     let [graph, by_hand] = race(site, rounds, LARGE, [Way::Graph, Way::InsertMany]).await?;
     report.times(&work, INSERT_MANY, &graph, &by_hand, Target::AtMost(0.9));
     if site.backend() == DbBackend::Postgres {
@@ -94,11 +94,8 @@ pub async fn remote(site: &Site, report: &mut Report) -> Result<()> {
     let work = format!("1,000 new orders, {}", site.engine);
     let [graph, by_hand] = race(site, report.rounds, LARGE, [Way::Graph, Way::InsertMany]).await?;
     report.times(&work, INSERT_MANY, &graph, &by_hand, Target::None);
-    if site.backend() == DbBackend::Postgres {
-        let few = Work { commits: 50, ..SMALL };
-        one_by_one(site, few, report.few_rounds(), [Target::None; 2], report).await?;
-    }
-    Ok(())
+    let few = Work { commits: 50, ..SMALL };
+    one_by_one(site, few, report.few_rounds(), [Target::None; 2], report).await
 }
 
 /// `targets` are beside the nested insert, and beside `insert_many`.

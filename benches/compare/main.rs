@@ -9,6 +9,7 @@ mod inserts;
 mod measure;
 mod orders;
 mod products;
+mod put;
 mod scale;
 mod site;
 
@@ -38,7 +39,7 @@ struct Arguments {
     /// The parts to run [default: all]
     parts: Vec<Part>,
     /// Runs on this engine alone
-    #[arg(long, value_parser = ["PostgreSQL", "MariaDB", "SQLite"], ignore_case = true)]
+    #[arg(long, value_parser = ["PostgreSQL", "MariaDB", "MySQL", "SQLite"], ignore_case = true)]
     engine: Option<String>,
     /// How many turns each contender gets; fewer for slow work, and more for quick
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..))]
@@ -74,11 +75,15 @@ enum Part {
     Feed,
     /// The same, when all are stored and 1% of them differ
     Quiet,
-    /// New and edited orders, with 1 ms added to each round trip
+    /// A feed of 10,000 products by `import`, with and without bad records
+    Import,
+    /// The guarded `PUT` of one order, with 1 ms added to each round trip
+    Put,
+    /// New orders, with 1 ms added to each round trip; on PostgreSQL
     Remote,
     /// Ten times the orders, and ten times the feed; on PostgreSQL, unless --engine is given
     Scale,
-    /// Ten times the refused merges, and ten times the depth; on SQLite
+    /// Ten times the refused merges and records, and ten times the depth; on SQLite
     Growth,
     /// Single ids
     Ids,
@@ -96,12 +101,16 @@ async fn main() -> Result<()> {
 async fn compare(arguments: &Arguments) -> Result<()> {
     let started = Instant::now();
     let (postgres, mariadb) = (Server::postgres().await?, Server::mariadb().await?);
+    let mysql = Server::mysql().await?;
     let folder = tempfile::tempdir()?;
     let sqlite = format!("sqlite://{}?mode=rwc", folder.path().join("bench.sqlite").display());
     let mut sites = Vec::new();
-    for (engine, server) in
-        [("PostgreSQL", Some(&postgres)), ("MariaDB", Some(&mariadb)), ("SQLite", None)]
-    {
+    for (engine, server) in [
+        ("PostgreSQL", Some(&postgres)),
+        ("MariaDB", Some(&mariadb)),
+        ("MySQL", Some(&mysql)),
+        ("SQLite", None),
+    ] {
         if arguments.engine.as_ref().is_none_or(|only| only.eq_ignore_ascii_case(engine)) {
             let site = within("the set-up", LEAST_LIMIT, set_up(engine, server, &sqlite)).await?;
             sites.push((site, server));
@@ -147,13 +156,13 @@ async fn run(part: Part, site: &Site, server: Option<&Server>, report: &mut Repo
         (Part::Large, _) => inserts::large(site, report).await,
         (Part::Small, _) if is_postgres => inserts::small(site, report).await,
         (Part::Returning, Some(_)) => inserts::returning(site, report).await,
-        (Part::Edits, _) => edits::compare(site, false, report).await,
+        (Part::Edits, _) => edits::compare(site, report).await,
         (Part::Feed, _) => feed::compare_busy(site, report).await,
         (Part::Quiet, _) => feed::compare_quiet(site, report).await,
-        (Part::Remote, Some(server)) => {
-            let site = site.remote(server).await?;
-            inserts::remote(&site, report).await?;
-            edits::compare(&site, true, report).await
+        (Part::Import, _) => feed::compare_import(site, report).await,
+        (Part::Put, Some(server)) => put::compare(site, &site.remote(server).await?, report).await,
+        (Part::Remote, Some(server)) if is_postgres => {
+            inserts::remote(&site.remote(server).await?, report).await
         }
         (Part::Scale, _) => {
             scale::compare(Job::Orders, site).await?;
@@ -162,6 +171,9 @@ async fn run(part: Part, site: &Site, server: Option<&Server>, report: &mut Repo
         }
         (Part::Growth, None) => growth::compare(site, report).await,
         (Part::Ids, Some(server)) if is_postgres => ids::compare(server, report).await,
-        (Part::Small | Part::Returning | Part::Remote | Part::Growth | Part::Ids, _) => Ok(()),
+        (
+            Part::Small | Part::Returning | Part::Put | Part::Remote | Part::Growth | Part::Ids,
+            _,
+        ) => Ok(()),
     }
 }

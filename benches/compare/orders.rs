@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
-use sea_orm::DatabaseConnection;
+use sea_orm::{ConnectionTrait, DatabaseConnection, DbBackend, Set};
 use sea_orm_key_table_testbed::create_table;
 
-use crate::site::{Site, select};
+use crate::site::{Site, insert_many, select};
 
 pub const LINES_PER_ORDER: usize = 10;
 
@@ -90,20 +90,78 @@ macro_rules! orders {
 orders!(keyed, "keyed_order", "keyed_line", [#[key_table]] [#[key_table]] {});
 orders!(counted, "counted_order", "counted_line", [] [] {} impl ActiveModelBehavior for ActiveModel {});
 orders!(sequenced, "counted_order", "counted_line", [#[key_table(sequence)]] [#[key_table(sequence)]] {});
-// The order's number stands in for a tenant.
-orders!(
+
+/// Orders that have a tenant, a version and a customer.
+macro_rules! orders_of_customers {
+    ($module:ident, $orders:tt, $lines:tt, $on_order:tt $on_line:tt {$($relation:tt)*} $($behavior:tt)*) => {
+        orders!($module, $orders, $lines, $on_order $on_line {
+            #[sea_orm(default_value = 1)]
+            pub tenant_id: i32,
+            #[sea_orm(default_value = 1)]
+            pub revision: i32,
+            #[sea_orm(default_value = 1001)]
+            pub customer_id: i64,
+            $($relation)*
+        } $($behavior)*);
+    };
+}
+
+orders_of_customers!(
     guarded, "guarded_order", "guarded_line",
-    [#[key_table(version(revision), fixed(number))]] [#[key_table(fixed(order_id))]]
-    { #[sea_orm(default_value = 1)] pub revision: i32, }
+    [#[key_table(tenant(tenant_id), version(revision))]] [#[key_table(fixed(order_id))]]
+    { #[sea_orm(belongs_to, from = "customer_id", to = "id")] pub customer: BelongsTo<crate::orders::customer::Entity>, }
+);
+// The same tables, with no guard.
+orders_of_customers!(unguarded, "guarded_order", "guarded_line", [#[key_table]] [#[key_table]] {});
+orders_of_customers!(
+    plain, "plain_order", "plain_line", [] []
+    { #[sea_orm(belongs_to, from = "customer_id", to = "id")] pub customer: BelongsTo<crate::orders::customer::Entity>, }
+    impl ActiveModelBehavior for ActiveModel {}
 );
 
+#[allow(dead_code)]
+pub mod customer {
+    use sea_orm::entity::prelude::*;
+
+    #[sea_orm_key_table::key_table(tenant(tenant_id))]
+    #[sea_orm::model]
+    #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+    #[sea_orm(table_name = "customer")]
+    pub struct Model {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub tenant_id: i32,
+    }
+}
+
 pub async fn create_tables(db: &DatabaseConnection) -> Result<()> {
+    create_table(customer::Entity, db).await?;
+    let customer = |id| customer::ActiveModel { id: Set(id), tenant_id: Set(1) };
+    insert_many((1..=1001).map(customer).collect(), db).await?;
     create_table(keyed::order::Entity, db).await?;
     create_table(keyed::line::Entity, db).await?;
     create_table(guarded::order::Entity, db).await?;
     create_table(guarded::line::Entity, db).await?;
+    create_table(plain::order::Entity, db).await?;
+    create_table(plain::line::Entity, db).await?;
     create_table(counted::order::Entity, db).await?;
     create_table(counted::line::Entity, db).await
+}
+
+/// Does `work` with the index that it takes to find an order's lines. Only MySQL makes one by itself.
+pub async fn with_indexes(site: &Site, work: impl Future<Output = Result<()>>) -> Result<()> {
+    let tables = ["keyed_line", "counted_line", "guarded_line", "plain_line"];
+    let tables = tables.into_iter().filter(|_| site.backend() != DbBackend::MySql);
+    for table in tables.clone() {
+        site.db
+            .execute_unprepared(&format!("CREATE INDEX {table}_order ON {table} (order_id)"))
+            .await?;
+    }
+    Box::pin(work).await?;
+    for table in tables {
+        site.db.execute_unprepared(&format!("DROP INDEX {table}_order")).await?;
+    }
+    Ok(())
 }
 
 /// What the stored orders should be.

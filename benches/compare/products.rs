@@ -25,6 +25,7 @@ pub mod product {
         #[sea_orm(unique)]
         pub sku: String,
         pub name: String,
+        #[sea_orm(extra = "CHECK (cents >= 0)")]
         pub cents: i32,
         #[sea_orm(has_many, via = "product_tag")]
         pub tags: HasMany<super::tag::Entity>,

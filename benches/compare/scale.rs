@@ -18,6 +18,7 @@ use crate::{
 pub enum Job {
     /// New orders, in one graph.
     Orders,
+    /// By `import`.
     BusyFeed,
     /// With `skip_unchanged`.
     QuietFeed,
@@ -36,7 +37,7 @@ impl Job {
 pub async fn compare(job: Job, site: &Site) -> Result<()> {
     let (work, beside, size, most_memory) = match job {
         Job::Orders => ("100,000 new orders", "10,000 orders", 10_000, 11.0),
-        Job::BusyFeed => ("A feed of 1,000,000 products", "100,000 products", feed::PRODUCTS, 1.2),
+        Job::BusyFeed => ("An `import` of 500,000 products", "50,000 products", 50_000, 1.2),
         Job::QuietFeed => ("A feed of 200,000 in which 1% differs", "20,000 products", 20_000, 1.2),
     };
     let (sizes, mut memory) = ([size * 10, size], [Vec::new(), Vec::new()]);
@@ -84,8 +85,8 @@ pub async fn measure(job: Job, url: &str, size: usize) -> Result<()> {
             graph.insert(&site.db).await?;
             started.elapsed()
         }
-        Job::BusyFeed => feed::by_graph(size, Day::Busy, false, &site).await?,
-        Job::QuietFeed => feed::by_graph(size, Day::Quiet, true, &site).await?,
+        Job::BusyFeed => feed::by_graph(size, Day::Busy, feed::Way::Import, &site).await?,
+        Job::QuietFeed => feed::by_graph(size, Day::Quiet, feed::Way::SkippingGraph, &site).await?,
     };
     println!("[{}, {}]", time.as_secs_f64(), peak_memory()? - before);
     Ok(())

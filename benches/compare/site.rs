@@ -19,14 +19,14 @@ pub struct Site {
     /// A pool of one connection.
     pub db: DatabaseConnection,
     pub keys: KeyTable,
-    _proxy: Option<Proxy>,
+    pub proxy: Option<Proxy>,
 }
 
 impl Site {
     pub async fn open(engine: &str, url: &str) -> Result<Self> {
         let db = connect(url, 1).await?;
         let keys = KeyTable::builder().create_if_missing().connect(&db).await?;
-        Ok(Self { engine: engine.into(), url: url.into(), db, keys, _proxy: None })
+        Ok(Self { engine: engine.into(), url: url.into(), db, keys, proxy: None })
     }
 
     /// The same database, with 1 ms added to each round trip.
@@ -34,7 +34,7 @@ impl Site {
         let proxy = Proxy::start(server.port)?;
         proxy.set_delay(Duration::from_millis(1));
         let (engine, url) = (format!("{} + 1 ms", self.engine), server.url_at(proxy.port, "bench"));
-        Ok(Self { _proxy: Some(proxy), ..Self::open(&engine, &url).await? })
+        Ok(Self { proxy: Some(proxy), ..Self::open(&engine, &url).await? })
     }
 
     pub fn backend(&self) -> DbBackend {
@@ -122,6 +122,19 @@ where
     while rows.len() > 0 {
         let chunk = rows.by_ref().take(ROWS_PER_STATEMENT);
         A::Entity::insert_many(chunk).exec_without_returning(db).await?;
+    }
+    Ok(())
+}
+
+/// Locks the rows with these `ids`, in their order. SQLite has one writer, and needs no lock.
+pub async fn lock(table: &str, mut ids: Vec<i64>, db: &impl ConnectionTrait) -> Result<()> {
+    if db.get_database_backend() != DbBackend::Sqlite {
+        ids.sort_unstable();
+        for mut select in among(&format!("SELECT id FROM {table} WHERE id"), ids, db) {
+            select.sql =
+                format!("SELECT COUNT(*) FROM ({} ORDER BY id FOR UPDATE) locked", select.sql);
+            db.query_all_raw(select).await?;
+        }
     }
     Ok(())
 }

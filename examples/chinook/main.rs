@@ -65,7 +65,7 @@ async fn import() -> Result<()> {
     link.draw(&file.invoice_line, &db).await?;
     link.draw(&file.playlist, &db).await?;
     file.each_table(&mut link).await?;
-    let inserted = link.graph.insert(&db).await.map_err(|error| anyhow!("{error}"))?;
+    let saved = link.graph.save(&db).await.map_err(|error| anyhow!("{error}"))?;
     let elapsed = started.elapsed();
 
     for (table, rows) in &link.rows_per_table {
@@ -73,8 +73,8 @@ async fn import() -> Result<()> {
     }
     println!(
         "Imported {} rows in {} statements, in {} ms.",
-        inserted.rows(),
-        inserted.statements(),
+        saved.inserted(),
+        saved.statements(),
         elapsed.as_millis()
     );
     report::print(&link.graph, &db).await?;

@@ -16,10 +16,15 @@ pub struct Totals {
     updated: usize,
     deleted: usize,
     unchanged: usize,
-    pub retries: usize,
+    pub refused: usize,
 }
 
 impl Totals {
+    pub fn refuse(&mut self, line: u64, reason: impl fmt::Display) {
+        eprintln!("line {line} is refused: {reason}");
+        self.refused += 1;
+    }
+
     pub fn add(&mut self, records: usize, saved: Saved) {
         self.records += records;
         self.inserted += saved.inserted();
@@ -31,20 +36,20 @@ impl Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { records, inserted, updated, deleted, unchanged, retries } = self;
+        let Self { records, inserted, updated, deleted, unchanged, refused } = self;
         write!(
             f,
             "{records} records: {inserted} rows inserted, {updated} updated, {deleted} deleted \
-             and {unchanged} left unchanged, with {retries} retries."
+             and {unchanged} left unchanged. Refused lines: {refused}."
         )
     }
 }
 
 /// Prints each change with the record that brought it.
-pub fn show(changes: &[Change], chunk: &[Record]) -> io::Result<()> {
+pub fn show(changes: &[Change], records: &[(u64, &Record)]) -> io::Result<()> {
     let mut out = io::stdout().lock();
     for change in changes {
-        let Record { line, sku, .. } = &chunk[change.position()];
+        let (line, Record { sku, .. }) = records[change.position()];
         let columns = change.columns().iter().map(|column| {
             let values = column.before.iter().chain(&column.after).map(ToString::to_string);
             format!("{} {}", column.name, Vec::from_iter(values).join(" -> "))

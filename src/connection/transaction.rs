@@ -38,7 +38,7 @@ pub(crate) struct Transaction<'a> {
     /// Whether its commit is the one that stores the rows, as far as we know.
     may_be_outermost: bool,
     /// How often it is [nested](Self::nest).
-    depth: usize,
+    pub depth: usize,
     /// Whether it was begun under `READ COMMITTED`.
     pub reads_latest: bool,
 }
@@ -61,7 +61,7 @@ impl<'a> Transaction<'a> {
         let options = TransactionOptions {
             isolation_level: (purpose.reads_latest && caller == Caller::Pool)
                 .then_some(IsolationLevel::ReadCommitted)
-                .filter(|_| backend == DbBackend::MySql),
+                .filter(|_| backend != DbBackend::Sqlite),
             access_mode: None,
             sqlite_transaction_mode: purpose
                 .reads_first

@@ -3,7 +3,7 @@
 //! `DbErr::Custom` holds only text. These variants hold a typed source, and also mean the right
 //! thing to code that knows nothing of this crate.
 
-use std::{io, sync::Arc};
+use std::{error::Error as StdError, fmt, io, sync::Arc};
 
 use sea_orm::{DbErr, RuntimeErr, sqlx};
 
@@ -21,11 +21,9 @@ impl From<Error> for DbErr {
                 DbErr::Conn(runtime(io::Error::new(io::ErrorKind::TimedOut, error).into()))
             }
             (ErrorKind::InDoubt, error) => DbErr::Exec(runtime(io::Error::other(error).into())),
-            (ErrorKind::Exhausted, error) => {
-                DbErr::TryIntoErr { from: "counter", into: "id", source: Arc::new(error) }
-            }
-            (ErrorKind::InvalidInput | ErrorKind::Conflict, error) => {
-                DbErr::TryIntoErr { from: "request", into: "SQL", source: Arc::new(error) }
+            (ErrorKind::Exhausted | ErrorKind::InvalidInput | ErrorKind::Conflict, error) => {
+                let carrier = Carrier { message: error.to_string(), error };
+                DbErr::Exec(runtime(sqlx::Error::Database(Box::new(carrier))))
             }
             (_, error) => DbErr::Exec(runtime(sqlx::Error::Configuration(Box::new(error)))),
         }
@@ -44,14 +42,51 @@ impl From<DbErr> for Error {
 /// The error of this crate that `error` was made from, if any.
 pub(super) fn carried(error: &DbErr) -> Option<&Error> {
     match error {
-        DbErr::TryIntoErr { source, .. } => source.downcast_ref(),
         DbErr::Conn(RuntimeErr::SqlxError(error)) | DbErr::Exec(RuntimeErr::SqlxError(error)) => {
             match &**error {
                 sqlx::Error::Io(error) => error.get_ref()?.downcast_ref(),
+                sqlx::Error::Database(error) => Some(&error.try_downcast_ref::<Carrier>()?.error),
                 sqlx::Error::Configuration(error) => error.downcast_ref(),
                 _ => None,
             }
         }
         _ => None,
+    }
+}
+
+/// A refusal of this crate's, in the place of one by the database.
+#[derive(Debug)]
+pub(super) struct Carrier {
+    error: Error,
+    message: String,
+}
+
+impl fmt::Display for Carrier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl StdError for Carrier {}
+
+impl sqlx::error::DatabaseError for Carrier {
+    fn message(&self) -> &str {
+        &self.message
+    }
+
+    fn kind(&self) -> sqlx::error::ErrorKind {
+        sqlx::error::ErrorKind::Other
+    }
+
+    fn as_error(&self) -> &(dyn StdError + Send + Sync + 'static) {
+        self
+    }
+
+    fn as_error_mut(&mut self) -> &mut (dyn StdError + Send + Sync + 'static) {
+        self
+    }
+
+    fn into_error(self: Box<Self>) -> Box<dyn StdError + Send + Sync + 'static> {
+        self
     }
 }

@@ -1,12 +1,12 @@
 //! The errors of a graph, and where they happened.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 use sea_orm::DbErr;
 
 use super::{
     Error, Fault,
-    refusal::{ends_transaction, is_duplicate_primary_key, is_foreign_key_violation, is_refusal},
+    refusal::{ends_transaction, is_duplicate_primary_key},
 };
 
 impl Error {
@@ -28,6 +28,7 @@ impl Error {
             | Self::Insert { table, .. }
             | Self::Statement { table, .. }
             | Self::InDoubt { table, .. }
+            | Self::Overtaken { table }
             | Self::MissingTable { table, .. }
             | Self::UnsafeTable { table, .. }
             | Self::Denied { table, .. } => Some(table),
@@ -121,6 +122,7 @@ impl Error {
     pub(crate) fn insert(table: &str, source: DbErr) -> Self {
         Self::Insert {
             advice: String::new(),
+            is_of_a_drawn_id: false,
             table: table.into(),
             source: Box::new(source),
             position: None,
@@ -156,6 +158,29 @@ impl Error {
             }
             other => other,
         }
+    }
+
+    /// For a refused insert of rows whose ids in `column` have all been drawn.
+    pub(crate) fn of_drawn_ids(mut self, column: &str) -> Self {
+        if let Self::Insert { table, source, is_of_a_drawn_id, .. } = &mut self {
+            *is_of_a_drawn_id = is_duplicate_primary_key(source, table, column);
+        }
+        self
+    }
+
+    /// Tells an import to save the records before `position` first. No caller ever sees it.
+    pub(crate) fn needs_a_cut(position: usize) -> Self {
+        Self::inexpressible("", "a record depends on an earlier one").at(Some(position))
+    }
+
+    /// For a graph whose first model has the position `first`.
+    pub(crate) fn counted_from(mut self, first: usize) -> Self {
+        if let Self::Stale { positions, .. } = &mut self {
+            positions.iter_mut().for_each(|position| *position += first);
+            return self;
+        }
+        let position = self.position().map(|position| position + first);
+        self.at(position)
     }
 
     /// Adds the likely cause to a refused insert of ids that the counter has issued for `column`.
@@ -200,28 +225,4 @@ impl Error {
         }
         self
     }
-}
-
-/// A position, as part of a message.
-pub(super) struct At(pub Option<usize>);
-
-impl Display for At {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.map_or(Ok(()), |position| write!(f, " (the model at position {position})"))
-    }
-}
-
-/// The message for what the database or a hook refused.
-pub(super) fn explain(source: &DbErr) -> String {
-    let hint = "; if both rows are in the graph, the cause may be an undeclared relation, which \
-                `declare` makes known to it";
-    let whole = source.to_string();
-    // PostgreSQL's line is one of its own source code, and MySQL's row one of a statement that the
-    // caller never sees. Either would be taken for a place in the caller's data.
-    let without = |place| {
-        whole.rsplit_once(place).filter(|(_, number): &(_, &str)| number.parse::<u32>().is_ok())
-    };
-    let cut = without(" at line ").or_else(|| without(" at row ")).filter(|_| is_refusal(source));
-    let message = cut.map_or(&*whole, |(message, _)| message);
-    format!("{message}{}", if is_foreign_key_violation(source) { hint } else { "" })
 }

@@ -3,18 +3,20 @@
 mod db_err;
 mod fault;
 mod graph;
+mod message;
 mod refusal;
+mod violation;
 
 use std::time::Duration;
 
 use sea_orm::{DbBackend, DbErr, SqlErr};
 
-use self::graph::At;
+pub use self::violation::Violation;
 pub(crate) use self::{
     fault::Fault,
     refusal::{
         ends_transaction, is_duplicate, is_foreign_key_violation, is_refusal, mysql_number,
-        sql_state,
+        postgres_field, sql_state,
     },
 };
 
@@ -24,7 +26,7 @@ pub(crate) use self::{
 /// It converts into [`DbErr`], so `?` works in SeaORM's hooks and transactions. A database error
 /// comes out unchanged, and so without its [`table`](Self::table) and [`position`](Self::position).
 /// Any other error travels inside the `DbErr`, and `Error::from(db_err)` brings it back.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 // With a tag of one byte, each move of a `Result<i64, Error>` copies the padding in overlapping
 // pieces, which stalls the processor for longer than a cached id takes.
@@ -32,22 +34,12 @@ pub(crate) use self::{
 pub enum Error {
     /// An entity needed an id, outside any [`scope`](crate::KeyTable::scope) and before any
     /// [`install`](crate::KeyTable::install).
-    #[error(
-        "no `KeyTable` is installed: call `KeyTable::connect(&db).await?.install()?` at \
-         start-up, or run this code inside `keys.scope(..)`; a scope does not reach a task that \
-         `spawn` starts, such as a server's handler"
-    )]
     NotInstalled,
 
     /// [`install`](crate::KeyTable::install) was called twice. The first `KeyTable` stays.
-    #[error(
-        "a `KeyTable` is already installed: call `reinstall()` to replace it, or use \
-         `scope(..)` for a second database"
-    )]
     AlreadyInstalled,
 
     /// The connection is a mock, is disconnected, or needs a driver feature that is off.
-    #[error("the key table cannot use this connection: {reason}")]
     #[non_exhaustive]
     UnsupportedConnection {
         /// What kind of connection it is, and what to use instead.
@@ -55,10 +47,6 @@ pub enum Error {
     },
 
     /// The caller's connection cannot lead to the database that the `KeyTable` reserves in.
-    #[error(
-        "the `KeyTable` belongs to a {expected:?} database, but this connection's backend is \
-         {found:?}: give each database its own `KeyTable`, with `keys.scope(..)`"
-    )]
     #[non_exhaustive]
     WrongBackend {
         /// The `KeyTable`'s backend.
@@ -68,11 +56,6 @@ pub enum Error {
     },
 
     /// The key table has not been created.
-    #[error(
-        "the key table {table:?} does not exist: add `CreateKeyTable` from \
-         sea-orm-key-table-migration to your migrator, run `key-table up`, or build the `KeyTable` \
-         with `.create_if_missing()`"
-    )]
     #[non_exhaustive]
     MissingTable {
         /// The key table.
@@ -82,7 +65,6 @@ pub enum Error {
     },
 
     /// The key table, or the session that reaches it, could let an id be issued twice.
-    #[error("the key table {table:?} cannot be used: {problem}")]
     #[non_exhaustive]
     UnsafeTable {
         /// The key table.
@@ -94,7 +76,6 @@ pub enum Error {
     },
 
     /// A grant is missing, or the connection is read-only.
-    #[error("access to the table {table:?} was refused: {fix} ({source})")]
     #[non_exhaustive]
     Denied {
         /// The key table, or the table whose highest id was to be read.
@@ -108,7 +89,6 @@ pub enum Error {
     },
 
     /// A block size, timeout, `start` or `max` that cannot work, or a `sequence` that the column lacks.
-    #[error("invalid key table option: {problem}")]
     #[non_exhaustive]
     InvalidOption {
         /// The option, and the values that it can take.
@@ -116,7 +96,6 @@ pub enum Error {
     },
 
     /// A counter's name is empty, holds a NUL, or does not fit the name column.
-    #[error("invalid counter name {name:?}: use 1 to {limit} characters, none of them NUL")]
     #[non_exhaustive]
     InvalidName {
         /// The name.
@@ -126,7 +105,6 @@ pub enum Error {
     },
 
     /// One call asked for more ids than any call may have. The counter has not moved.
-    #[error("too many ids asked of the counter {name:?}: {requested}, and the limit is {limit}")]
     #[non_exhaustive]
     TooMany {
         /// The counter.
@@ -138,7 +116,6 @@ pub enum Error {
     },
 
     /// The call cannot keep its promise in this way, and has done nothing.
-    #[error("{problem}")]
     #[non_exhaustive]
     WrongCall {
         /// Why not, and what to call instead.
@@ -146,10 +123,6 @@ pub enum Error {
     },
 
     /// A counter holds NULL, text or a fraction, so nobody knows which ids are free.
-    #[error(
-        "the counter {name:?} is NULL or not an integer: set it to an integer above every id that \
-         is stored or reserved"
-    )]
     #[non_exhaustive]
     BadCounter {
         /// The counter.
@@ -158,10 +131,6 @@ pub enum Error {
 
     /// Fewer ids are left than were asked for, though those that are left can still be drawn. Or a row's
     /// version cannot be raised any further.
-    #[error(
-        "the counter {name:?} is exhausted: too few numbers are left up to {max}; widen the key \
-         type, the version or the counter's column, or raise `max` or the sequence's limit"
-    )]
     #[non_exhaustive]
     Exhausted {
         /// The counter; for a version, its table and column.
@@ -171,7 +140,6 @@ pub enum Error {
     },
 
     /// [`advance_to`](crate::KeyTable::advance_to) was given less than the counter holds.
-    #[error("the counter {name:?} is at {current} and only moves up, never down to {requested}")]
     #[non_exhaustive]
     WouldMoveDown {
         /// The counter.
@@ -183,7 +151,6 @@ pub enum Error {
     },
 
     /// The `KeyTable`'s [`timeout`](crate::KeyTableBuilder::timeout) passed. Try again later.
-    #[error("timed out after {after:?} waiting for the key table; likely cause: {likely_cause}")]
     #[non_exhaustive]
     Timeout {
         /// The timeout.
@@ -194,7 +161,6 @@ pub enum Error {
 
     /// A graph's rows point at each other through NOT NULL links, which the engine cannot store.
     /// Nothing was written.
-    #[error("rows of {tables:?}{} form a cycle with no nullable link, which {reason}", At(*position))]
     #[non_exhaustive]
     Cycle {
         /// The tables in the cycle.
@@ -206,7 +172,6 @@ pub enum Error {
     },
 
     /// A graph holds two rows with one primary key, which it cannot make one. Nothing was written.
-    #[error("the graph holds the same key twice for the table {table:?}{}: {key}; {problem}", At(*position))]
     #[non_exhaustive]
     DuplicateKey {
         /// The table.
@@ -220,7 +185,6 @@ pub enum Error {
     },
 
     /// A model asks for something that the call cannot do, or contradicts another. Nothing was written.
-    #[error("a graph cannot express this change to the table {table:?}{}: {problem}", At(*position))]
     #[non_exhaustive]
     Inexpressible {
         /// The table.
@@ -234,7 +198,6 @@ pub enum Error {
     /// A graph names a row that is not in the database, or is not this caller's to use: it has another
     /// parent than its list's owner, another tenant, or another value in a fixed column. The error does not
     /// tell which. Nothing was stored.
-    #[error("the table {table:?} has no row with the key {key} for this model{}{advice}", At(*position))]
     #[non_exhaustive]
     MissingRow {
         /// The end of the message: what the row would have to be.
@@ -250,7 +213,6 @@ pub enum Error {
 
     /// A model leaves out a value that a guard needs: a version, a tenant or another fixed column. That is the
     /// program's fault, not its client's. Nothing was written.
-    #[error("a save of the table {table:?} would be unguarded{}: {problem}", At(*position))]
     #[non_exhaustive]
     Unguarded {
         /// The table.
@@ -263,11 +225,6 @@ pub enum Error {
 
     /// A graph deletes a row, but a relation's `on_delete` keeps its children from being removed with it.
     /// Nothing was written.
-    #[error(
-        "the row {key} of the table {parent:?} cannot be deleted{}: rows of {table:?} point at it by {columns}, and \
-         the `on_delete` of their relation forbids that; delete or move them in the same graph, or give the \
-         relation to `Graph::declare` with another `on_delete`", At(*position)
-    )]
     #[non_exhaustive]
     Restricted {
         /// The children's table.
@@ -283,10 +240,6 @@ pub enum Error {
     },
 
     /// Someone else has saved a row since its model got its [version](crate::key_table). Nothing was stored.
-    #[error(
-        "the row {key} of the table {table:?} has another version by now{}; load it again",
-        At(positions.first().copied())
-    )]
     #[non_exhaustive]
     Stale {
         /// The table of the first such row.
@@ -298,10 +251,6 @@ pub enum Error {
     },
 
     /// A trigger or a rule swallowed rows of a graph, so the graph was rolled back.
-    #[error(
-        "the table {table:?} stored {stored} of {sent} rows{}, so the graph was rolled back: look \
-         for a trigger or a rule that skips or redirects rows", At(*position)
-    )]
     #[non_exhaustive]
     RowsLost {
         /// The table.
@@ -315,12 +264,14 @@ pub enum Error {
     },
 
     /// The database, or a hook, refused rows of a graph, so the graph was rolled back.
-    #[error("could not insert into {table:?}{}: {}{advice}", At(*position), graph::explain(source))]
     #[non_exhaustive]
     Insert {
         /// The end of the message, if the entity's source of ids is a likely cause.
         #[doc(hidden)]
         advice: String,
+        /// Whether it is a duplicate of an id that this crate has drawn.
+        #[doc(hidden)]
+        is_of_a_drawn_id: bool,
         /// The table; for a commit or a statement that spans tables, each of them.
         table: String,
         /// The database's or the hook's error.
@@ -332,7 +283,6 @@ pub enum Error {
     },
 
     /// The database, or a hook, refused another statement of a graph than an insert.
-    #[error("could not {action} {table:?}{}: {}", At(*position), graph::explain(source))]
     #[non_exhaustive]
     Statement {
         /// What the graph was doing to the table, such as "update".
@@ -349,10 +299,6 @@ pub enum Error {
 
     /// The connection was lost while the graph's own commit was under way. The graph is stored whole or not
     /// at all, and only a look at the database can tell which.
-    #[error(
-        "the connection was lost during the commit of {table:?}, so the rows may be stored; look \
-         before you save them again ({source})"
-    )]
     #[non_exhaustive]
     InDoubt {
         /// The tables that the graph has written, with commas.
@@ -363,8 +309,14 @@ pub enum Error {
         transaction_is_lost: bool,
     },
 
+    /// Other writers have kept changing the rows that a graph has looked up. Nothing was stored, so try again.
+    #[non_exhaustive]
+    Overtaken {
+        /// The table.
+        table: String,
+    },
+
     /// Any other error of the database.
-    #[error(transparent)]
     Db(Box<DbErr>),
 }
 
@@ -406,7 +358,7 @@ impl Error {
     /// How a program should react to this error.
     pub fn kind(&self) -> ErrorKind {
         match self {
-            Self::Timeout { .. } => ErrorKind::Unavailable,
+            Self::Timeout { .. } | Self::Overtaken { .. } => ErrorKind::Unavailable,
             Self::Exhausted { .. } => ErrorKind::Exhausted,
             Self::Stale { .. } => ErrorKind::Conflict,
             Self::InDoubt { .. } => ErrorKind::InDoubt,
@@ -439,7 +391,7 @@ impl Error {
         }
     }
 
-    /// The violated constraint, if that is what the database reported. This is [`DbErr::sql_err`], but it
+    /// SeaORM's view of a [`violation`](Self::violation), for unique and foreign keys. This is [`DbErr::sql_err`], but it
     /// also knows the codes that PostgreSQL 18 and SQLite give to a foreign key with `RESTRICT`.
     pub fn sql_err(&self) -> Option<SqlErr> {
         let source = self.refusal()?;

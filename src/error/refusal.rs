@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use sea_orm::{DbErr, RuntimeErr, sqlx::error::DatabaseError};
 
+use super::db_err::Carrier;
+
 /// Whether the error is an answer of the database.
 pub(crate) fn is_refusal(error: &DbErr) -> bool {
     refusal(error).is_some()
@@ -70,10 +72,35 @@ pub(crate) fn mysql_number(error: &DbErr) -> Option<u16> {
     None
 }
 
-fn refusal(error: &DbErr) -> Option<&(dyn DatabaseError + 'static)> {
+/// The fields of an error of PostgreSQL's.
+#[cfg_attr(not(feature = "sqlx-postgres"), allow(dead_code))]
+pub(crate) struct PostgresFields<'a> {
+    pub constraint: Option<&'a str>,
+    pub column: Option<&'a str>,
+    pub detail: Option<&'a str>,
+    pub routine: Option<&'a str>,
+}
+
+/// One of them. `None` if the error is not PostgreSQL's.
+#[allow(unused_variables)]
+pub(crate) fn postgres_field<'a>(
+    error: &'a DbErr,
+    field: impl Fn(PostgresFields<'a>) -> Option<&'a str>,
+) -> Option<Option<&'a str>> {
+    #[cfg(feature = "sqlx-postgres")]
+    if let Some(it) = refusal(error)?.try_downcast_ref::<sea_orm::sqlx::postgres::PgDatabaseError>()
+    {
+        let (constraint, column, detail, routine) =
+            (it.constraint(), it.column(), it.detail(), it.routine());
+        return Some(field(PostgresFields { constraint, column, detail, routine }));
+    }
+    None
+}
+
+pub(super) fn refusal(error: &DbErr) -> Option<&(dyn DatabaseError + 'static)> {
     match error {
         DbErr::Exec(RuntimeErr::SqlxError(error)) | DbErr::Query(RuntimeErr::SqlxError(error)) => {
-            error.as_database_error()
+            error.as_database_error().filter(|it| it.try_downcast_ref::<Carrier>().is_none())
         }
         _ => None,
     }

@@ -10,9 +10,9 @@ use super::{
     dialect::Knots,
     execute::{self, Failure, StoredRows, Wanted, hooks},
     intent::Intent,
-    model::{Operation, StoredTable, Tables},
+    model::{Operation, StoredTable, Tables, Want},
     new_keys,
-    plan::{Order, Plan},
+    plan::{Order, Plan, first_awaited_model},
     resolve::{self, Hooked},
     retries::Retries,
     snapshot::{Reader, Unconfirmed, View},
@@ -33,6 +33,11 @@ pub(super) struct Outcome {
 #[derive(Clone, Copy)]
 pub(super) enum Job<'a> {
     Save(Wanted),
+    /// To save records that must not depend on later ones.
+    Import {
+        wanted: Wanted,
+        checks_deferred: bool,
+    },
     /// To try rows that are decided already.
     Check(&'a Tables<'a>),
 }
@@ -66,7 +71,7 @@ pub(super) async fn attempt(
         let running: BoxFuture<'_, _> = Box::pin(attempt.run(job));
         running.await
     };
-    if let (Err(error), Job::Save(_)) = (&written, job) {
+    if let (Err(error), Job::Save(_) | Job::Import { .. }) = (&written, job) {
         retries.learn_of_isolation(error);
     }
     match transaction.end(written, |error| failure(intent, error)).await {
@@ -90,13 +95,18 @@ impl Attempt<'_> {
     async fn run(mut self, job: Job<'_>) -> Result<Outcome, Error> {
         let (intent, for_hooks) = (self.intent, self.for_hooks);
         let (tables, wanted) = match job {
-            Job::Save(wanted) => (&mut intent.tables.borrowed(), wanted),
+            Job::Save(wanted) | Job::Import { wanted, .. } => {
+                (&mut intent.tables.borrowed(), wanted)
+            }
             Job::Check(decided) => (&mut decided.borrowed(), Wanted::ForHooks),
         };
         let (unchanged, searches) = match job {
-            Job::Save(_) => self.decide(tables, wanted).await?,
             Job::Check(_) => Default::default(),
+            _ => self.decide(tables, wanted).await?,
         };
+        if let Job::Import { .. } = job {
+            self.refuse_to_overtake(tables).await?;
+        }
 
         let mut plan = self.plan(tables).await?;
         let have_run = hooks::run_before(tables, &plan, for_hooks.for_hooks()).await?;
@@ -111,7 +121,7 @@ impl Attempt<'_> {
         let (saved, mut stored) = self.write(tables, &mut plan, wanted, have_run).await?;
         if !searches.hold(tables, &mut self.database).await? {
             self.retries.lose_race();
-            return Err(failure(intent, DbErr::Custom("another writer has changed a list".into())));
+            return Err(Error::Overtaken { table: names(intent) });
         }
         let changes = match wanted {
             Wanted::Changes => changes::collect(tables, &mut stored),
@@ -119,7 +129,7 @@ impl Attempt<'_> {
         };
         hooks::run_after(tables, &plan, &mut stored, for_hooks.for_hooks()).await?;
         for_hooks.check_usable().await.map_err(|error| failure(intent, error))?;
-        if let Job::Check(_) = job {
+        if let Job::Check(_) | Job::Import { checks_deferred: true, .. } = job {
             let checked = self.database.dialect.check_deferred(self.database.db).await;
             checked.map_err(|error| failure(intent, error))?;
         }
@@ -148,6 +158,16 @@ impl Attempt<'_> {
         let unchanged = resolve::resolve(tables, options, &mut reader).await?;
         self.retries.check_progress(tables)?;
         Ok((unchanged, reader.finish()))
+    }
+
+    /// Fails if a row can be written only after one of a later record, which saves in turn could not do.
+    async fn refuse_to_overtake(&mut self, tables: &mut Tables<'_>) -> Result<(), Error> {
+        loop {
+            match first_awaited_model(tables) {
+                Ok(position) => return position.map_or(Ok(()), |it| Err(Error::needs_a_cut(it))),
+                Err(unread) => resolve::read_for_plan(tables, &unread, &mut self.reader()).await?,
+            }
+        }
     }
 
     /// Plans, and does so again for as long as the plan names stored rows that it would like to know.
@@ -232,7 +252,7 @@ impl Attempt<'_> {
 
 /// What a read without a lock sees in `transaction`, on an engine that has snapshots.
 pub(super) fn view(transaction: &Transaction<'_>, is_overtaken: bool) -> View {
-    match transaction.session().is_in_callers_transaction() {
+    match transaction.depth > 0 || transaction.session().is_in_callers_transaction() {
         _ if transaction.reads_latest => View::Latest,
         _ if is_overtaken => View::Overtaken,
         true => View::Old,
@@ -242,11 +262,22 @@ pub(super) fn view(transaction: &Transaction<'_>, is_overtaken: bool) -> View {
 
 /// An error that belongs to no one table.
 pub(super) fn failure(intent: &Intent, error: DbErr) -> Error {
+    // SQLite does not say which end of a deferred foreign key has failed the commit.
+    let mut wants = intent.tables.ids().map(|id| intent.tables.row(id).want);
+    let action = if wants.next().is_some_and(Want::deletes) && wants.all(Want::deletes) {
+        "delete from"
+    } else {
+        "save"
+    };
+    Error::statement(action, &names(intent), error)
+}
+
+fn names(intent: &Intent) -> String {
     let mut names =
         Vec::from_iter(intent.tables.requested().iter().map(|(table, _)| table.schema.name));
     if names.is_empty() {
         names
             .extend(intent.tables.iter().filter(|it| !it.rows.is_empty()).map(|it| it.schema.name));
     }
-    Error::statement("save", &names.join(", "), error)
+    names.join(", ")
 }

@@ -144,6 +144,11 @@ impl Change {
         self.after.as_ref()?.as_model()
     }
 
+    /// For a graph whose first model has the position `first`.
+    pub(super) fn counted_from(self, first: usize) -> Self {
+        Self { position: self.position + first, ..self }
+    }
+
     /// `None` if the two rows are equal.
     fn between(
         table: &Table,

@@ -8,6 +8,7 @@ use sea_orm::{
 };
 
 use super::{
+    attempt::Job,
     execute::Wanted,
     intent::{
         Call, FlatModel, Intent, Roots,
@@ -103,7 +104,8 @@ pub trait SaveGraph: ActiveModelTrait + Send + 'static + sealed::Sealed<sealed::
         async move {
             let mut intent = Intent::default();
             let (_, outline) = intent.take_in(Self::roots(vec![self]), Call::SaveGraph, db).await?;
-            let stored = in_turn(db, save::save(&intent, Wanted::Models, db)).await?.stored;
+            let stored =
+                in_turn(db, save::run(&intent, Job::Save(Wanted::Models), db)).await?.stored;
             intent.forget_inherited();
             let model = reassemble(&intent.tables, &outline, &stored).and_then(Self::from_nested);
             Ok(model.expect("a model is put together from the types that it was taken apart into"))

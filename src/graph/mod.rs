@@ -12,6 +12,7 @@ mod execute;
 #[cfg(test)]
 mod fixtures;
 mod follow;
+mod import;
 mod inputs;
 pub(crate) mod intent;
 mod lock_order;
@@ -29,20 +30,22 @@ use std::{any::TypeId, fmt};
 
 use sea_orm::{
     ConnectionTrait, DatabaseConnection, EntityTrait, IdenStatic, Iterable, RelationDef,
-    TransactionTrait,
+    TransactionTrait, sea_query::FromValueTuple,
 };
 
+use self::{
+    attempt::Job,
+    execute::Wanted,
+    import::Import,
+    inputs::id_of,
+    intent::{Call, Intent, NaturalKey},
+    model::{ColumnIdx, Declaration, RowId, TableIdx, Want, value_tuple},
+};
 pub use self::{
     changes::{Change, ChangeKind, Changes, ColumnChange},
     inputs::{GraphModel, SaveGraph},
     intent::FlatModel,
-    outcomes::{Inserted, Returned, Saved},
-};
-use self::{
-    execute::Wanted,
-    inputs::id_of,
-    intent::{Call, Intent, NaturalKey},
-    model::{ColumnIdx, Declaration, RowId, TableIdx, Want},
+    outcomes::{Imported, Inserted, Returned, Saved},
 };
 use crate::{
     Error, Id,
@@ -275,7 +278,7 @@ impl Graph {
         &self,
         db: &T,
     ) -> Result<Saved, Error> {
-        Ok(in_turn(db, save::save(&self.intent, Wanted::ForHooks, db)).await?.saved)
+        Ok(in_turn(db, save::run(&self.intent, Job::Save(Wanted::ForHooks), db)).await?.saved)
     }
 
     /// Like [`save`](Self::save), and gives the inserted and updated rows as they are stored.
@@ -285,7 +288,7 @@ impl Graph {
         &self,
         db: &T,
     ) -> Result<Returned, Error> {
-        let outcome = in_turn(db, save::save(&self.intent, Wanted::All, db)).await?;
+        let outcome = in_turn(db, save::run(&self.intent, Job::Save(Wanted::All), db)).await?;
         Ok(Returned::new(outcome.saved, outcome.stored))
     }
 
@@ -299,8 +302,42 @@ impl Graph {
         &self,
         db: &T,
     ) -> Result<Changes, Error> {
-        let outcome = in_turn(db, save::save(&self.intent, Wanted::Changes, db)).await?;
+        let outcome = in_turn(db, save::run(&self.intent, Job::Save(Wanted::Changes), db)).await?;
         Ok(Changes::new(outcome.saved, outcome.changes))
+    }
+
+    /// Stores every one of `models` that can be stored, and tells why the others cannot. It uses this graph's natural
+    /// keys and other settings, and leaves its rows alone.
+    ///
+    /// It stores what a [`merge`](Self::merge) and a [`save`](Self::save) of each model in turn would. So a model
+    /// is stored whole or not at all, and of two for one row the later wins. To find a bad one, it saves parts of
+    /// `models` under savepoints, so **hooks and triggers can run more than once**.
+    ///
+    /// A model is refused for its own fault: a [`violation`](Error::violation), an error of the kind `InvalidInput` or
+    /// `Conflict`, or a refusal by a hook, a trigger or a policy. A race with another writer is no such fault, and on
+    /// the pool the import then starts again by itself.
+    ///
+    /// # Errors
+    ///
+    /// Any other error, and the first refusal if all of 100 or more models are refused. The call is one transaction,
+    /// or one savepoint in yours, so nothing is stored then.
+    pub fn import<M: SaveGraph + Clone, T: ConnectionTrait + TransactionTrait>(
+        &self,
+        models: impl IntoIterator<Item = M>,
+        db: &T,
+    ) -> impl Future<Output = Result<Imported<M::Entity>, Error>> + Send {
+        let importing = self.import_for(Wanted::ForHooks, models.into_iter().collect(), db);
+        async { Ok(importing.await?.0) }
+    }
+
+    /// Like [`import`](Self::import), and gives the changes as [`save_with_changes`](Self::save_with_changes) does. The
+    /// position of a change is the index of its model.
+    pub fn import_with_changes<M: SaveGraph + Clone, T: ConnectionTrait + TransactionTrait>(
+        &self,
+        models: impl IntoIterator<Item = M>,
+        db: &T,
+    ) -> impl Future<Output = Result<(Imported<M::Entity>, Changes), Error>> + Send {
+        self.import_for(Wanted::Changes, models.into_iter().collect(), db)
     }
 
     /// A dry run of [`save`](Self::save): it writes, and always rolls back.
@@ -329,6 +366,21 @@ impl Graph {
     pub async fn insert_at_once(&self, db: &DatabaseConnection) -> Result<Inserted, Error> {
         save::refuse_edits(&self.intent)?;
         Ok(Inserted::new(save::insert_at_once(&self.intent, db).await?))
+    }
+
+    async fn import_for<M: SaveGraph + Clone, T: ConnectionTrait + TransactionTrait>(
+        &self,
+        wanted: Wanted,
+        models: Vec<M>,
+        db: &T,
+    ) -> Result<(Imported<M::Entity>, Changes), Error> {
+        let (intent, len) = (self.intent.with_same_settings(), models.len());
+        let records =
+            Box::new(move |range: std::ops::Range<usize>| M::roots(models[range].to_vec()));
+        let done = in_turn(db, Import { intent, len, records, wanted }.run(db)).await?;
+        let id = |key| FromValueTuple::from_value_tuple(value_tuple(key));
+        let records = done.records.into_iter().map(|record| record.map(id)).collect();
+        Ok((Imported { records, saved: done.saved }, Changes::new(done.saved, done.changes)))
     }
 
     async fn take_in<M: SaveGraph, C: ConnectionTrait>(

@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use sea_orm::{EntityTrait, sea_query::IntoValueTuple};
 
 use super::model::{Key, StoredRow, StoredTable};
-use crate::{Id, support::lock};
+use crate::{Error, Id, support::lock};
 
 /// What [`Graph::insert`](crate::Graph::insert) did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +49,16 @@ impl Saved {
     pub(super) const NOTHING: Self =
         Self { inserted: 0, updated: 0, deleted: 0, unchanged: 0, statements: 0 };
 
+    pub(super) fn plus(self, other: Self) -> Self {
+        Self {
+            inserted: self.inserted + other.inserted,
+            updated: self.updated + other.updated,
+            deleted: self.deleted + other.deleted,
+            unchanged: self.unchanged + other.unchanged,
+            statements: self.statements + other.statements,
+        }
+    }
+
     /// The new rows.
     pub fn inserted(&self) -> usize {
         self.inserted
@@ -72,6 +82,37 @@ impl Saved {
     /// The statements sent, reads too, not counting BEGIN, COMMIT and the hooks' own.
     pub fn statements(&self) -> usize {
         self.statements
+    }
+}
+
+/// What [`Graph::import`](crate::Graph::import) did with each record.
+#[must_use = "some records may have been refused"]
+pub struct Imported<E: EntityTrait> {
+    pub(super) records: Vec<Result<Id<E>, Error>>,
+    pub(super) saved: Saved,
+}
+
+impl<E: EntityTrait> Imported<E> {
+    /// For each model in order, the key of its row, or why it was refused. An error's
+    /// [`position`](Error::position) is its index here.
+    pub fn records(&self) -> &[Result<Id<E>, Error>] {
+        &self.records
+    }
+
+    /// The counts of what was stored.
+    pub fn saved(&self) -> Saved {
+        self.saved
+    }
+}
+
+/// Shows the counts, and none of the records' values.
+impl<E: EntityTrait> fmt::Debug for Imported<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let refused = self.records.iter().filter(|record| record.is_err()).count();
+        f.debug_struct("Imported")
+            .field("saved", &self.saved)
+            .field("refused", &refused)
+            .finish_non_exhaustive()
     }
 }
 

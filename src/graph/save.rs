@@ -8,6 +8,7 @@ use super::{
     connection::{Connection, Purpose, Transaction},
     database::Database,
     decide::Options,
+    dialect::engine,
     execute::{self, Wanted},
     intent::Intent,
     model::Path,
@@ -19,9 +20,9 @@ use super::{
 use crate::{Error, KeyTable, error::Fault, support::BoxFuture};
 
 /// Writes the intent in one transaction.
-pub(super) async fn save<T: ConnectionTrait + TransactionTrait>(
+pub(super) async fn run<T: ConnectionTrait + TransactionTrait>(
     intent: &Intent,
-    wanted: Wanted,
+    job: Job<'_>,
     db: &T,
 ) -> Result<Outcome, Error> {
     let mut retries = Retries::default();
@@ -30,15 +31,14 @@ pub(super) async fn save<T: ConnectionTrait + TransactionTrait>(
         let reads_latest =
             (retries.is_overtaken() || intent.tables.may_cascade()) && !retries.keeps_isolation;
         let Some(transaction) = begin(intent, reads_latest, db).await? else { break };
-        if let Some(outcome) = attempt(intent, Job::Save(wanted), &mut retries, transaction).await?
-        {
+        if let Some(outcome) = attempt(intent, job, &mut retries, transaction).await? {
             return Ok(outcome);
         }
     }
     Ok(Outcome { saved: Saved::NOTHING, stored: Vec::new(), changes: Vec::new() })
 }
 
-/// Like [`save`] for a graph of inserts, in one statement and no transaction where that can be done.
+/// Like [`run`] for a graph of inserts, in one statement and no transaction where that can be done.
 pub(super) async fn insert_at_once(
     intent: &Intent,
     db: &DatabaseConnection,
@@ -74,7 +74,7 @@ pub(super) async fn insert_at_once(
             Err(_) => {}
         }
     }
-    let saved = save(intent, Wanted::ForHooks, db).await?.saved;
+    let saved = run(intent, Job::Save(Wanted::ForHooks), db).await?.saved;
     Ok(Saved { statements: saved.statements + statements, ..saved })
 }
 
@@ -100,7 +100,7 @@ pub(super) async fn begin<'a, T: ConnectionTrait + TransactionTrait>(
     let reads_first = intent.needs_reads() || intent.first_edit().is_some();
     let purpose = Purpose {
         reads_first,
-        reads_latest,
+        reads_latest: reads_latest && engine(db.get_database_backend()).reads_a_snapshot,
         is_mock: intent.is_for_a_mock,
         may_be_mock: KeyTable::is_for_a_mock(),
     };
@@ -108,7 +108,7 @@ pub(super) async fn begin<'a, T: ConnectionTrait + TransactionTrait>(
 }
 
 /// Refuses what is wrong before a connection is needed.
-fn validate(intent: &Intent) -> Result<(), Error> {
+pub(super) fn validate(intent: &Intent) -> Result<(), Error> {
     intent.check()?;
     intent.tables.iter().try_for_each(check_keys)
 }

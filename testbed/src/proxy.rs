@@ -39,6 +39,7 @@ struct State {
     /// The bytes that mark a request, and what to do with the next that holds them.
     trap: Option<(Vec<u8>, Cut)>,
     accepted: usize,
+    round_trips: usize,
     open: Vec<(usize, TcpStream)>,
 }
 
@@ -48,6 +49,7 @@ struct Link {
     client: TcpStream,
     server: TcpStream,
     cuts_reply: AtomicBool,
+    awaits_reply: AtomicBool,
     state: Arc<Mutex<State>>,
 }
 
@@ -97,6 +99,11 @@ impl Proxy {
         lock(&self.state).trap.is_none()
     }
 
+    /// How many requests have been answered.
+    pub fn round_trips(&self) -> usize {
+        lock(&self.state).round_trips
+    }
+
     pub fn open_connections(&self) -> usize {
         lock(&self.state).open.len()
     }
@@ -128,6 +135,7 @@ impl Link {
             client,
             server,
             cuts_reply: false.into(),
+            awaits_reply: false.into(),
             state: shared.clone(),
         });
         for is_request in [true, false] {
@@ -153,6 +161,8 @@ impl Link {
             if bytes.is_empty() || !self.wait_while_stalled(is_request)? {
                 return Ok(());
             }
+            let was_awaited = self.awaits_reply.swap(is_request, SeqCst);
+            lock(&self.state).round_trips += usize::from(was_awaited && !is_request);
             if is_request {
                 let is_marked = |(marker, _): &mut (Vec<u8>, Cut)| {
                     bytes.windows(marker.len()).any(|window| window == marker)

@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use super::{Decision, entries::Fate};
 use crate::Error;
 use crate::graph::model::{
-    Child, ColumnIdx, ForeignKey, ForeignKeyIdx, Key, Origin, Path, Placed, RowId, RowIdx, Seen, TableIdx,
-    Tables, Want,
+    Child, ColumnIdx, ForeignKey, ForeignKeyIdx, Key, Origin, Path, Placed, RowId, RowIdx, Seen,
+    TableIdx, Tables, Want,
 };
 
 /// The stored children of one foreign key, by their primary key.
@@ -106,7 +106,9 @@ impl Decision {
                     };
                     table.changes(writer, column) && table.key_in(writer, &[column]) != listed
                 };
-                if let Some((&column, _)) = key.columns.iter().zip(&key.target_columns).find(differs) {
+                if let Some((&column, _)) =
+                    key.columns.iter().zip(&key.target_columns).find(differs)
+                {
                     return Err(table.disagreement(writer.max(row), column, &table.schema.key));
                 }
             }

@@ -66,8 +66,10 @@ pub(crate) fn orphans(tables: &mut Tables<'_>, parts: &[RowId]) -> Vec<Orphans> 
                 owners.wanting(Want::Insert).map(|row| owners.key_in(row, &key.target_columns)),
             );
             // A reused mention is never written, so it cannot take the new version.
-            let reused = owners.rows.indices().filter(|&it| owners.rows[it].found == Some(Found::Reused));
-            let reused = HashSet::from_iter(reused.map(|row| owners.key_in(row, &key.target_columns)));
+            let reused =
+                owners.rows.indices().filter(|&it| owners.rows[it].found == Some(Found::Reused));
+            let reused =
+                HashSet::from_iter(reused.map(|row| owners.key_in(row, &key.target_columns)));
             let is_orphan = |id: &&RowId| {
                 let is_in_its_list = key_of(tables, **id).is_some_and(|it| it.joins_as(&key))
                     && tables

@@ -144,7 +144,9 @@ impl Decision {
                 }
             }
             open.retain(|&id| {
-                let Some(&giver) = tables[at].key_in(id.row, here).and_then(|key| givers.get(&(key, is_new(tables, id))))
+                let Some(&giver) = tables[at]
+                    .key_in(id.row, here)
+                    .and_then(|key| givers.get(&(key, is_new(tables, id))))
                 else {
                     return true;
                 };

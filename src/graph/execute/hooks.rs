@@ -31,6 +31,9 @@ pub(crate) async fn run_before(
                 .tenant
                 .filter(|_| key.is_some())
                 .and_then(|it| Some((it, table.get(id.row, it)?)));
+            // With no hook of the user's, only the generated one can give a key.
+            table.rows[id.row].has_drawn_id |=
+                key.is_none() && !table.schema.hooks.before_save && !table.has_key(id.row);
             let result = table.models.run_hook(id.row, hook, db).await;
             result.map_err(|error| refused(table, &[id.row], error))?;
             // A stored row keeps its tenant whatever a hook sets, and its links are checked against that one.

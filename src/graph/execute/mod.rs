@@ -95,9 +95,14 @@ pub(super) fn check_knots(tables: &Tables<'_>, plan: &Plan, knots: Knots) -> Res
 fn refused(table: &Table, rows: &[RowIdx], error: DbErr) -> Error {
     let error =
         refused_in(table.schema.name, table.rows[rows[0]].write, error).at(table.position_of(rows));
-    match table.has_drawn_ids && !table.has_sequence() {
-        true => error.with_advice_on_ids(table.schema.columns[table.schema.key[0]].name),
-        false => error,
+    let (column, is_drawn) = (table.schema.columns[table.schema.key[0]].name, |&it: &RowIdx| {
+        table.rows[it].has_drawn_id
+    });
+    let error = if rows.iter().all(is_drawn) { error.of_drawn_ids(column) } else { error };
+    if rows.iter().any(is_drawn) && !table.has_sequence() {
+        error.with_advice_on_ids(column)
+    } else {
+        error
     }
 }
 

@@ -36,23 +36,22 @@ pub(super) fn fold(
         index.catch_up(table, row, draft.first_arrival, |row| is_saved(&table.rows[row]));
         let Some(first) = index.take_in(table, row) else { continue };
 
+        let schema = table.schema.clone();
         let is_new = table.rows[row].want == Want::Insert;
         let naming = match (mention.matching, natural_keys.by_entity.get(&table.schema.entity)) {
             (Matching::Upserted | Matching::Repeated, Some(natural)) => &natural.columns,
-            _ => &table.schema.key,
+            _ => &schema.key,
         };
         // What a mention of a stored row has in a guarded column is compared, each by itself.
-        let is_compared = |column| !is_new && table.schema.guarded().any(|it| it == column);
-        for column in table
-            .schema
-            .columns
-            .indices()
-            .filter(|&it| !table.schema.key.contains(&it) && !is_compared(it))
+        let is_compared = |column| !is_new && schema.guarded().any(|it| it == column);
+        for column in
+            schema.columns.indices().filter(|&it| !schema.key.contains(&it) && !is_compared(it))
         {
             let cell = (RowId { table: at, row: first }, column);
             let earlier = additions.get(&cell).cloned().map(ActiveValue::Set);
             let earlier = earlier.unwrap_or_else(|| table.models.get(first, column));
             let added = table.addition(earlier, (row, column), is_new, naming)?;
+            table.rows[row].adds_columns |= added.is_some();
             additions.extend(added.map(|value| (cell, value)));
         }
         folded.push((RowId { table: at, row: first }, table.rows[row]));

@@ -58,10 +58,19 @@ fn require_keys(draft: &Draft<'_>) -> Result<(), Error> {
             Call::Merge | Call::Copy => mention.field.is_none(),
             Call::SaveGraph => false,
         };
-        if (is_needed || mention.exists) && table.rows[row].origin == Origin::Model && !table.has_key(row) {
-            if let Some(tenant) = table.schema.tenant.filter(|&it| table.schema.key.contains(&it) && !table.models.has_value(row, it)) {
+        if (is_needed || mention.exists)
+            && table.rows[row].origin == Origin::Model
+            && !table.has_key(row)
+        {
+            if let Some(tenant) = table
+                .schema
+                .tenant
+                .filter(|&it| table.schema.key.contains(&it) && !table.models.has_value(row, it))
+            {
                 let name = table.schema.columns[tenant].name;
-                let problem = format!("a row has no tenant; set `{name}`, here or on a model around this one");
+                let problem = format!(
+                    "a row has no tenant; set `{name}`, here or on a model around this one"
+                );
                 return Err(table.unguarded(row, problem));
             }
             let problem = "a row has no key, and only the database or a hook could give it one; set \

@@ -171,6 +171,6 @@ fn set_id(draft: &mut Draft<'_>, mention: MentionIdx, id: Value) -> Result<(), E
     (mention.needs_id, mention.has_fresh_id) = (false, true);
     let RowId { table, row } = mention.id;
     let table = &mut draft.tables[table];
-    table.has_drawn_ids = true;
+    table.rows[row].has_drawn_id = true;
     table.set(row, table.schema.key[0], id)
 }

@@ -39,7 +39,14 @@ pub(super) fn add_lists(draft: &mut Draft<'_>, earlier: &Replaces) -> Result<Rep
     let list = |(field, replaces): (&SetField, bool)| {
         let path = field.path.filter(|path| !matches!(path, Path::Parent(_)))?;
         let (owner, relation) = (draft.mentions[field.owner].id, field.relation);
-        lists.push(List { owner, relation, path, replaces, only_adds });
+        lists.push(List {
+            owner,
+            relation,
+            path,
+            replaces,
+            is_exclusive: field.replaces,
+            only_adds,
+        });
         Some(Members { list: ListIdx::new(lists.len() - 1), rows: 0..0 })
     };
     let mut lists: IndexVec<FieldIdx, _> = draft.fields.iter().zip(replaces).map(list).collect();

@@ -52,12 +52,20 @@ pub struct Roots {
     pub(crate) models: Box<dyn ModelQueue>,
 }
 
+impl Roots {
+    pub(crate) fn table_name(&self) -> &'static str {
+        (self.entity.name)()
+    }
+}
+
 /// All that a graph has been given.
 #[derive(Default)]
 pub struct Intent {
     pub(crate) tables: Tables<'static>,
     /// Whether an update is left out if its values are stored already.
     pub(crate) skips_unchanged: bool,
+    /// Whether natural keys find the rows that are committed now, also beside an older snapshot.
+    pub(crate) finds_latest: bool,
     /// Whether a model sets a fixed column of a stored row. That is compared even if nothing is written.
     sets_fixed: bool,
     pub(crate) natural_keys: NaturalKeys,
@@ -96,10 +104,19 @@ impl Intent {
 
     /// Forgets the rows, and keeps the natural keys and the declared foreign keys.
     pub(crate) fn clear(&mut self) {
-        let old = std::mem::take(self);
+        let mut old = std::mem::take(self);
+        old.tables.clear();
         self.natural_keys.by_entity = old.natural_keys.by_entity;
-        self.skips_unchanged = old.skips_unchanged;
-        (self.tables.declared, self.is_for_a_mock) = (old.tables.declared, old.is_for_a_mock);
+        (self.tables, self.skips_unchanged, self.is_for_a_mock) =
+            (old.tables, old.skips_unchanged, old.is_for_a_mock);
+    }
+
+    /// Another intent with these settings, and no rows.
+    pub(crate) fn with_same_settings(&self) -> Self {
+        let mut other = Self { skips_unchanged: self.skips_unchanged, ..Self::default() };
+        other.natural_keys.by_entity.clone_from(&self.natural_keys.by_entity);
+        other.tables.declared.clone_from(&self.tables.declared);
+        other
     }
 
     /// A row that asks for more than an insert, if there is one.
@@ -173,7 +190,7 @@ impl Intent {
         let id = model.assign_id(db).await?;
         self.push(model);
         let table = table_of::<A>(&mut self.tables);
-        self.tables[table].has_drawn_ids |= needs_id;
+        self.tables[table].rows.last_mut().into_iter().for_each(|row| row.has_drawn_id = needs_id);
         Ok(id)
     }
 
@@ -221,8 +238,11 @@ impl Intent {
         db: &C,
         source: &mut dyn Source,
     ) -> Result<(Vec<RowId>, Outline), Error> {
-        // A merge takes the rows as the caller sees them.
-        let reader = &mut Reader::new(source, View::Latest);
+        // Otherwise a merge takes the rows as the caller sees them.
+        let reader = &mut Reader::new(
+            source,
+            if self.finds_latest { View::Overtaken } else { View::Latest },
+        );
         self.is_for_a_mock = db.is_mock_connection();
         let (table, mut spare_ids) = (self.tables.of_entity(entity), self.spare_ids.take_out());
         let mut draft = Draft::new(&mut self.tables, call, self.arrivals, self.positions);

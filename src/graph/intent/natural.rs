@@ -13,13 +13,14 @@ use crate::{
     Error,
     graph::{
         model::{
-            AsFound, ColumnIdx, Found, Image, IndexVec, Lock, MentionIdx, Origin, Output, RowIdx,
-            Table, TableIdx, Want,
+            AsFound, ColumnIdx, Found, Image, IndexVec, MentionIdx, Origin, Output, RowIdx, Table,
+            TableIdx, Want,
         },
         snapshot::{Ask, Reader, Reason, Sought},
     },
 };
 
+#[derive(Clone)]
 pub(crate) struct NaturalKey {
     pub columns: Vec<ColumnIdx>,
     /// Whether a row that is found gets the model's other columns.
@@ -67,6 +68,7 @@ impl<'a> Matcher<'a> {
                     );
                 }
                 (mention.matching, is_any) = (Matching::Awaited, true);
+                draft.tables.row_mut(mention.id).has_natural_key = true;
             }
         }
         keys.new.start_draft();
@@ -218,7 +220,7 @@ impl<'a> Matcher<'a> {
             );
         }
 
-        let ask = Ask::new(Output::Rows, Lock::None);
+        let ask = Ask::new(Output::Rows, reader.lock_for_searches());
         let hits = reader.find(Reason::NaturalKey, table, sought, &ask).await?.unwrap_or_default();
         // First all are compared, because a mention that has become a stored row has all of its values.
         let mut matches = Vec::with_capacity(hits.len());

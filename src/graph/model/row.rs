@@ -22,6 +22,12 @@ pub(crate) struct Row {
     pub has_left: bool,
     /// For a row with no tenant column, the mention whose tenant it has.
     pub tenant_from: Option<RowId>,
+    /// Whether this crate has given it its id.
+    pub has_drawn_id: bool,
+    /// Whether a natural key has decided which row it is, stored or new.
+    pub has_natural_key: bool,
+    /// Whether it has given the mention that it repeats a column which that lacked.
+    pub adds_columns: bool,
     /// How a natural key has found it in the database, if one has.
     pub found: Option<Found>,
     pub as_found: AsFound,
@@ -100,6 +106,9 @@ impl Row {
             is_nested: false,
             has_left: false,
             tenant_from: None,
+            has_drawn_id: false,
+            has_natural_key: false,
+            adds_columns: false,
             found: None,
             as_found: AsFound::Unknown,
             may_be_stored: false,

@@ -31,8 +31,6 @@ pub(crate) struct Table {
     pub natural_key: Vec<ColumnIdx>,
     /// Empty, but for a save's own copy.
     pub snapshot: Snapshot,
-    /// Whether the graph has drawn the id of any row.
-    pub has_drawn_ids: bool,
     /// `None` while the rows came only by calls that know nothing of the attribute, such as `push`.
     pub entity: Option<(EntityType, Arc<Relations>)>,
 }
@@ -67,7 +65,6 @@ impl Table {
             crossings: BTreeSet::new(),
             natural_key: Vec::new(),
             snapshot: Snapshot::default(),
-            has_drawn_ids: false,
             entity: None,
         }
     }
@@ -383,7 +380,6 @@ impl Clone for Table {
             crossings: self.crossings.clone(),
             natural_key: self.natural_key.clone(),
             snapshot: self.snapshot.clone(),
-            has_drawn_ids: self.has_drawn_ids,
             entity: self.entity.clone(),
         }
     }

@@ -38,6 +38,9 @@ pub(crate) struct Tables<'a> {
     pub text_pointers: Cow<'a, [TextPointer]>,
     /// Empty, but for a save's own copy.
     pub owners: Owners,
+    /// Whether new rows go in the order of their natural keys, and not of their arrival. Then two graphs that bring
+    /// the same ones do not deadlock on the unique index.
+    pub sorts_new_rows: bool,
 }
 
 /// The mentions that a save has made for the owners of parts.
@@ -62,7 +65,9 @@ pub(crate) struct List {
     pub owner: RowId,
     pub relation: RelationIdx,
     pub path: Path,
-    /// Whether its owner exists, and is to have no other related rows than its members.
+    /// Whether its owner is to have no other related rows than its members.
+    pub is_exclusive: bool,
+    /// Whether that takes a search, as its owner exists.
     pub replaces: bool,
     /// Whether it came by `add`, which must remove nothing.
     pub only_adds: bool,
@@ -89,7 +94,15 @@ impl Tables<'_> {
             lists: Cow::Borrowed(&self.lists),
             text_pointers: Cow::Borrowed(&self.text_pointers),
             owners: Owners::default(),
+            sorts_new_rows: self.sorts_new_rows,
         }
+    }
+
+    /// Forgets the rows, and keeps what has been learnt of the tables.
+    pub fn clear(&mut self) {
+        self.tables.iter_mut().for_each(|table| table.to_mut().truncate(0));
+        self.lists.to_mut().clear();
+        self.text_pointers.to_mut().clear();
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Table> + Clone {

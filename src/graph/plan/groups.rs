@@ -15,6 +15,15 @@ pub(super) fn groups(tables: &Tables<'_>) -> Vec<Group> {
             let mut rows: Vec<_> = table.rows_to(operation).collect();
             if operation != Operation::Insert {
                 table.sort_by_key(&mut rows);
+            } else if tables.sorts_new_rows {
+                let columns = if table.natural_key.is_empty() {
+                    &table.schema.key
+                } else {
+                    &table.natural_key
+                };
+                rows.sort_by_cached_key(|&row| {
+                    table.key_in(row, columns).map(|key| key.loosened().rank())
+                });
             }
             groups.extend((!rows.is_empty()).then_some(Group {
                 table: at,

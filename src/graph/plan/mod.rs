@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 
 use foldhash::{HashSet, HashSetExt};
 
-pub(crate) use self::prefixes::Prefixes;
+pub(crate) use self::prefixes::{Prefixes, first_awaited_model};
 use self::rules::{Rule, rules};
 use super::model::{
     ColumnIdx, ForeignKey, IndexVec, Key, Operation, RowId, RowIdx, Table, TableIdx, Tables, Want,

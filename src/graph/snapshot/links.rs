@@ -5,7 +5,7 @@
 
 use foldhash::HashSet;
 
-use super::{Ask, Reader, Reason, Sought, View};
+use super::{Ask, Reader, Reason, Sought};
 use crate::{
     Error,
     graph::model::{ColumnIdx, ForeignKeyIdx, Image, Lock, Output, RowIdx, Seen, Table, Tables},
@@ -22,7 +22,7 @@ impl Reader<'_> {
         let (columns, filter) = (tables.columns_of_link(keys), tables.filter_of_link(keys));
         let at = tables.foreign_key(keys[0]).holder;
         let junction = &mut tables[at];
-        let lock = if self.view == View::Overtaken { Lock::Latest } else { Lock::None };
+        let lock = self.lock_for_searches();
         let is_plain = lock == Lock::None && filter.is_none() && !self.misses_children;
         if is_plain && self.among_all_links(junction, &columns, links).await? {
             return Ok(());

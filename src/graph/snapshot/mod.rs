@@ -218,6 +218,11 @@ impl<'a> Reader<'a> {
         Ok(found)
     }
 
+    /// What a search for rows that it does not go on to write must take.
+    pub fn lock_for_searches(&self) -> Lock {
+        if self.view == View::Overtaken { Lock::Latest } else { Lock::None }
+    }
+
     /// Notes that the owners of all lists are locked by now.
     pub fn start_searching(&mut self) {
         self.misses_children = self.view == View::Old;

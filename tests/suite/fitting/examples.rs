@@ -1,13 +1,12 @@
 //! The examples, as processes.
 
-use std::{process::Stdio, thread};
+use std::process::Stdio;
 
 use serde_json::json;
-use tokio::io::{AsyncBufReadExt, BufReader};
 
 use crate::harness::*;
 
-run_on!(shared: two_shops_serve_one_database, two_imports_store_each_natural_key_once, the_import_names_the_refused_line, a_dry_run_shows_what_the_import_then_does, chinook_adds_a_copy_each_time_and_refuses_a_bad_file);
+run_on!(shared: two_imports_store_each_natural_key_once, the_import_names_each_refused_line_and_goes_on, the_import_reads_what_a_spreadsheet_saves, a_dry_run_shows_what_the_import_then_does, chinook_adds_a_copy_each_time_and_refuses_a_bad_file);
 
 fn output_of(example: &str) -> String {
     let output = program(example).output().unwrap();
@@ -27,74 +26,6 @@ fn quickstart_and_nested_run_as_they_are() {
         assert!(quickstart.contains(text), "{quickstart}");
     }
     assert!(output_of("nested").contains("7 rows in 5 statements"));
-}
-
-async fn two_shops_serve_one_database(t: &Test) -> Result<()> {
-    let mut shops = Vec::new();
-    for _ in 0..2 {
-        let mut command = tokio::process::Command::from(program("shop"));
-        let mut shop = command
-            .args([&t.url, "127.0.0.1:0"])
-            .stdout(Stdio::piped())
-            .kill_on_drop(true)
-            .spawn()?;
-        let line = BufReader::new(shop.stdout.take().unwrap()).lines().next_line().await?.unwrap();
-        shops.push((line.replace("listening on ", "") + "/1/orders", shop));
-    }
-    let http = ureq::Agent::from(
-        ureq::Agent::config_builder().proxy(None).http_status_as_error(false).build(),
-    );
-    let body = |response: ureq::http::Response<ureq::Body>| {
-        serde_json::from_reader::<_, Json>(response.into_body().into_reader()).unwrap()
-    };
-    let customer = |number: usize| {
-        for round in 0..10 {
-            let name = format!("customer {number}.{round}");
-            let order = json!({ "customer": name, "lines": vec![json!({ "item": name, "quantity": 2 }); 3] });
-            let created = body(
-                http.post(&shops[number % 2].0)
-                    .content_type("application/json")
-                    .send(order.to_string())
-                    .unwrap(),
-            );
-            let [here, there] = [number % 2, 1 - number % 2]
-                .map(|shop| format!("{}/{}", shops[shop].0, created["id"]));
-            assert_eq!([&created["status"], &created["lines"][2]["item"]], ["open", &name]);
-            assert_eq!(body(http.get(&there).call().unwrap()), created);
-
-            let put_at = |url: &str, lines: Json| {
-                let order = json!({ "revision": 1, "customer": "edited", "lines": lines });
-                http.put(url).content_type("application/json").send(order.to_string()).unwrap()
-            };
-            let put = |lines| put_at(&there, lines);
-            assert_eq!(put(json!([{ "id": -1, "item": "not its own" }])).status(), 404);
-            let foreign = there.replace("/1/orders", "/2/orders");
-            assert_eq!(put_at(&foreign, json!([])).status(), 404);
-            assert_eq!(http.delete(&foreign).call().unwrap().status(), 404);
-            let kept = &created["lines"][1]["id"];
-            let edited = body(put(json!([{ "id": kept, "item": "kept" }, { "item": "new" }])));
-            let line = |item| {
-                edited["lines"]
-                    .as_array()
-                    .unwrap()
-                    .iter()
-                    .find(|line| line["item"] == item)
-                    .unwrap()
-            };
-            assert_eq!((&line("kept")["id"], &edited["customer"]), (kept, &json!("edited")));
-            assert_eq!([&line("kept")["quantity"], &line("new")["quantity"]], [2, 1]);
-            assert_eq!((put(json!([])).status().as_u16(), &edited["revision"]), (409, &json!(2)));
-            assert_eq!(body(http.get(&here).call().unwrap()), edited);
-
-            if round % 2 == 0 {
-                assert_eq!(http.delete(&here).call().unwrap().status(), 204);
-                assert_eq!(http.delete(&there).call().unwrap().status(), 404);
-            }
-        }
-    };
-    thread::scope(|scope| (0..8).for_each(|number| drop(scope.spawn(move || customer(number)))));
-    assert_eq!(t.rows::<i64>("SELECT COUNT(*) FROM shop_line GROUP BY order_id").await?, [2; 40]);
-    Ok(())
 }
 
 /// The example `import`, on a feed of these records.
@@ -133,18 +64,45 @@ async fn two_imports_store_each_natural_key_once(t: &Test) -> Result<()> {
     Ok(())
 }
 
-async fn the_import_names_the_refused_line(t: &Test) -> Result<()> {
+async fn the_import_names_each_refused_line_and_goes_on(t: &Test) -> Result<()> {
     let good: String = (0..150).map(|n| format!("p{n},name,1,c,t\n")).collect();
-    for (bad, message) in [
-        ("two,\"lines\nlong\",1,c,\nbad,name,-1,c,t", "line 154 is refused"),
-        ("p149,another name,1,c,t", "line 152 is refused"),
-        ("bad,name,dear,c,t", "line: 152"),
-    ] {
-        let output = import(t, "bad", &format!("{good}{bad}\nlast,name,1,c,t\n"))?.output()?;
+    let bad = "two,\"lines\nlong\",1,c,\n\nbad,name,-1,c,t\np149,later,1,c,t\nbad,name,dear,c,t\n\
+               a,comma, unquoted,1,c,t\nlast,name,1,c,t\n,nameless,1,c,t";
+    for ending in ["\n", "\r\n"] {
+        let output = import(t, "bad", "")?;
+        let text = format!("sku,name,cents,category,tags\n{good}{bad}").replace('\n', ending);
+        std::fs::write(t.folder.path().join("bad"), text)?;
+        let output = { output }.output()?;
         let stderr = String::from_utf8(output.stderr)?;
-        assert!(!output.status.success() && stderr.contains(message), "{stderr}");
-        assert_eq!(t.count("product").await?, 100);
+        assert_eq!((output.status.code(), stderr.lines().count()), (Some(1), 4), "{stderr}");
+        for message in [
+            "line 155 is refused: could not insert",
+            "line 157 is refused: `cents`",
+            "line 158 is refused: it has 6 columns",
+            "line 160 is refused: it has no `sku`",
+        ] {
+            assert!(stderr.contains(message), "{stderr}");
+        }
+        assert_eq!(t.count("product").await?, 152);
+        assert_eq!(
+            t.rows::<String>("SELECT name FROM product WHERE sku = 'p149'").await?,
+            ["later"]
+        );
     }
+    Ok(())
+}
+
+async fn the_import_reads_what_a_spreadsheet_saves(t: &Test) -> Result<()> {
+    let mut command = import(t, "sheet", "")?;
+    let text = "\u{feff}SKU; Name ;Cents;Category;TAGS\r\n;;;;\r\n a ;Thé, vert; 5 ;c;t | u\r\n\r\n;;;;\r\n";
+    std::fs::write(t.folder.path().join("sheet"), text)?;
+    let output = command.output()?;
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8(output.stderr)?.contains("--separator"));
+    assert!(command.args(["--separator", ";"]).output()?.status.success());
+    let stored = t.rows::<(String, String, i32)>("SELECT sku, name, cents FROM product").await?;
+    assert_eq!(stored, [("a".into(), "Thé, vert".into(), 5)]);
+    assert_eq!(t.rows::<String>("SELECT name FROM tag ORDER BY name").await?, ["t", "u"]);
     Ok(())
 }
 
@@ -166,7 +124,7 @@ async fn a_dry_run_shows_what_the_import_then_does(t: &Test) -> Result<()> {
     }
     let refused =
         import(t, "bad", &format!("{feed}bad,name,-1,c,t\n"))?.arg("--dry-run").output()?;
-    assert!(String::from_utf8(refused.stderr)?.contains("line 153 would be refused"));
+    assert!(String::from_utf8(refused.stderr)?.contains("line 153 is refused"));
     assert_eq!((t.rows(rows).await?, t.count("tag").await?), (before, 1));
 
     let done = String::from_utf8(import(t, "new", &feed)?.output()?.stdout)?;

@@ -6,3 +6,4 @@ mod examples;
 mod migration;
 mod released;
 mod sharing;
+mod shop;

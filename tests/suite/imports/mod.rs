@@ -3,7 +3,10 @@
 mod bad_input;
 mod check;
 mod copies;
+mod going_on;
+mod in_turn;
 mod natural_keys;
+mod violations;
 
 use crate::{
     entities::store::{cart, entry, label},

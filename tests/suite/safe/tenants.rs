@@ -246,7 +246,7 @@ macro_rules! tenants {
                 graphs[2].merge_all(numbers.clone().map(edit), &t.db).await?;
                 let part = |n| line::ActiveModelEx { invoice_id: Unchanged(key(n)), ..line(n).set_amount(5) };
                 graphs[3].merge_all(numbers.map(part), &t.db).await?;
-                for mut graph in graphs {
+                for graph in graphs {
                     t.statements();
                     graph.save(&t.db).await?;
                     let sent = t.statements();
