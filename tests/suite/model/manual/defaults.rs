@@ -126,6 +126,8 @@ impl Save<'_> {
                     && !self.graph.rows[&list.owner].is_borrowed;
             if table(list.field.target).has_tenant() && has_none {
                 self.forget(!self.is_new(&list.owner));
+            } else if self.given(&list.owner, TENANT).contains(&None) {
+                self.may(Unguarded); // Its mentions disagree about the tenant, and one says none.
             }
         }
     }

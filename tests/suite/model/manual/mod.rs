@@ -518,6 +518,7 @@ impl Save<'_> {
                 if as_loaded && !asked.is_new && !repeats(value) {
                     // The model is out of date, so it cannot tell that the relation moves the row.
                     self.may(MissingRow);
+                    self.row(&id).has_idle_update |= value.is_none();
                     if is_set || rival.is_some() {
                         self.open("an old foreign key in one mention, and a new one in another");
                     }
