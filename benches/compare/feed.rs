@@ -6,9 +6,7 @@ use std::{
 };
 
 use anyhow::{Result, ensure};
-use sea_orm::{
-    ActiveValue::Set, TransactionTrait, entity::prelude::*, sea_query::OnConflict,
-};
+use sea_orm::{ActiveValue::Set, TransactionTrait, entity::prelude::*, sea_query::OnConflict};
 use sea_orm_key_table::prelude::*;
 
 use crate::{

@@ -18,6 +18,7 @@ use std::{num::NonZero, path::PathBuf, process::ExitCode};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
+use indicatif::ProgressBar;
 use sea_orm::{Database, Schema, TransactionTrait, entity::prelude::*};
 use sea_orm_key_table::prelude::*;
 
@@ -68,7 +69,8 @@ async fn import(arguments: Arguments) -> Result<Totals> {
 
     // A dry run is one transaction, so that each chunk sees those before it. It is never committed.
     let trial = if arguments.dry_run { Some(db.begin().await?) } else { None };
-    let mut totals = Totals::default();
+    // It is drawn only on a terminal.
+    let (progress, mut totals) = (ProgressBar::new_spinner(), Totals::default());
     while let chunk @ [(first, _), ..] = &*feed.next_chunk(arguments.chunk.get())? {
         let mut records = Vec::new();
         for (line, record) in chunk {
@@ -91,7 +93,9 @@ async fn import(arguments: Arguments) -> Result<Totals> {
             outcome.as_ref().err().inspect(|reason| totals.refuse(*line, reason));
         }
         totals.add(chunk.len(), imported.saved());
+        progress.set_message(totals.to_string());
     }
+    progress.finish_and_clear();
     println!("{totals}");
     if let Some(trial) = trial {
         trial.rollback().await?;
