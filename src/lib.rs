@@ -36,9 +36,9 @@
 //!
 //! Start with [`KeyTable`], which hands out the ids, and [`#[key_table]`](key_table).
 //! [`save_graph`](SaveGraph::save_graph) saves one nested model, new or edited. A [`Graph`] saves many,
-//! by [`merge`](Graph::merge) and [`save`](Graph::save). It also deletes, imports, copies, and
-//! [reports what it changed](Graph::save_with_changes). The manual is the folder `docs` of the repository and
-//! of this package.
+//! by [`merge`](Graph::merge) and [`save`](Graph::save). It also deletes, [imports](Graph::import), copies, and
+//! [reports what it changed](Graph::save_with_changes). The [manual] explains all of that, and
+//! [how to keep a client's request inside its tenant](manual::guards).
 //!
 //! Turn on the feature of your driver, as for SeaORM: `sqlx-sqlite`, `sqlx-postgres` or
 //! `sqlx-mysql`. Every future is `Send`, and needs Tokio.
@@ -57,6 +57,8 @@ mod graph;
 mod guards;
 mod hooks;
 mod layout;
+#[cfg(any(doc, doctest))]
+pub mod manual;
 mod reference;
 mod store;
 mod support;
@@ -71,6 +73,7 @@ pub use prelude::*;
 pub mod prelude {
     /// Makes an entity take its primary key from the key table.
     ///
+    #[doc = include_str!("manual/links.md")]
     #[doc = include_str!("../docs/attribute.md")]
     pub use sea_orm_key_table_macros::key_table;
 
@@ -120,35 +123,4 @@ pub mod __private {
     pub fn names(layout: &crate::Layout, backend: sea_orm::DbBackend) -> Names {
         layout.names(backend)
     }
-}
-
-/// Compiles and runs the Rust in the README and the manual.
-#[cfg(doctest)]
-mod manual {
-    #[doc = include_str!("../README.md")]
-    mod readme {}
-    #[doc = include_str!("../docs/adopting.md")]
-    mod adopting {}
-    #[doc = include_str!("../docs/changes.md")]
-    mod changes {}
-    #[doc = include_str!("../docs/errors.md")]
-    mod errors {}
-    #[doc = include_str!("../docs/frameworks.md")]
-    mod frameworks {}
-    #[doc = include_str!("../docs/guarantees.md")]
-    mod guarantees {}
-    #[doc = include_str!("../docs/guards.md")]
-    mod guards {}
-    #[doc = include_str!("../docs/imports.md")]
-    mod imports {}
-    #[doc = include_str!("../docs/operations.md")]
-    mod operations {}
-    #[doc = include_str!("../docs/recipes.md")]
-    mod recipes {}
-    #[doc = include_str!("../docs/saving.md")]
-    mod saving {}
-    #[doc = include_str!("../docs/sharing.md")]
-    mod sharing {}
-    #[doc = include_str!("../docs/testing.md")]
-    mod testing {}
 }

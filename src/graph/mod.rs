@@ -59,7 +59,38 @@ use crate::{
 /// [`add`](Self::add), [`push`](Self::push) and [`insert`](Self::insert) are specialists for new rows.
 ///
 /// A graph stores what SeaORM's own calls would, row by row. Hooks run, and an unset column gets the
-/// database's default. `docs/saving.md` has examples, and `docs/limits.md` the limits.
+/// database's default. The manual has [the rules](crate::manual::saving) and [the limits](crate::manual::limits).
+///
+/// ```
+/// use sea_orm::{Database, Schema, entity::prelude::*};
+/// use sea_orm_key_table::prelude::*;
+///
+/// #[key_table]
+/// #[sea_orm::model]
+/// #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+/// #[sea_orm(table_name = "task")]
+/// pub struct Model {
+///     #[sea_orm(primary_key)]
+///     pub id: i64,
+///     pub waits_for: Option<i64>,
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), Error> {
+/// # let db = Database::connect("sqlite::memory:").await?;
+/// # db.execute(&Schema::new(db.get_database_backend()).create_table_from_entity(Entity)).await?;
+/// # KeyTable::builder().create_if_missing().connect(&db).await?.install()?;
+/// let mut graph = Graph::new();
+/// let first = graph.merge(ActiveModel::builder(), &db).await?; // an id, and no row yet
+/// let second = graph.merge(ActiveModel::builder().set_waits_for(first), &db).await?;
+/// assert_eq!(graph.save(&db).await?.inserted(), 2);
+///
+/// graph.clear();
+/// graph.merge(Entity::reference(second).set_waits_for(None), &db).await?;
+/// graph.cascade_delete(Entity::reference(first));
+/// let saved = graph.save(&db).await?;
+/// assert_eq!((saved.updated(), saved.deleted()), (1, 1));
+/// # Ok(()) }
+/// ```
 #[derive(Default)]
 pub struct Graph {
     intent: Intent,
@@ -164,7 +195,7 @@ impl Graph {
     ///
     /// The look-up happens in the merge, which fails if the natural key names no column, is unset in a
     /// row, or matches two stored rows. If another process stores the row before this graph does, the
-    /// save fails on the table's unique index: [`clear`](Self::clear), and merge again.
+    /// save fails on the table's unique index. [`import`](Self::import) then starts again by itself.
     pub fn reuse_by<E: EntityTrait>(&mut self, columns: impl IntoIterator<Item = E::Column>) {
         self.match_by::<E>(columns, false);
     }
@@ -204,17 +235,18 @@ impl Graph {
         self.intent.delete(model);
     }
 
-    /// Deletes a row and what hangs on it, as SeaORM's nested `delete` does.
+    /// Deletes a row with its children, at any depth.
     ///
     /// The save reads its children from the database, whatever the model holds. One whose foreign key
     /// is nullable is updated to NULL, and any other is deleted in the same way. Junction rows go too.
-    /// The save fails if it reaches an entity whose relations `#[key_table]` has not seen.
+    /// A relation's `on_delete` overrules that: `Cascade` always deletes, and `Restrict` fails the save with
+    /// [`Error::Restricted`]. The save also fails if it reaches an entity whose relations `#[key_table]` has not seen.
     pub fn cascade_delete<M: SaveGraph>(&mut self, model: M) {
         self.intent.cascade_delete(M::roots(vec![model]));
     }
 
-    /// Tells this graph of a foreign key that no entity declares, so that it orders rows by it. No
-    /// cascade follows it.
+    /// Tells this graph of a foreign key that no entity declares, so that it orders rows by it, and keeps it
+    /// inside a tenant. No cascade follows it. If an entity declares it too, this `on_delete` overrides that one.
     pub fn declare(&mut self, relation: RelationDef) {
         self.intent.tables.declared.push(Declaration::of(&relation));
     }
@@ -266,12 +298,13 @@ impl Graph {
     ///
     /// The graph is rolled back, unless its commit was already sent. In your own transaction, the drop
     /// waits for the round trip that is under way. Where it cannot, as on a current-thread runtime, roll
-    /// your transaction back. `docs/cancellation.md` has the details.
+    /// your transaction back. [The manual](crate::manual::cancellation) has the details.
     ///
     /// # Errors
     ///
     /// [`Error::DuplicateKey`], [`Error::Cycle`] and [`Error::Inexpressible`] for a graph that cannot
-    /// be stored. [`Error::MissingRow`] for an update of a row that is gone. [`Error::Insert`] and
+    /// be stored. [`Error::MissingRow`] for a row that is gone or not this caller's, [`Error::Stale`] and
+    /// [`Error::Unguarded`] from the [guards](crate::manual::guards), and [`Error::Restricted`]. [`Error::Insert`] and
     /// [`Error::Statement`] for what the database or a hook refuses, and [`Error::RowsLost`] for what
     /// it silently skips.
     pub async fn save<T: ConnectionTrait + TransactionTrait>(

@@ -3,6 +3,7 @@
 mod adopting;
 mod cli;
 mod examples;
+mod manual;
 mod migration;
 mod released;
 mod sharing;
