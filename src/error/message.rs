@@ -96,7 +96,7 @@ impl Display for Error {
             Self::Restricted { table, columns, parent, key, position } => write!(
                 f,
                 "the row {key} of the table {parent:?} cannot be deleted{}: rows of {table:?} point at it by {columns}, and \
-                 the `on_delete` of their relation forbids that; delete or move them in the same graph, or give the \
+                 the `on_delete` of their relation forbids that, or they are not this tenant's; delete or move them in the same graph, or give the \
                  relation to `Graph::declare` with another `on_delete`",
                 At(*position)
             ),

@@ -6,7 +6,7 @@ use sea_orm::{DbErr, sqlx::error::DatabaseError};
 
 use super::{
     Error, ErrorKind, Fault, db_err,
-    refusal::{is_foreign_key_violation, mysql_number, postgres_field, refusal},
+    refusal::{is_foreign_key_violation, mysql_number, postgres_field, refusal, sql_state},
 };
 use crate::support::lock;
 
@@ -67,10 +67,11 @@ impl Error {
                 Violation::NotNull
             }
             (Some(3819), _) | (Some(4025), "23000") | (None, "23514" | "275") => Violation::Check,
-            (
-                Some(1264 | 1265 | 1267 | 1292 | 1366 | 1367 | 1406 | 1690 | 3140 | 3854 | 3988),
-                _,
-            ) => Violation::Value,
+            (Some(1264 | 1265 | 1292 | 1366 | 1367 | 1406 | 1416 | 1690 | 3140), _) => {
+                Violation::Value
+            }
+            // A character that the column's set lacks, in a look-up of one, two or more values.
+            (Some(1267 | 1270 | 1271 | 3854 | 3988), _) => Violation::Value,
             (Some(_), _) => return None,
             _ if is_foreign_key_violation(source) => self.direction(error),
             (_, "54000" | "18" | "20" | "3091") => Violation::Value,
@@ -91,7 +92,7 @@ impl Error {
         }
         let message = refusal(source)?.message();
         if mysql_number(source).is_some() {
-            return named_by_mysql(violation, message);
+            return named_by_mysql(violation, message, self.table());
         }
         postgres_field(source, |error| match violation {
             Violation::NotNull => error.column,
@@ -102,15 +103,14 @@ impl Error {
 
     /// Whether a record of an import has failed by its own fault, so that the others can go on.
     pub(crate) fn is_the_records_fault(&self) -> bool {
+        let is_raised = |source: &DbErr| {
+            let routine = postgres_field(source, |error| error.routine).flatten();
+            matches!(routine, Some("exec_stmt_raise" | "exec_stmt_assert"))
+                || matches!(mysql_number(source), Some(1643 | 1644))
+                || matches!(sql_state(source).as_deref(), Some("45000" | "1811"))
+        };
         let is_refused = |source: &DbErr| match refusal(source) {
-            Some(error) => {
-                let is_raised =
-                    postgres_field(source, |error| error.routine) == Some(Some("exec_stmt_raise"));
-                is_raised
-                    || Fault::of(source) == Fault::Policy
-                    || mysql_number(source) == Some(1644)
-                    || error.code().as_deref() == Some("1811")
-            }
+            Some(_) => is_raised(source) || Fault::of(source) == Fault::Policy,
             // Only a hook makes an error that does not come from the driver.
             None => !matches!(source, DbErr::Conn(_) | DbErr::Exec(_) | DbErr::Query(_)),
         };
@@ -121,6 +121,8 @@ impl Error {
             (ErrorKind::Database, Self::Statement { action, source, .. }) => {
                 *action != "read" && is_refused(source)
             }
+            // A trigger may borrow the code of a missing grant.
+            (ErrorKind::Misconfigured, _) => self.refusal().is_some_and(is_raised),
             _ => false,
         }
     }
@@ -139,7 +141,11 @@ impl Error {
 }
 
 /// A message may quote a value before the name, so the name is sought from its end.
-fn named_by_mysql(violation: Violation, message: &str) -> Option<&str> {
+fn named_by_mysql<'a>(
+    violation: Violation,
+    message: &'a str,
+    table: Option<&str>,
+) -> Option<&'a str> {
     let quoted = match violation {
         Violation::Unique => message.rsplit_once("for key ")?.1,
         Violation::Value => message.rsplit_once("for column ")?.1.split(" at row").next()?,
@@ -151,9 +157,12 @@ fn named_by_mysql(violation: Violation, message: &str) -> Option<&str> {
             message[start + 1..].split(quote).next()?
         }
     };
-    let is_qualified = !matches!(violation, Violation::NoParent | Violation::HasChildren);
-    let name = quoted.rsplit_once('.').filter(|_| is_qualified).map_or(quoted, |(_, name)| name);
-    Some(name.trim_end_matches('.').trim_matches(['\'', '`']))
+    let name = quoted.trim_end_matches('.').trim_matches(['\'', '`']);
+    Some(match (violation, name.split_once('.')) {
+        (Violation::Value, _) => name.rsplit('.').next()?.trim_matches('`'),
+        (_, Some((first, rest))) if table.is_none_or(|it| it == first) => rest,
+        _ => name,
+    })
 }
 
 fn named_by_sqlite(violation: Violation, message: &str) -> Option<&str> {

@@ -18,7 +18,7 @@ use super::{
     snapshot::{Reader, Unconfirmed, View},
 };
 use crate::{
-    Error,
+    Error, Violation,
     connection::{Session, Transaction},
     support::BoxFuture,
 };
@@ -118,11 +118,17 @@ impl Attempt<'_> {
             plan = self.plan(tables).await?;
         }
 
-        let (saved, mut stored) = self.write(tables, &mut plan, wanted, have_run).await?;
-        if !searches.hold(tables, &mut self.database).await? {
+        let written = self.write(tables, &mut plan, wanted, have_run).await;
+        // A child that a search has missed may be what a new one collides with.
+        let may_have_lost = written
+            .as_ref()
+            .err()
+            .is_none_or(|it| it.violation() == Some(Violation::Unique) && !self.retries.is_due);
+        if may_have_lost && !searches.hold(tables, &mut self.database).await? {
             self.retries.lose_race();
             return Err(Error::Overtaken { table: names(intent) });
         }
+        let (saved, mut stored) = written?;
         let changes = match wanted {
             Wanted::Changes => changes::collect(tables, &mut stored),
             _ => Vec::new(),

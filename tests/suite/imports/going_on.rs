@@ -20,6 +20,8 @@ run_on!(shared:
     six_importers_refuse_no_record,
     a_trigger_refuses_its_record,
 );
+run_on!(mysql: a_natural_key_outside_the_character_set_refuses_its_record);
+run_on!(servers: a_child_that_another_writer_has_added_refuses_no_record);
 
 fn bad(number: usize) -> cart::ActiveModelEx {
     record(number).add_entry(entry::Entity::reference(-1).set_quantity(2))
@@ -154,11 +156,11 @@ async fn a_trigger_refuses_its_record(t: &Test) -> Result<()> {
     store::create(t).await?;
     t.sql(match t.backend {
         DbBackend::Postgres => {
-            "CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'no'; END $$;
+            "CREATE FUNCTION veto() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE insufficient_privilege; END $$;
              CREATE TRIGGER veto BEFORE INSERT ON cart FOR EACH ROW WHEN (NEW.code = 'c1') EXECUTE FUNCTION veto()"
         }
         DbBackend::MySql => {
-            "CREATE TRIGGER veto BEFORE INSERT ON cart FOR EACH ROW IF NEW.code = 'c1' THEN SIGNAL SQLSTATE '45000'; END IF"
+            "CREATE TRIGGER veto BEFORE INSERT ON cart FOR EACH ROW IF NEW.code = 'c1' THEN SIGNAL SQLSTATE '45000' SET MYSQL_ERRNO = 30001; END IF"
         }
         _ => "CREATE TRIGGER veto BEFORE INSERT ON cart WHEN NEW.code = 'c1' BEGIN SELECT RAISE(ABORT, 'no'); END",
     })
@@ -166,5 +168,31 @@ async fn a_trigger_refuses_its_record(t: &Test) -> Result<()> {
     let imported = importer().import((0..3).map(record), &t.db).await?;
     assert_eq!((refused(&imported), t.count("cart").await?), (vec![1], 2));
     assert_eq!(imported.records()[1].as_ref().unwrap_err().violation(), None::<Violation>);
+    Ok(())
+}
+
+async fn a_natural_key_outside_the_character_set_refuses_its_record(t: &Test) -> Result<()> {
+    store::create(t).await?;
+    t.sql("ALTER TABLE label CONVERT TO CHARACTER SET latin1").await?;
+    let tagged = |number| record(number).add_label(label::new("乐"));
+    let imported = importer().import([record(0), tagged(1), record(2)], &t.db).await?;
+    assert_eq!((refused(&imported), t.count("cart").await?), (vec![1], 2));
+    Ok(())
+}
+
+async fn a_child_that_another_writer_has_added_refuses_no_record(t: &Test) -> Result<()> {
+    store::create(t).await?;
+    let id = cart::new("a", 0).save_graph(&t.db).await?.id.unwrap();
+    let filled = |quantity| {
+        let mut cart = cart::Entity::reference(id);
+        cart.entries.replace_all([entry::new(0).set_quantity(quantity)]);
+        cart
+    };
+    let transaction = t.db.begin().await?;
+    entry::Entity::find().all(&transaction).await?;
+    filled(1).save_graph(&t.db).await?;
+    assert_eq!(refused(&Graph::new().import([filled(2)], &transaction).await?), [0; 0]);
+    transaction.commit().await?;
+    assert_eq!(store::dump(t).await?, ["a none [0×2] []"]);
     Ok(())
 }

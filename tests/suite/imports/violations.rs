@@ -178,6 +178,11 @@ async fn enums_and_character_sets_are_told(t: &Test) -> Result<()> {
     t.sql("DELETE FROM ruled WHERE id = 1; ALTER TABLE ruled MODIFY code VARCHAR(20) CHARACTER SET latin1").await?;
     let refused = new().set_code("乐").save_graph(&t.db).await.unwrap_err();
     assert_eq!(refused.violation(), Some(Value), "{refused}");
+    if t.engine == Engine::Mysql {
+        t.sql("CREATE TABLE kept AS SELECT * FROM ruled; DELETE FROM ruled; ALTER TABLE ruled DROP INDEX one_code, MODIFY code JSON").await?;
+        assert_broke(new().save_graph(&t.db).await, Value, Some("code"));
+        t.sql("ALTER TABLE ruled MODIFY code TEXT; INSERT INTO ruled SELECT * FROM kept").await?;
+    }
     t.sql("ALTER TABLE ruled MODIFY code ENUM('b', 'fine')").await?;
     assert_each_write_breaks(t, |it| it.set_code("other"), Value, Some("code")).await
 }
