@@ -3,7 +3,7 @@
 
 use std::{any::TypeId, sync::LazyLock};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::model::{
     ColumnIdx, Declaration, EntityType, FieldKind, ForeignKey, IndexVec, Path, TableIdx, Tables,
@@ -147,6 +147,38 @@ impl Tables<'_> {
     /// `Some(0)` if the entity has a tenant column, and more if it is a part of one that has.
     pub(super) fn steps_to_a_tenant(&self, at: TableIdx) -> Option<usize> {
         self.facts(at)?.steps_to_a_tenant
+    }
+
+    /// Whether to remove the children by `key` may reach rows that have another tenant than their parent.
+    pub(super) fn leads_to_tenants(&self, key: &ForeignKey) -> bool {
+        let catalog = &*CATALOG;
+        let Some(&holder) = catalog.by_entity.get(&self[key.holder].schema.entity) else {
+            return false;
+        };
+        let (mut waiting, mut seen) = (vec![(holder, &key.columns)], HashSet::default());
+        while let Some((at, columns)) = waiting.pop() {
+            let schema = &catalog.tables[at].schema;
+            // A part with no other owner has the tenant of this one, whichever that is.
+            let is_other_owner = |it: &ForeignKey| {
+                it.columns != *columns && catalog.facts[it.target].steps_to_a_tenant.is_some()
+            };
+            if schema.tenant.is_some() || catalog.facts[at].owners.iter().any(is_other_owner) {
+                return true;
+            }
+            let is_deleted =
+                at != holder || columns.iter().all(|&it| !schema.columns[it].is_nullable);
+            if is_deleted && seen.insert(at) {
+                let paths = catalog.tables.paths.iter().filter(|((owner, _), _)| *owner == at);
+                waiting.extend(paths.filter_map(|(_, path)| {
+                    let (Path::Children(key) | Path::Links { own: key, .. }) = *path else {
+                        return None;
+                    };
+                    let key = catalog.tables.foreign_key(key);
+                    Some((key.holder, &key.columns))
+                }));
+            }
+        }
+        false
     }
 
     /// Whether a write to the table may raise the version of an owner.

@@ -407,7 +407,7 @@ impl Graph {
         models: Vec<M>,
         db: &T,
     ) -> Result<(Imported<M::Entity>, Changes), Error> {
-        let (intent, len) = (self.intent.with_same_settings(), models.len());
+        let (intent, len) = (self.intent.for_an_import(), models.len());
         let records =
             Box::new(move |range: std::ops::Range<usize>| M::roots(models[range].to_vec()));
         let done = in_turn(db, Import { intent, len, records, wanted }.run(db)).await?;

@@ -19,7 +19,7 @@ use crate::{
     Error,
     graph::model::{
         Child, ColumnIdx, FieldKind, ForeignKey, ForeignKeyIdx, Key, Lock, Origin, Output, Path,
-        RelationIdx, Row, RowId, RowIdx, Search, Seen, Table, TableIdx, Tables, Want,
+        RelationIdx, Row, RowId, RowIdx, Search, Seen, Table, TableIdx, Tables, Want, is_same_text,
     },
 };
 
@@ -108,8 +108,11 @@ impl Decision {
         &mut self,
         tables: &mut Tables<'_>,
         step: &Step,
-        found: Vec<Child>,
+        mut found: Vec<Child>,
     ) -> Vec<Child> {
+        found.retain(|child| {
+            step.list.is_none() || !is_of_another_tenant(tables, &step.search.key, child)
+        });
         let (unlisted, mut losers) = match step.related {
             Related::Children(key) => self.unlisted_children(tables, key, found),
             Related::Links(keys) => (unlisted_links(tables, keys, found), Vec::new()),
@@ -166,7 +169,7 @@ impl Decision {
             return Err(owners.refuse(child.owner.row, problem));
         }
 
-        if step.removal == Removal::Restrict {
+        if step.removal == Removal::Restrict || is_of_another_tenant(tables, key, &child) {
             self.removals.restricted.push((key.clone(), child.owner, child.key));
             return Ok(());
         }
@@ -273,6 +276,7 @@ impl Decision {
         let is_whole = self.options.reports
             || schema.hooks.any()
             || tables.raises_other_owners(&key)
+            || schema.tenant.is_some_and(|it| !key.columns.contains(&it))
             || (stays && schema.version.is_some())
             || !is_in_the_key(&link_columns);
         // If the owner is part of the primary key, a row that has moved is another row.
@@ -292,10 +296,22 @@ impl Decision {
 
 /// Makes a row of what was found. It counts as brought by the model that brought its owner.
 fn add_row(tables: &mut Tables<'_>, at: TableIdx, child: &Child, origin: Origin) -> RowIdx {
-    let Row { arrival, position, .. } = *tables.row(child.owner);
+    let Row { arrival, position, tenant_from, .. } = *tables.row(child.owner);
     let table = &mut tables[at];
-    table.load(table.rows.next_idx(), &child.image);
-    table.rows.push(Row::new(Want::Point, origin, arrival, position))
+    let row = table.rows.next_idx();
+    table.load(row, &child.image);
+    let has_tenant = table.schema.tenant.is_some_and(|it| table.models.has_value(row, it));
+    let tenant_from = (!has_tenant).then(|| tenant_from.unwrap_or(child.owner));
+    table.rows.push(Row { tenant_from, ..Row::new(Want::Point, origin, arrival, position) })
+}
+
+/// Such a child has been linked to its parent on purpose. It is in none of that parent's lists, and it stops
+/// a cascade.
+fn is_of_another_tenant(tables: &Tables<'_>, key: &ForeignKey, child: &Child) -> bool {
+    let schema = &tables[key.holder].schema;
+    schema.tenant.and_then(|it| child.image.get(schema, it)).is_some_and(|own| {
+        tables.tenant_of(child.owner).is_some_and(|it| it.is_some() && !is_same_text(&it, &own))
+    })
 }
 
 /// Makes `row` point nowhere by `key`.

@@ -46,11 +46,12 @@ impl Decision {
             let lacking = Vec::from_iter(self.stored_mentions(tables, at).filter(lacks));
             let giving =
                 self.stored_mentions(tables, at).filter(|id| !lacking.is_empty() && !lacks(id));
-            let given =
-                HashMap::from_iter(giving.filter_map(|id| Some((table.key(id.row)?, id.row))));
+            let given = HashMap::from_iter(
+                giving.filter_map(|id| Some(((table.key(id.row)?, tables.circle_of(id)), id.row))),
+            );
             for id in lacking {
-                let table = &mut tables[at];
-                match table.key(id.row).and_then(|key| given.get(&key)) {
+                let (circle, table) = (tables.circle_of(id), &mut tables[at]);
+                match table.key(id.row).and_then(|key| given.get(&(key, circle))) {
                     Some(&giver) => {
                         let placed = table
                             .placed
@@ -127,8 +128,10 @@ impl Decision {
         let ways = keys.iter().map(|key| (key.target, &key.target_columns, &key.columns, false));
         for (table, there, here, is_itself) in ways.chain([(at, own_key, own_key, true)]) {
             // A new row tells nothing of a deleted one whose key it takes.
-            let is_new = |tables: &Tables<'_>, id| is_itself && self.is_new(tables, id);
-            let mut givers = HashMap::<(Key, bool), RowId>::default();
+            let kin = |tables: &Tables<'_>, id| {
+                (is_itself && self.is_new(tables, id), tables.circle_of(id))
+            };
+            let mut givers = HashMap::<(Key, _), RowId>::default();
             for id in tables[table]
                 .rows
                 .indices()
@@ -136,7 +139,7 @@ impl Decision {
                 .filter(|_| !open.is_empty())
             {
                 let Some(key) = tables[table].key_in(id.row, there) else { continue };
-                let key = (key, is_new(tables, id));
+                let key = (key, kin(tables, id));
                 if tables.tenant_of(id).is_some() {
                     givers.insert(key, id);
                 } else if settled.contains(&id) {
@@ -146,7 +149,7 @@ impl Decision {
             open.retain(|&id| {
                 let Some(&giver) = tables[at]
                     .key_in(id.row, here)
-                    .and_then(|key| givers.get(&(key, is_new(tables, id))))
+                    .and_then(|key| givers.get(&(key, kin(tables, id))))
                 else {
                     return true;
                 };
@@ -192,19 +195,14 @@ pub(crate) fn require_new_tenant(tables: &Tables<'_>, at: TableIdx) -> Option<(R
 /// The list of a row that has no tenant holds the rows of all tenants.
 fn require_tenant_of_replace(tables: &Tables<'_>) -> Option<(RowId, String)> {
     let list = tables.replaced_lists().filter(|list| !list.only_adds).find(|list| {
-        let own = tables.steps_to_a_tenant(list.owner.table);
-        let is_shared =
-            own.is_none() || tables.tenant_of(list.owner).is_some_and(|it| !it.is_some());
-        // The parts of a shared row are shared with it.
-        let has_its_own = |at| {
-            tables.steps_to_a_tenant(at).is_some_and(|steps| own.is_none_or(|own| steps <= own))
-        };
+        let has_none = tables.steps_to_a_tenant(list.owner.table).is_none();
+        let is_shared = has_none || tables.tenant_of(list.owner).is_some_and(|it| !it.is_some());
         is_shared
             && match list.path {
-                Path::Children(key) => has_its_own(tables.foreign_key(key).holder),
-                Path::Links { other, .. } => {
-                    let key = tables.foreign_key(other);
-                    has_its_own(key.holder) || tables.steps_to_a_tenant(key.target).is_some()
+                Path::Children(key) => tables.leads_to_tenants(tables.foreign_key(key)),
+                Path::Links { own, other } => {
+                    tables.leads_to_tenants(tables.foreign_key(own))
+                        || tables.steps_to_a_tenant(tables.foreign_key(other).target).is_some()
                 }
                 Path::Parent(_) => false,
             }

@@ -36,16 +36,19 @@ impl Decision {
     pub fn owners_of_parts(&self, tables: &mut Tables<'_>) -> Links {
         let mut links = Links::default();
         for at in tables.indices() {
-            for key in tables.tenant_owners(at) {
+            let owners = tables.tenant_owners(at);
+            for key in &owners {
                 for id in tables[at].rows.indices().map(|row| RowId { table: at, row }) {
-                    let is_in_its_list = key_of(tables, id).is_some_and(|it| it.joins_as(&key));
+                    let is_in_its_list = key_of(tables, id).is_some_and(|it| it.joins_as(key));
                     if tables.row(id).origin == Origin::Model
                         && tables.row(id).tenant_from.is_some()
                         && self.is_used(tables, id)
                         && !is_in_its_list
                         && !tables[at].snapshot.is_absent(id.row)
                     {
-                        links.claim(tables, id, &key, self.asking.has(id));
+                        let is_written =
+                            self.asking.has(id) && !has_other_owner(tables, id, key, &owners);
+                        links.claim(tables, id, key, is_written);
                     }
                 }
             }
@@ -107,7 +110,16 @@ impl Links {
                 let holds_the_tenant = pairs
                     .map(|(&own, &other)| [Some(own), Some(other)])
                     .any(|it| it == [table.schema.tenant, tables[key.target].schema.tenant]);
-                !holds_the_tenant && (is_new || table.changes_any(row, &key.columns))
+                // The database's own constraint may not tell upper case from lower.
+                let is_constrained = holds_the_tenant
+                    && table.schema.tenant.is_some_and(|it| !table.schema.columns[it].is_text());
+                let is_stored = || {
+                    table.snapshot.whole(row).is_some()
+                        && table.snapshot.is_held(row)
+                        && table.old_key_in(row, &key.columns) == table.key_in(row, &key.columns)
+                };
+                !is_constrained
+                    && (is_new || (table.changes_any(row, &key.columns) && !is_stored()))
             };
             let is_crossing = |number: usize| {
                 !crossings.is_empty()
@@ -121,10 +133,17 @@ impl Links {
                 written.retain(|&number| !is_crossing(number));
             }
             written.retain(|&number| !owners.iter().any(|owner| owner.joins_as(&keys[number])));
-            // A part that was loaded has the tenant of its owner, whichever that is.
-            let owners = if has_tenant || written.is_empty() { &[] } else { owners };
+            // A part that was loaded has the tenant of its owner, whichever that is. And a hook may have given
+            // a new part another owner.
+            let needs_owners = match has_tenant {
+                true => is_new && table.schema.hooks.before_save,
+                false => !written.is_empty(),
+            };
+            let owners = if needs_owners { owners } else { &[] };
             if has_tenant || written.len() + owners.len() > 1 {
-                owners.iter().for_each(|key| self.claim(tables, id, key, true));
+                owners.iter().for_each(|key| {
+                    self.claim(tables, id, key, !has_other_owner(tables, id, key, owners))
+                });
                 written.into_iter().for_each(|number| self.claim(tables, id, &keys[number], false));
             }
         }
@@ -247,6 +266,22 @@ impl Links {
     fn tenant_of(&self, tables: &Tables<'_>, id: RowId) -> Option<Value> {
         tables.tenant_of(id).or_else(|| self.learnt.get(&id).cloned())
     }
+}
+
+/// Whether a part is sure to have its tenant from another of its `owners` than that of `key`. Then this one may
+/// be shared, as a product is whose stock each tenant keeps.
+fn has_other_owner(
+    tables: &Tables<'_>,
+    id: RowId,
+    key: &ForeignKey,
+    owners: &[ForeignKey],
+) -> bool {
+    owners.iter().filter(|other| !other.joins_as(key)).any(|other| {
+        let schema = &tables[other.target].schema;
+        let is_never_shared = schema.tenant.is_some_and(|it| !schema.columns[it].is_nullable);
+        key_of(tables, id).is_some_and(|it| it.joins_as(other))
+            || (is_never_shared && tables[id.table].pointer(id.row, other).is_some())
+    })
 }
 
 /// It is the same whether the row is another tenant's or not there at all.

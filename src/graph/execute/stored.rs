@@ -38,9 +38,13 @@ pub(crate) struct StoredRows {
 impl StoredRows {
     pub fn new(tables: &Tables<'_>, wanted: Wanted) -> Self {
         let places = |table: &Table| {
+            // The owner of a part is written through a mention of the save's own.
+            let has_models = table.rows.iter().any(|row| row.origin == Origin::Model);
             let is_wanted = |row: &Row| {
                 let for_caller = matches!(wanted, Wanted::All | Wanted::Changes)
-                    || (wanted == Wanted::Models && row.origin == Origin::Model);
+                    || (wanted == Wanted::Models
+                        && has_models
+                        && matches!(row.origin, Origin::Model | Origin::Owner));
                 row.is_saved() && (table.schema.hooks.after_save || for_caller)
             };
             let count = if table.rows.iter().any(is_wanted) { table.rows.len() } else { 0 };

@@ -112,9 +112,10 @@ impl Intent {
     }
 
     /// Another intent with these settings, and no rows.
-    pub(crate) fn with_same_settings(&self) -> Self {
+    pub(crate) fn for_an_import(&self) -> Self {
         let mut other = Self { skips_unchanged: self.skips_unchanged, ..Self::default() };
         other.natural_keys.by_entity.clone_from(&self.natural_keys.by_entity);
+        other.tables.keeps_models_apart = true;
         other.tables.declared.clone_from(&self.tables.declared);
         other
     }

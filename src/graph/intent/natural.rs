@@ -165,9 +165,14 @@ impl<'a> Matcher<'a> {
             };
             if let Some(&unset) = table.schema.fixed.iter().find(is_lacking) {
                 let name = table.schema.columns[unset].name;
-                let problem = format!(
-                    "a natural key is to find a row without its fixed column `{name}`; set it, or nest the record in its owner"
-                );
+                let problem = match Some(unset) == table.schema.tenant {
+                    true => format!(
+                        "a record has no tenant; set `{name}`, here or on a model around this one"
+                    ),
+                    false => format!(
+                        "a natural key is to find a row without its fixed column `{name}`; set it, or nest the record in its owner"
+                    ),
+                };
                 return Err(table.unguarded(row, problem));
             }
             let Some(key) = key else {

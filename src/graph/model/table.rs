@@ -138,10 +138,12 @@ impl Table {
         self.entity.as_ref().is_some_and(|(entity, _)| entity.ids.is_some())
     }
 
-    /// Whether the model has come from the database. A `reference` has nothing `Unchanged` but its key.
+    /// Whether the model has come from the database. It then has every column, and unlike a `reference` it
+    /// has more that is `Unchanged` than its key.
     pub fn is_loaded(&self, row: RowIdx) -> bool {
         let mut columns = self.schema.columns.indices().filter(|it| !self.schema.key.contains(it));
-        columns.any(|column| self.models.get(row, column).is_unchanged())
+        self.schema.columns.indices().all(|column| self.models.has_value(row, column))
+            && columns.any(|column| self.models.get(row, column).is_unchanged())
     }
 
     pub fn gives_fixed(&self, row: RowIdx) -> bool {
@@ -181,6 +183,8 @@ impl Table {
     pub fn changes(&self, row: RowIdx, column: ColumnIdx) -> bool {
         !self.schema.key.contains(&column)
             && !self.schema.fixed.contains(&column)
+            // `get` clones the value.
+            && self.models.has_value(row, column)
             && self.models.get(row, column).is_set()
     }
 

@@ -41,6 +41,8 @@ pub(crate) struct Tables<'a> {
     /// Whether new rows go in the order of their natural keys, and not of their arrival. Then two graphs that bring
     /// the same ones do not deadlock on the unique index.
     pub sorts_new_rows: bool,
+    /// Whether each model must give its own guards, as the records of an import must.
+    pub keeps_models_apart: bool,
 }
 
 /// The mentions that a save has made for the owners of parts.
@@ -95,6 +97,7 @@ impl Tables<'_> {
             text_pointers: Cow::Borrowed(&self.text_pointers),
             owners: Owners::default(),
             sorts_new_rows: self.sorts_new_rows,
+            keeps_models_apart: self.keeps_models_apart,
         }
     }
 
@@ -181,6 +184,11 @@ impl Tables<'_> {
     pub fn tenant_of(&self, id: RowId) -> Option<Value> {
         let RowId { table, row } = self.row(id).tenant_from.unwrap_or(id);
         self[table].get(row, self[table].schema.tenant?)
+    }
+
+    /// Mentions may give each other the values for their guards if they have the same circle.
+    pub fn circle_of(&self, id: RowId) -> Option<usize> {
+        self.keeps_models_apart.then(|| self.row(id).position)
     }
 
     pub fn row(&self, id: RowId) -> &Row {

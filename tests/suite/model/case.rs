@@ -91,7 +91,9 @@ impl Model {
 
     /// Whether a column outside the key is `Unchanged`.
     pub fn is_loaded(&self) -> bool {
-        table(self.table).columns.iter().any(|column| self.unchanged.contains_key(column))
+        let columns = table(self.table).columns;
+        columns.iter().all(|column| self.given().contains_key(column))
+            && columns.iter().any(|column| self.unchanged.contains_key(column))
     }
 
     pub fn has_unchanged_key(&self) -> bool {

@@ -43,7 +43,20 @@ on_an_impl! {
     }
 }
 
+on_a_model! {
+    folio "folio" (assign = false, tenant(tenant)) () {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub tenant: String,
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub id: i32,
+        pub parent_id: Option<i32>,
+        #[sea_orm(self_ref, relation_enum = "Parent", from = "(tenant, parent_id)", to = "(tenant, id)")]
+        pub parent: BelongsTo<Option<Entity>>,
+    }
+}
+
 run_on!(shared:
+    a_foreign_key_that_includes_a_text_tenant_heeds_its_case,
     a_tenant_in_the_key_is_inherited,
     a_stored_row_inherits_the_tenant_in_its_key,
     a_key_of_another_tenant_is_not_there,
@@ -138,5 +151,15 @@ async fn a_foreign_key_that_includes_the_tenant_costs_no_read(t: &Test) -> Resul
     graph.save(&t.db).await?;
     let sent = t.statements();
     assert!(!sent.iter().any(|sql| sql.contains(&t.spell(r#""book""#))), "{sent:#?}");
+    Ok(())
+}
+
+async fn a_foreign_key_that_includes_a_text_tenant_heeds_its_case(t: &Test) -> Result<()> {
+    tables!(t: folio);
+    t.sql("INSERT INTO folio VALUES ('acme', 1, NULL)").await?;
+    let child =
+        |tenant| folio::ActiveModel::builder().set_tenant(tenant).set_id(2).set_parent_id(1);
+    assert_fails!(child("ACME").save_graph(&t.db).await, MissingRow);
+    child("acme").save_graph(&t.db).await?;
     Ok(())
 }

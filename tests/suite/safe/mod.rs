@@ -91,6 +91,7 @@ mod tenants;
 mod composite;
 mod dump;
 mod issued;
+mod sharing;
 
 mod by_integer {
     pub fn key(number: i64) -> i64 {

@@ -221,6 +221,9 @@ impl Save<'_> {
                 if self.graph.deleted.contains_key(&old)
                     || self.lists_of(&old).any(|it| it.replaces && it.field.target == id.0)
                 {
+                    if self.is_of_another_tenant(&id, &old) {
+                        self.may(MissingRow);
+                    }
                     continue;
                 }
                 // "It is saved by itself, with its foreign key or its `belongs_to` field set."
@@ -248,6 +251,14 @@ impl Save<'_> {
     /// overrides the entity's `on_delete`."
     pub(super) fn on_delete(&self, child: Name) -> OnDelete {
         self.case.declared.filter(|_| child == DECLARED).unwrap_or(table(child).on_delete)
+    }
+
+    /// "A `Replace` leaves such a child alone, and it stops a cascade."
+    pub(super) fn is_of_another_tenant(&self, child: &RowId, parent: &RowId) -> bool {
+        let tenant = |id| self.stored.get(id)?.get(TENANT);
+        tenant(child)
+            .zip(tenant(parent))
+            .is_some_and(|(own, other)| other.is_some() && own != other)
     }
 
     /// Restricted children "stop the save, unless the same graph deletes them or moves them away".

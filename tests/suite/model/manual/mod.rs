@@ -691,6 +691,9 @@ impl Save<'_> {
                 continue;
             }
             match self.on_delete(child.0) {
+                _ if self.is_of_another_tenant(&child, owner) => {
+                    self.graph.restricted.push((child, column))
+                }
                 OnDelete::Restrict => self.graph.restricted.push((child, column)),
                 OnDelete::SetNull if !is_nullable(child.0, column) => {
                     self.graph.restricted.push((child, column))
@@ -765,6 +768,7 @@ impl Save<'_> {
                         }
                         self.graph.deleted.insert(child, true);
                     }
+                    _ if self.is_of_another_tenant(&child, &list.owner) => continue,
                     Kind::HasOne | Kind::HasMany if child.0 == list.field.target => {
                         if kept.contains(&child) {
                             if self.is_new(&child) {
