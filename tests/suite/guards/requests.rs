@@ -47,7 +47,7 @@ macro_rules! requests {
                 let (before, old) = (dump(&t.db).await?, revisions(t, "invoice").await?);
                 let notes = note::Entity::find().all(&t.db).await?.into_iter().map(|it| (it.id, it.revision)).collect();
                 let ((at, request), mut graph) = (random_request(&mut random, &mut next_id, &old, &notes), Graph::new());
-                let sets_client = request.client.is_set();
+                let (sets_client, has_version) = (request.client.is_set(), !request.revision.is_not_set());
                 let result = match random.u8(..10) {
                     0 => request.save_graph(&t.db).await.map(|it| assert!(!is_theirs(&format!("{it:?}")))),
                     1 => {
@@ -93,6 +93,8 @@ macro_rules! requests {
                     Err(Error::MissingRow { .. }) => outcomes[1] += 1,
                     Err(Error::Stale { .. }) => outcomes[2] += 1,
                     Err(Error::Inexpressible { .. } | Error::DuplicateKey { .. }) => {}
+                    // The model of a new invoice was given to `update` or `delete`.
+                    Err(Error::Unguarded { .. }) if !has_version => {}
                     Err(error) => return Err(error.into()),
                 }
             }

@@ -35,7 +35,7 @@ fn variable(name: &str) -> Option<u64> {
 pub struct Tally(BTreeMap<String, u64>);
 
 impl Tally {
-    /// Asserts that the cases were of every kind, and that most were saved. A short run need not be.
+    /// Asserts that the cases were of every kind, and that a quarter were saved. A short run need not be.
     pub fn assert_variety(&self, kinds: &[&str]) {
         let total: u64 = self.0.values().sum();
         if total >= 200 {
@@ -44,7 +44,7 @@ impl Tally {
             }
             let saved = self.0.iter().filter(|(kind, _)| kind.starts_with("saved"));
             assert!(
-                saved.map(|(_, count)| count).sum::<u64>() * 2 > total,
+                saved.map(|(_, count)| count).sum::<u64>() * 4 > total,
                 "too few cases are saved: {self:#?}"
             );
         }

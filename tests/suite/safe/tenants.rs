@@ -244,7 +244,7 @@ macro_rules! tenants {
                 graphs[0].merge_all(numbers.clone().map(new), &t.db).await?;
                 graphs[1].merge_all(numbers.clone().map(linked), &t.db).await?;
                 graphs[2].merge_all(numbers.clone().map(edit), &t.db).await?;
-                let part = |n| line::ActiveModelEx { invoice_id: Unchanged(key(n)), ..line(n).set_amount(5) };
+                let part = |n| line::ActiveModelEx { invoice_id: Unchanged(key(n)), ..line(n).set_amount(5).set_tag_id(None) };
                 graphs[3].merge_all(numbers.map(part), &t.db).await?;
                 for graph in graphs {
                     t.statements();
