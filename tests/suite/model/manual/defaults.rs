@@ -132,6 +132,22 @@ impl Save<'_> {
         }
     }
 
+    /// "You get the error of the first model that fails." If the models contradict each other, that may be
+    /// a guard's.
+    pub(super) fn allow_for_disagreeing_guards(&mut self) {
+        let disagrees = |id: &RowId| {
+            let values = |column: &Name| BTreeSet::from_iter(self.given(id, column));
+            table(id.0).fixed.iter().any(|column| values(column).len() > 1)
+        };
+        if self.graph.rows.keys().chain(self.graph.deletes.iter().map(|it| &it.id)).any(disagrees) {
+            self.may(MissingRow);
+            self.may(Unguarded);
+        }
+        if self.graph.verdict.must.contains(&Inexpressible) {
+            self.may(MissingRow);
+        }
+    }
+
     /// Whether a stored part is of another tenant than the graph says, by nesting or of its owner.
     pub(super) fn is_foreign_part(&self, id: &RowId) -> bool {
         let Some(column) = table(id.0).part_by() else { return false };
@@ -243,6 +259,9 @@ impl Save<'_> {
                 && one.members.iter().any(|it| !other.members.contains(it))
             {
                 self.refuse(DuplicateKey, one.field.kind != Kind::HasOne);
+                if one.members.iter().any(|it| self.graph.rows[it].found_by == Some(Match::Reuse)) {
+                    self.open("two lists that differ in a reused row, which keeps its parent");
+                }
             }
         }
     }

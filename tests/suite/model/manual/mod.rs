@@ -61,6 +61,7 @@ pub fn interpret(
     save.add_links();
     save.keep_links_in_their_tenant();
     save.refuse_contradictions();
+    save.allow_for_disagreeing_guards();
     save.decide_updates();
     save.write();
     save.graph.verdict
@@ -242,6 +243,9 @@ impl Save<'_> {
         let (own, has_tenant) =
             (model.given().get(TENANT).copied(), table(model.table).has_tenant());
         let inherited = inherited(around, model.has_unchanged_key()).filter(|_| own.is_none());
+        if inherited == Some(None) && has_tenant && !is_nullable(model.table, TENANT) {
+            self.may(Unguarded); // Its column cannot take that NULL.
+        }
         let around = &Vec::from_iter(around.iter().copied().chain(own));
         let (is_loaded, mut model) = (model.is_loaded(), model.clone());
         let cells = if model.has_unchanged_key() { &mut model.unchanged } else { &mut model.set };
@@ -302,6 +306,11 @@ impl Save<'_> {
             }
             if self.row(&id).set.insert(column, value).is_some_and(|other| other != value) {
                 self.must(DuplicateKey);
+                if listed_by == Some(column)
+                    || self.row(&id).pointers.iter().any(|it| it.column == column)
+                {
+                    self.open("two values for a foreign key, of which a relation overrules one");
+                }
             }
             if verb == Verb::Add && !is_new {
                 if is_guard(&id, column) || self.is_new(&id) {
@@ -326,6 +335,9 @@ impl Save<'_> {
                     Kind::ManyToMany => (JUNCTION, vec![id.1[0], member.1[0]]),
                     _ => continue,
                 };
+                if around.is_empty() {
+                    self.may(MissingRow); // A link crosses only from a model that has a tenant.
+                }
                 self.graph.on_purpose.insert((holder, member.clone()));
             }
             let pointer = |child: &Model, value: Cell, by_replace| {
@@ -668,6 +680,7 @@ impl Save<'_> {
             else {
                 if self.graph.rows.get(&id).is_some_and(|asked| asked.is_named_as_stored) {
                     self.may(Inexpressible);
+                    self.may(MissingRow);
                 }
                 self.graph.verdict.deleted_in_vain.push(id);
                 continue;
@@ -741,6 +754,10 @@ impl Save<'_> {
             let kept: BTreeSet<_> = same.flat_map(|it| it.members.clone()).collect();
             if list.field.kind == Kind::HasOne && kept.len() > 1 {
                 self.must(Inexpressible);
+                let parent = |it| self.graph.rows[it].set.get(list.field.column).copied();
+                if kept.iter().any(|it| parent(it).is_some_and(|it| it != Some(list.owner.1[0]))) {
+                    self.open("two rows for a `has_one`, of which one moves away by its column");
+                }
             }
             if list.field.kind == Kind::HasOne
                 && self
