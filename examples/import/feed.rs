@@ -50,7 +50,7 @@ impl Feed {
         for column in COLUMNS {
             ensure!(
                 header.iter().any(|name| name == column),
-                "the first line has no column `{column}`; if its columns are not separated by {:?}, give --separator",
+                "the first line must be the header, but has no column `{column}`; if its columns are not separated by {:?}, give --separator",
                 char::from(separator)
             );
         }
@@ -82,7 +82,12 @@ impl Feed {
                 let column = err.field().and_then(|at| self.header.get(at as usize));
                 anyhow!("`{}`: {}", column.unwrap_or("a column"), err.kind())
             })?;
-        ensure!(!record.sku.is_empty(), "it has no `sku`");
+        // So a spreadsheet's row of totals does not become a product.
+        for (column, text) in
+            [("sku", &record.sku), ("name", &record.name), ("category", &record.category)]
+        {
+            ensure!(!text.is_empty(), "it has no `{column}`");
+        }
         Ok(record)
     }
 }

@@ -16,7 +16,7 @@ mod report;
 
 use std::{num::NonZero, path::PathBuf, process::ExitCode};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 use indicatif::ProgressBar;
 use sea_orm::{Database, Schema, TransactionTrait, entity::prelude::*};
@@ -80,9 +80,9 @@ async fn import(arguments: Arguments) -> Result<Totals> {
             }
         }
         let products = records.iter().map(|(_, record)| product_of(record));
-        let stopped = || format!("nothing from line {first} on is stored");
+        let stopped = |error| anyhow!("nothing from line {first} on is stored: {error}");
         let imported = match &trial {
-            None => graph.import(products, &db).await.with_context(stopped)?,
+            None => graph.import(products, &db).await.map_err(stopped)?,
             Some(trial) => {
                 let (imported, changes) = graph.import_with_changes(products, trial).await?;
                 show(&changes, &records)?;
