@@ -20,6 +20,30 @@ macro_rules! entity {
     };
 }
 
+/// An entity with its options on the `Model`, and then one with them on the `impl`.
+macro_rules! on_a_model {
+    ($module:ident $table:tt ($($options:tt)*) ($($nested:tt)*) { $($fields:tt)* } $($hooks:tt)*) => {
+        entity! {
+            #[key_table(custom_hooks, $($options)*)]
+            $module $table { $($fields)* }
+
+            #[key_table]
+            impl ActiveModelBehavior for ActiveModel { $($hooks)* }
+        }
+    };
+}
+
+macro_rules! on_an_impl {
+    ($module:ident $table:tt ($($options:tt)*) ($($nested:tt)*) { $($fields:tt)* } $($hooks:tt)*) => {
+        entity! {
+            $module $table { $($fields)* }
+
+            #[key_table(assign = false, nested($($nested)*), $($options)*)]
+            impl ActiveModelBehavior for ActiveModel { $($hooks)* }
+        }
+    };
+}
+
 pub mod blog;
 pub mod hooked;
 pub mod library;

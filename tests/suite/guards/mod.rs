@@ -1,29 +1,6 @@
 //! Versions and fixed columns. Each test runs with the options on a `Model` and an integer key, and with
 //! the options on an `impl` and a UUID.
 
-macro_rules! on_a_model {
-    ($module:ident $table:tt ($($options:tt)*) ($($nested:tt)*) { $($fields:tt)* } $($hooks:tt)*) => {
-        entity! {
-            #[key_table(custom_hooks, $($options)*)]
-            $module $table { $($fields)* }
-
-            #[key_table]
-            impl ActiveModelBehavior for ActiveModel { $($hooks)* }
-        }
-    };
-}
-
-macro_rules! on_an_impl {
-    ($module:ident $table:tt ($($options:tt)*) ($($nested:tt)*) { $($fields:tt)* } $($hooks:tt)*) => {
-        entity! {
-            $module $table { $($fields)* }
-
-            #[key_table(assign = false, nested($($nested)*), $($options)*)]
-            impl ActiveModelBehavior for ActiveModel { $($hooks)* }
-        }
-    };
-}
-
 #[macro_use]
 mod entities;
 #[macro_use]

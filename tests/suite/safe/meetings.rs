@@ -13,6 +13,10 @@ macro_rules! meetings {
             a_list_that_a_part_replaces_raises_its_owner,
             one_request_moves_a_restricted_child_and_drops_its_parent,
             a_flat_delete_of_the_old_parent_frees_its_child,
+            no_mention_moves_a_child_that_a_replace_lists,
+            the_mentions_of_a_new_row_agree_on_its_tenant,
+            a_reused_owner_is_raised_for_the_parts_that_it_loses,
+            the_hook_of_an_owner_sees_its_whole_row,
         );
         run_on!(servers: parts_that_are_saved_at_the_same_time_each_raise_the_owner);
         run_on!(postgres: a_link_does_not_wait_for_an_editor_of_its_target);
@@ -131,6 +135,39 @@ macro_rules! meetings {
             let mine = |number| customer(number).set_tenant_id(key(1));
             let changes = graph!(t: delete(customer::ActiveModel::from(mine(3))), merge(mine(1).add_invoice(invoice(3))))?;
             assert_eq!(changes, "-customer 3; invoice 3 revision=2 customer_id=1");
+            Ok(())
+        }
+
+        async fn no_mention_moves_a_child_that_a_replace_lists(t: &Test) -> Result<()> {
+            fill(t).await?;
+            let moved = || memo(1).set_invoice_id(key(3));
+            for listed in [load!(t, memo 1), load!(t, memo 1).set_text("x")] {
+                let list = || replace!(invoice(1), memos: [listed.clone()]);
+                assert_fails!(graph!(t: merge(list()), merge(moved())), DuplicateKey, "invoice_id");
+                assert_fails!(graph!(t: merge(moved()), merge(list())), DuplicateKey, "invoice_id");
+            }
+            Ok(())
+        }
+
+        async fn the_mentions_of_a_new_row_agree_on_its_tenant(t: &Test) -> Result<()> {
+            fill(t).await?;
+            let (new, named) = (new_invoice(9).set_tenant_id(key(1)), bare_invoice(9).set_tenant_id(key(2)));
+            assert_fails!(graph!(t: merge(new), merge(named)), DuplicateKey, "tenant_id");
+            Ok(())
+        }
+
+        async fn a_reused_owner_is_raised_for_the_parts_that_it_loses(t: &Test) -> Result<()> {
+            fill(t).await?;
+            let record = record!(new_invoice(9), 9).set_tenant_id(key(1)).set_customer_id(key(1));
+            let changes = graph!(t: reuse_by::<invoice::Entity>([invoice::Column::CustomerId]), merge(replace!(record, lines: [])))?;
+            assert_eq!(changes, "invoice 1 revision=2; -line 1; -note 1");
+            Ok(())
+        }
+
+        async fn the_hook_of_an_owner_sees_its_whole_row(t: &Test) -> Result<()> {
+            fill(t).await?;
+            t.sql("UPDATE invoice SET total = -3 WHERE id = '1'").await?;
+            assert_eq!(save(t, load!(t, line 1).set_amount(5)).await?, "invoice 1 revision=2 customer_id=3; line 1 amount=5");
             Ok(())
         }
 

@@ -3,29 +3,6 @@
 //!
 //! A test states every change to the database, so each other row is a bystander that must stay as it is.
 
-macro_rules! on_a_model {
-    ($module:ident $table:tt ($($options:tt)*) ($($nested:tt)*) { $($fields:tt)* } $($hooks:tt)*) => {
-        entity! {
-            #[key_table(custom_hooks, $($options)*)]
-            $module $table { $($fields)* }
-
-            #[key_table]
-            impl ActiveModelBehavior for ActiveModel { $($hooks)* }
-        }
-    };
-}
-
-macro_rules! on_an_impl {
-    ($module:ident $table:tt ($($options:tt)*) ($($nested:tt)*) { $($fields:tt)* } $($hooks:tt)*) => {
-        entity! {
-            $module $table { $($fields)* }
-
-            #[key_table(assign = false, nested($($nested)*), $($options)*)]
-            impl ActiveModelBehavior for ActiveModel { $($hooks)* }
-        }
-    };
-}
-
 /// Makes these calls on a new graph and saves it. Gives the changes, as `changes` does.
 macro_rules! graph {
     ($t:ident: $($call:ident $(::<$entity:ty>)? ($($argument:expr)?)),+) => {

@@ -72,6 +72,7 @@ run_on!(shared:
     a_replace_with_no_tenant_reaches_no_tenants_rows,
     a_part_may_have_a_shared_owner_beside_its_own,
     a_hook_gives_no_part_to_another_tenant,
+    a_part_that_one_owner_removes_raises_the_other,
     a_child_of_another_tenant_is_never_removed,
     a_model_that_is_built_by_hand_is_not_loaded,
     no_record_borrows_the_tenant_of_another,
@@ -173,5 +174,13 @@ async fn the_owner_comes_back_with_its_raised_version(t: &Test) -> Result<()> {
     let loaded = stock::Entity::load().filter_by_id(1).with(depot::Entity).one(&t.db).await?;
     let saved = stock::ActiveModelEx::from(loaded.unwrap()).set_count(5).save_graph(&t.db).await?;
     assert_eq!(saved.depot.as_ref().unwrap().revision, Unchanged(2));
+    Ok(())
+}
+
+async fn a_part_that_one_owner_removes_raises_the_other(t: &Test) -> Result<()> {
+    fill(t).await?;
+    t.sql("INSERT INTO stock VALUES (3, 1, 1, 0, 0)").await?;
+    let ware = ware::Entity::reference(1).set_tenant_id(1);
+    assert_eq!(save(t, replace!(ware, stocks: [])).await?, "depot 1 revision=2; -stock 3");
     Ok(())
 }
