@@ -6,7 +6,7 @@ use crate::{
     graph::{
         batch,
         dialect::{Lookup, Update},
-        model::{ColumnIdx, List, Lock, Path, RowId, RowIdx, Table, TableIdx, Tables},
+        model::{ColumnIdx, Lock, RowIdx, Table, TableIdx},
         plan::Group,
     },
 };
@@ -26,11 +26,7 @@ pub(super) async fn update(writer: &mut Writer<'_, '_>, group: &Group) -> Result
     let table = &writer.tables[group.table];
     let commands = batch::updates(group.rows.iter().map(|&row| (row, table.changed_columns(row))));
     let locks_in_order = commands.len() == 1 && writer.database.dialect.updates_in_key_order(table);
-    let is_unlocked = || {
-        group
-            .ids()
-            .any(|id| !table.snapshot.is_held(id.row) && !is_behind_its_owner(writer.tables, id))
-    };
+    let is_unlocked = || group.rows.iter().any(|&row| !table.snapshot.is_held(row));
     if group.rows.len() > 1 && !locks_in_order && writer.database.engine.locks_rows && is_unlocked()
     {
         writer.database.lock_rows(table, &group.rows, Lock::ForUpdate).await?;
@@ -45,19 +41,6 @@ pub(super) async fn update(writer: &mut Writer<'_, '_>, group: &Group) -> Result
         writer.saved.updated += command.rows.len();
     }
     Ok(())
-}
-
-/// Every graph that writes a part first locks its versioned owner. So under that lock, the order of the
-/// parts' own locks cannot cause a deadlock.
-fn is_behind_its_owner(tables: &Tables<'_>, id: RowId) -> bool {
-    let Some(&List { owner, path: Path::Children(key), .. }) = tables.list_of(id) else {
-        return false;
-    };
-    let (schema, owners) = (&tables[id.table].schema, &tables[owner.table]);
-    let binds = |it: &ColumnIdx| schema.fixed.contains(it) && Some(*it) != schema.tenant;
-    owners.schema.version.is_some()
-        && owners.snapshot.is_held(owner.row)
-        && tables.foreign_key(key).columns.iter().any(binds)
 }
 
 /// Sets the foreign keys that were inserted as NULL.

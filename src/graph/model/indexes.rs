@@ -4,7 +4,7 @@ pub(crate) use index_vec::IndexVec;
 
 macro_rules! indexes {
     ($($(#[$doc:meta])* $name:ident)*) => {
-        $(index_vec::define_index_type! { $(#[$doc])* pub(crate) struct $name = usize; })*
+        $(index_vec::define_index_type! { $(#[$doc])* pub(crate) struct $name = u32; })*
     };
 }
 
