@@ -6,8 +6,7 @@
 /// those in `links.md` lead to these modules.
 macro_rules! pages {
     ($($page:ident: $topic:literal,)+) => {$(
-        #[doc = concat!($topic, "\n")]
-        #[doc = include_str!("links.md")]
+        #[doc = concat!($topic, "\n\n", include_str!("links.md"))]
         #[doc = include_str!(concat!("../../docs/", stringify!($page), ".md"))]
         pub mod $page {}
     )+};
