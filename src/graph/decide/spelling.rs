@@ -47,6 +47,8 @@ pub(crate) fn respell(tables: &mut Tables<'_>, at: TableIdx) -> Result<(), Error
                     continue;
                 }
                 Some(Placed::Only) => true,
+                // Another mention has set it, to move the row.
+                Some(Placed::Folded) => false,
                 _ => {
                     !table.schema.fixed.contains(&column) && table.models.get(row, column).is_set()
                 }

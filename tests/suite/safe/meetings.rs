@@ -14,6 +14,7 @@ macro_rules! meetings {
             one_request_moves_a_restricted_child_and_drops_its_parent,
             a_flat_delete_of_the_old_parent_frees_its_child,
             no_mention_moves_a_child_that_a_replace_lists,
+            another_mention_moves_a_child_out_of_a_loaded_list,
             the_mentions_of_a_new_row_agree_on_its_tenant,
             a_reused_owner_is_raised_for_the_parts_that_it_loses,
             the_hook_of_an_owner_sees_its_whole_row,
@@ -146,6 +147,14 @@ macro_rules! meetings {
                 assert_fails!(graph!(t: merge(list()), merge(moved())), DuplicateKey, "invoice_id");
                 assert_fails!(graph!(t: merge(moved()), merge(list())), DuplicateKey, "invoice_id");
             }
+            Ok(())
+        }
+
+        async fn another_mention_moves_a_child_out_of_a_loaded_list(t: &Test) -> Result<()> {
+            fill(t).await?;
+            let list = invoice(1).add_memo(load!(t, memo 1).set_text("x"));
+            let changes = graph!(t: merge(list), merge(memo(1).set_invoice_id(key(3))))?;
+            assert_eq!(changes, "invoice 1 revision=2; memo 1 invoice_id=3 text=x");
             Ok(())
         }
 
