@@ -33,9 +33,10 @@ impl Decision {
             for id in self.stored_mentions(tables, at) {
                 let (row, writes) = (tables.row(id), self.may_write(tables, id));
                 let is_owner = owners.contains(&id);
-                let is_versioned = table.schema.version.is_some()
+                let may_be_raised = table.schema.version.is_some()
                     && row.found != Some(Found::Reused)
-                    && (may_change.has(id) || (has_open_versions && self.asking.has(id)));
+                    && may_change.has(id);
+                let is_versioned = may_be_raised || (has_open_versions && self.asking.has(id));
                 let may_be_spared = self.options.skips_unchanged
                     && row.request() == Want::Update
                     && (row.as_found == AsFound::Unknown || self.options.doubts_merges);

@@ -152,14 +152,14 @@ impl Decision {
         let (table, owners) = (&tables[at], &tables[key.target]);
         if let Fate::Spared(row) | Fate::Updated(row) = fate
             && table.rows[row].want == Want::Update
+            && table.changes_any(row, &key.columns)
         {
-            let is_repointed = table.changes_any(row, &key.columns);
             let owner = owners.old_key_in(child.owner.row, &key.target_columns);
-            if is_repointed && table.key_in(row, &key.columns) != owner {
+            if table.key_in(row, &key.columns) != owner {
                 return Ok(());
-            } else if is_repointed || step.removal == Removal::Delete {
-                return Err(removed_but_kept(table, row, &child.key));
             }
+            // It is removed all the same, or its own children would seem to be taken from a parent that stays.
+            self.contradict(removed_but_kept(table, row, &child.key));
         }
         if let Some(list) = step.list.filter(|list| list.only_adds) {
             let name = tables.relations(list.table).seen[list.relation].name;
