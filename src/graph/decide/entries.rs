@@ -86,11 +86,10 @@ impl Decision {
     /// Makes the entries of each table in which a stored row may be written or compared.
     pub fn enter_all(&mut self, tables: &mut Tables<'_>) {
         for at in tables.indices() {
-            let is_concerned =
-                |id: RowId| tables.row(id).want != Want::Point || self.asking.has(id);
             let is_owner = |&row: &RowIdx| tables[at].rows[row].origin == Origin::Owner;
             let owners = Vec::from_iter(tables[at].rows.indices().filter(is_owner));
-            if owners.is_empty() && !self.stored_mentions(tables, at).any(is_concerned) {
+            if owners.is_empty() && !self.stored_mentions(tables, at).any(|id| self.asking.has(id))
+            {
                 continue;
             }
             let entries = self.entries(tables, at);

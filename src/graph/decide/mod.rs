@@ -143,7 +143,7 @@ impl Decision {
 
     /// The caller's mentions of stored rows in one table.
     fn stored_mentions(&self, tables: &Tables<'_>, table: TableIdx) -> impl Iterator<Item = RowId> {
-        let ids = tables[table].rows.indices().map(move |row| RowId { table, row });
+        let ids = tables.ids_of(table);
         ids.filter(|&id| tables.row(id).origin == Origin::Model && !self.is_new(tables, id))
     }
 

@@ -28,8 +28,7 @@ impl Decision {
     /// The caller's mentions of parts on or through which something may be written.
     pub fn asking_parts(&self, tables: &Tables<'_>) -> Vec<RowId> {
         let parts = tables.indices().filter(|&at| tables.raises_owners(at));
-        let ids = parts
-            .flat_map(|table| tables[table].rows.indices().map(move |row| RowId { table, row }));
+        let ids = parts.flat_map(|at| tables.ids_of(at));
         let mut parts = Vec::from_iter(ids.filter(|&id| self.asking.has(id)));
         if !parts.is_empty() && !tables.has_removals() {
             let may_change = Marks::new(tables, |id| self.may_write(tables, id));

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use sea_orm::Value;
 
 use super::{Decision, members::key_of};
@@ -38,7 +38,7 @@ impl Decision {
         for at in tables.indices() {
             let owners = tables.tenant_owners(at);
             for key in &owners {
-                for id in tables[at].rows.indices().map(|row| RowId { table: at, row }) {
+                for id in tables.ids_of(at) {
                     let is_in_its_list = key_of(tables, id).is_some_and(|it| it.joins_as(key));
                     if tables.row(id).origin == Origin::Model
                         && tables.row(id).tenant_from.is_some()
@@ -62,19 +62,41 @@ impl Links {
     pub fn of_writes(tables: &mut Tables<'_>) -> Self {
         let mut links = Self::default();
         for at in tables.indices() {
-            let keys = if tables[at].rows.iter().any(|row| row.is_saved()) {
-                tables.tenant_links(at)
-            } else {
-                Vec::new()
-            };
+            if !tables[at].rows.iter().any(|row| row.is_saved()) {
+                continue;
+            }
+            let keys = tables.tenant_links(at);
             if !keys.is_empty() {
                 let owners = tables.tenant_owners(at);
+                links.learn_from_other_mentions(tables, at);
                 links.claim_writes(tables, at, &keys, &owners);
             }
         }
         links
     }
 
+    /// A written row with no tenant column has the tenant that any of its mentions inherits.
+    fn learn_from_other_mentions(&mut self, tables: &Tables<'_>, at: TableIdx) {
+        let table = &tables[at];
+        let lacks = |id: &RowId| tables.row(*id).is_saved() && tables.tenant_of(*id).is_none();
+        let lacking = Vec::from_iter(tables.ids_of(at).filter(lacks));
+        if lacking.is_empty() {
+            return;
+        }
+        let name_of = |id: RowId| {
+            let first = table.first(id.row);
+            table.stored_key(first).ok_or(first)
+        };
+        // A deleted row tells nothing of a new one that takes its key.
+        let kept = tables.ids_of(at).filter(|&id| tables.row(id).write != Some(Operation::Delete));
+        let tenants = kept.filter_map(|id| tables.tenant_of(id).map(|it| (name_of(id), it)));
+        let tenants = HashMap::from_iter(tenants);
+        for id in lacking {
+            self.learnt.extend(tenants.get(&name_of(id)).map(|it| (id, it.clone())));
+        }
+    }
+
+    /// `keys` are all foreign keys of the table that lead to tenants, and `owners` those to its owners.
     fn claim_writes(
         &mut self,
         tables: &Tables<'_>,
@@ -82,69 +104,34 @@ impl Links {
         keys: &[ForeignKey],
         owners: &[ForeignKey],
     ) {
-        let table = &tables[at];
-        let crossings = HashSet::from_iter(table.crossings.iter().flat_map(|&(row, target)| {
-            let keys = keys.iter().enumerate().filter(move |(_, key)| key.target == target.table);
-            keys.map(move |(number, key)| {
-                (
-                    table.first(row),
-                    number,
-                    tables[target.table].key_in(target.row, &key.target_columns),
-                )
-            })
-        }));
-        for row in table.rows.indices().filter(|&row| table.rows[row].repeats.is_some()) {
-            let [first, id] = [table.first(row), row].map(|row| RowId { table: at, row });
-            self.learnt.extend(
-                tables
-                    .tenant_of(id)
-                    .filter(|_| table.schema.tenant.is_none())
-                    .map(|it| (first, it)),
-            );
-        }
-        for row in table.rows.indices().filter(|&row| table.rows[row].is_saved()) {
-            let (id, is_new) =
-                (RowId { table: at, row }, table.rows[row].write == Some(Operation::Insert));
-            let is_written = |key: &ForeignKey| {
-                let pairs = key.columns.iter().zip(&key.target_columns);
-                let holds_the_tenant = pairs
-                    .map(|(&own, &other)| [Some(own), Some(other)])
-                    .any(|it| it == [table.schema.tenant, tables[key.target].schema.tenant]);
-                // The database's own constraint may not tell upper case from lower.
-                let is_constrained = holds_the_tenant
-                    && table.schema.tenant.is_some_and(|it| !table.schema.columns[it].is_text());
-                let is_stored = || {
-                    table.snapshot.whole(row).is_some()
-                        && table.snapshot.is_held(row)
-                        && table.old_key_in(row, &key.columns) == table.key_in(row, &key.columns)
-                };
-                !is_constrained
-                    && (is_new || (table.changes_any(row, &key.columns) && !is_stored()))
-            };
-            let is_crossing = |number: usize| {
-                !crossings.is_empty()
-                    && crossings.contains(&(row, number, table.key_in(row, &keys[number].columns)))
-            };
+        let (table, crossings) = (&tables[at], Crossings::of(tables, at));
+        for id in tables.ids_of(at).filter(|&id| tables.row(id).is_saved()) {
             let mut written =
-                Vec::from_iter((0..keys.len()).filter(|&number| is_written(&keys[number])));
+                Vec::from_iter(keys.iter().filter(|key| is_new_link(tables, id, key)));
             let has_tenant = self.tenant_of(tables, id).is_some();
-            if has_tenant || !owners.is_empty() || written.iter().all(|&number| is_crossing(number))
+            // A link crosses only from a row that has a tenant.
+            if has_tenant
+                || !owners.is_empty()
+                || written.iter().all(|key| crossings.has(id.row, key))
             {
-                written.retain(|&number| !is_crossing(number));
+                written.retain(|key| !crossings.has(id.row, key));
             }
-            written.retain(|&number| !owners.iter().any(|owner| owner.joins_as(&keys[number])));
+            written.retain(|key| !owners.iter().any(|owner| owner.joins_as(key)));
             // A part that was loaded has the tenant of its owner, whichever that is. And a hook may have given
             // a new part another owner.
             let needs_owners = match has_tenant {
-                true => is_new && table.schema.hooks.before_save,
+                true => {
+                    tables.row(id).write == Some(Operation::Insert)
+                        && table.schema.hooks.before_save
+                }
                 false => !written.is_empty(),
             };
             let owners = if needs_owners { owners } else { &[] };
             if has_tenant || written.len() + owners.len() > 1 {
-                owners.iter().for_each(|key| {
-                    self.claim(tables, id, key, !has_other_owner(tables, id, key, owners))
-                });
-                written.into_iter().for_each(|number| self.claim(tables, id, &keys[number], false));
+                for key in owners {
+                    self.claim(tables, id, key, !has_other_owner(tables, id, key, owners));
+                }
+                written.into_iter().for_each(|key| self.claim(tables, id, key, false));
             }
         }
     }
@@ -266,6 +253,49 @@ impl Links {
     fn tenant_of(&self, tables: &Tables<'_>, id: RowId) -> Option<Value> {
         tables.tenant_of(id).or_else(|| self.learnt.get(&id).cloned())
     }
+}
+
+/// The links of one table that lead to another tenant on purpose.
+struct Crossings<'a> {
+    tables: &'a Tables<'a>,
+    /// By the mention that is written, the rows that its relations name with their tenants set.
+    targets: HashMap<RowIdx, Vec<RowId>>,
+}
+
+impl<'a> Crossings<'a> {
+    fn of(tables: &'a Tables<'a>, at: TableIdx) -> Self {
+        let mut targets = HashMap::<_, Vec<_>>::default();
+        for &(row, target) in &tables[at].crossings {
+            targets.entry(tables[at].first(row)).or_default().push(target);
+        }
+        Self { tables, targets }
+    }
+
+    fn has(&self, row: RowIdx, key: &ForeignKey) -> bool {
+        let (holder, others) = (&self.tables[key.holder], &self.tables[key.target]);
+        let targets = self.targets.get(&row).into_iter().flatten();
+        targets.filter(|it| it.table == key.target).any(|target| {
+            others.key_in(target.row, &key.target_columns) == holder.key_in(row, &key.columns)
+        })
+    }
+}
+
+/// Whether the save writes a new value for `key`, which no constraint keeps in the row's tenant.
+fn is_new_link(tables: &Tables<'_>, RowId { table, row }: RowId, key: &ForeignKey) -> bool {
+    let (table, target) = (&tables[table], &tables[key.target].schema);
+    // The database's own constraint may not tell upper case from lower.
+    let is_constrained = key.columns.iter().zip(&key.target_columns).any(|(&own, &other)| {
+        [Some(own), Some(other)] == [table.schema.tenant, target.tenant]
+            && !table.schema.columns[own].is_text()
+    });
+    let is_stored = || {
+        table.snapshot.whole(row).is_some()
+            && table.snapshot.is_held(row)
+            && table.old_key_in(row, &key.columns) == table.key_in(row, &key.columns)
+    };
+    !is_constrained
+        && (table.rows[row].write == Some(Operation::Insert)
+            || (table.changes_any(row, &key.columns) && !is_stored()))
 }
 
 /// Whether a part is sure to have its tenant from another of its `owners` than that of `key`. Then this one may

@@ -122,8 +122,12 @@ impl Tables<'_> {
 
     /// Every mention, table by table.
     pub fn ids(&self) -> impl Iterator<Item = RowId> {
-        self.enumerate()
-            .flat_map(|(table, rows)| rows.rows.indices().map(move |row| RowId { table, row }))
+        self.indices().flat_map(|table| self.ids_of(table))
+    }
+
+    /// Every mention in one table.
+    pub fn ids_of(&self, table: TableIdx) -> impl Iterator<Item = RowId> + use<> {
+        self[table].rows.indices().map(move |row| RowId { table, row })
     }
 
     pub fn list_of(&self, id: RowId) -> Option<&List> {
