@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 use super::Decision;
 use crate::{
     Error,
-    graph::model::{Key, Path, Placed, RowId, TableIdx, Tables, Want},
+    graph::model::{ColumnIdx, ForeignKey, Path, Placed, RowId, TableIdx, Tables, Want},
 };
 
 impl Decision {
@@ -63,17 +63,7 @@ impl Decision {
                             .map_or(Ok(()), |value| table.set(id.row, column, value))?
                     }
                     None if self.is_used(tables, id) => {
-                        let name = schema.columns[column].name;
-                        let how = match Some(column) == schema.tenant {
-                            true => "set it, here or on a model around this one",
-                            false => "set it, load the row, or nest it in its owner's list",
-                        };
-                        return Ok(Some((
-                            id,
-                            format!(
-                                "a stored row is named without its fixed column `{name}`; {how}"
-                            ),
-                        )));
+                        return Ok(Some((id, schema.lack_of(column))));
                     }
                     None => {}
                 }
@@ -89,13 +79,10 @@ impl Decision {
             |id: &RowId| self.asking.has(*id) && tables.row(*id).found.is_none() && !gives(id);
         let mut lacking = self.stored_mentions(tables, at).filter(needs).peekable();
         lacking.peek()?;
-        let given = HashSet::from_iter(
-            self.stored_mentions(tables, at).filter(gives).map(|id| table.key(id.row)),
-        );
-        let (id, name) = (
-            lacking.find(|id| !given.contains(&table.key(id.row)))?,
-            table.schema.columns[version].name,
-        );
+        let name_of = |id: RowId| (table.key(id.row), tables.circle_of(id));
+        let given = HashSet::from_iter(self.stored_mentions(tables, at).filter(gives).map(name_of));
+        let id = lacking.find(|&id| !given.contains(&name_of(id)))?;
+        let name = table.schema.columns[version].name;
         Some((
             id,
             format!(
@@ -112,72 +99,80 @@ impl Decision {
         at: TableIdx,
         settled: &mut HashSet<RowId>,
     ) -> Option<(RowId, String)> {
-        let (keys, mut open) = (tables.tenant_owners(at), Vec::new());
+        let keys = tables.tenant_owners(at);
         let first_key = keys.first()?;
-        for id in tables[at].rows.indices().map(|row| RowId { table: at, row }) {
+        let has_a_tenant = |&id: &RowId| {
             let is_loaded = tables.row(id).found.is_none()
                 && !self.is_new(tables, id)
                 && tables[at].is_loaded(id.row);
-            match tables.tenant_of(id).is_some() || is_loaded {
-                true => _ = settled.insert(id),
-                false => open.push(id),
-            }
-        }
+            tables.tenant_of(id).is_some() || is_loaded
+        };
+        let (said, mut open): (Vec<_>, Vec<_>) = tables.ids_of(at).partition(has_a_tenant);
+        settled.extend(said);
         // Any mention of the owner will do, and any other mention of the part itself.
         let own_key = &tables[at].schema.key.clone();
-        let ways = keys.iter().map(|key| (key.target, &key.target_columns, &key.columns, false));
-        for (table, there, here, is_itself) in ways.chain([(at, own_key, own_key, true)]) {
-            // A new row tells nothing of a deleted one whose key it takes.
-            let kin = |tables: &Tables<'_>, id| {
-                (is_itself && self.is_new(tables, id), tables.circle_of(id))
-            };
-            let mut givers = HashMap::<(Key, _), RowId>::default();
-            for id in tables[table]
-                .rows
-                .indices()
-                .map(|row| RowId { table, row })
-                .filter(|_| !open.is_empty())
-            {
-                let Some(key) = tables[table].key_in(id.row, there) else { continue };
-                let key = (key, kin(tables, id));
-                if tables.tenant_of(id).is_some() {
-                    givers.insert(key, id);
-                } else if settled.contains(&id) {
-                    givers.entry(key).or_insert(id);
-                }
-            }
-            open.retain(|&id| {
-                let Some(&giver) = tables[at]
-                    .key_in(id.row, here)
-                    .and_then(|key| givers.get(&(key, kin(tables, id))))
-                else {
-                    return true;
-                };
-                let has_column = tables[giver.table].schema.tenant.is_some();
-                tables.row_mut(id).tenant_from =
-                    if has_column { Some(giver) } else { tables.row(giver).tenant_from };
-                !settled.insert(id)
-            });
+        let ways = keys.iter().map(|key| (&key.columns, key.target, &key.target_columns));
+        for (here, table, there) in ways.chain([(own_key, at, own_key)]) {
+            self.borrow_tenants(tables, &mut open, here, (table, there), settled);
         }
         let has_an_owner =
             |id: &RowId| keys.iter().any(|key| tables[at].key_in(id.row, &key.columns).is_some());
         let id = open.into_iter().find(|id| {
             self.is_used(tables, *id) && has_an_owner(id) && !tables[at].is_misplaced(id.row)
         })?;
-        let (column, mut top) = (tables[at].schema.names(&first_key.columns), first_key.target);
-        while let Some(key) = tables.tenant_owners(top).first() {
-            top = key.target;
-        }
-        let (owner, tenant) = (
-            tables[top].schema.name,
-            tables[top].schema.names(tables[top].schema.tenant.as_slice()),
-        );
-        let problem = format!(
-            "a part is named without its tenant, which is {tenant} of {owner:?}; nest it in its owner, mention the row \
-             that {column} points at with that tenant, or load the part"
-        );
-        Some((id, problem))
+        Some((id, lack_of_owners_tenant(tables, first_key)))
     }
+
+    /// Settles each `open` part whose values in `here` are those of a mention of `table` in `there`, if the
+    /// tenant of that one is said.
+    fn borrow_tenants(
+        &self,
+        tables: &mut Tables<'_>,
+        open: &mut Vec<RowId>,
+        here: &[ColumnIdx],
+        (table, there): (TableIdx, &[ColumnIdx]),
+        settled: &mut HashSet<RowId>,
+    ) {
+        let Some(parts) = open.first().map(|id| id.table) else { return };
+        let name_of = |tables: &Tables<'_>, id: RowId, columns| {
+            // A new row tells nothing of a deleted one whose key it takes.
+            let is_successor = table == parts && self.is_new(tables, id);
+            Some((tables[id.table].key_in(id.row, columns)?, is_successor, tables.circle_of(id)))
+        };
+        let mut givers = HashMap::default();
+        for id in tables.ids_of(table) {
+            let Some(name) = name_of(tables, id, there) else { continue };
+            if tables.tenant_of(id).is_some() {
+                givers.insert(name, id);
+            } else if settled.contains(&id) {
+                givers.entry(name).or_insert(id);
+            }
+        }
+        let has_column = tables[table].schema.tenant.is_some();
+        open.retain(|&id| {
+            let giver = name_of(tables, id, here).and_then(|name| givers.get(&name));
+            if let Some(&giver) = giver {
+                tables.row_mut(id).tenant_from =
+                    if has_column { Some(giver) } else { tables.row(giver).tenant_from };
+                settled.insert(id);
+            }
+            giver.is_none()
+        });
+    }
+}
+
+/// The message for a part whose owner by `key` is mentioned nowhere with its tenant.
+fn lack_of_owners_tenant(tables: &mut Tables<'_>, key: &ForeignKey) -> String {
+    let (column, mut top) = (tables[key.holder].schema.names(&key.columns), key.target);
+    while let Some(key) = tables.tenant_owners(top).first() {
+        top = key.target;
+    }
+    let schema = &tables[top].schema;
+    let (owner, tenant) = (schema.name, schema.names(schema.tenant.as_slice()));
+    format!(
+        "a part is named without its tenant, which is {tenant} of {owner:?}; nest it in its owner, mention the row \
+         that {column} points at with that tenant, or load the part"
+    )
 }
 
 /// With no tenant, a new row would get the column's default, and might be shared with everyone.
@@ -185,11 +180,7 @@ pub(crate) fn require_new_tenant(tables: &Tables<'_>, at: TableIdx) -> Option<(R
     let (table, tenant) =
         (&tables[at], tables[at].schema.tenant.filter(|&it| tables[at].schema.key != [it])?);
     let row = table.wanting(Want::Insert).find(|&row| !table.models.has_value(row, tenant))?;
-    let name = table.schema.columns[tenant].name;
-    let problem = format!(
-        "a new row has no tenant; set `{name}`, here or on a model around this one, or set it to `None` to share the row"
-    );
-    Some((RowId { table: at, row }, problem))
+    Some((RowId { table: at, row }, table.schema.lack_of(tenant)))
 }
 
 /// The list of a row that has no tenant holds the rows of all tenants.

@@ -67,11 +67,7 @@ fn require_keys(draft: &Draft<'_>) -> Result<(), Error> {
                 .tenant
                 .filter(|&it| table.schema.key.contains(&it) && !table.models.has_value(row, it))
             {
-                let name = table.schema.columns[tenant].name;
-                let problem = format!(
-                    "a row has no tenant; set `{name}`, here or on a model around this one"
-                );
-                return Err(table.unguarded(row, problem));
+                return Err(table.unguarded(row, table.schema.lack_of(tenant)));
             }
             let problem = "a row has no key, and only the database or a hook could give it one; set \
                            its key, or let `#[key_table]` assign it";

@@ -164,16 +164,7 @@ impl<'a> Matcher<'a> {
                 !table.models.has_value(row, **it) && (key.is_some() || columns.contains(it))
             };
             if let Some(&unset) = table.schema.fixed.iter().find(is_lacking) {
-                let name = table.schema.columns[unset].name;
-                let problem = match Some(unset) == table.schema.tenant {
-                    true => format!(
-                        "a record has no tenant; set `{name}`, here or on a model around this one"
-                    ),
-                    false => format!(
-                        "a natural key is to find a row without its fixed column `{name}`; set it, or nest the record in its owner"
-                    ),
-                };
-                return Err(table.unguarded(row, problem));
+                return Err(table.unguarded(row, table.schema.lack_of(unset)));
             }
             let Some(key) = key else {
                 let unset = columns.iter().find(|&&column| !table.models.has_value(row, column));

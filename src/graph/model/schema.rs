@@ -134,6 +134,18 @@ impl Schema {
         Vec::from_iter(columns.iter().map(|&it| format!("`{}`", self.columns[it].name))).join(", ")
     }
 
+    /// The message for a model that leaves out the fixed `column`.
+    pub fn lack_of(&self, column: ColumnIdx) -> String {
+        let Column { name, is_nullable, .. } = self.columns[column];
+        if Some(column) != self.tenant {
+            return format!(
+                "a row is named without its fixed column `{name}`; set it, load the row, or nest it in its owner's list"
+            );
+        }
+        let sharing = if is_nullable { ", or set it to `None` for a shared row" } else { "" };
+        format!("a row has no tenant; set `{name}`, here or on a model around this one{sharing}")
+    }
+
     pub fn column_named(&self, column: &DynIden) -> Option<ColumnIdx> {
         let name = column.inner();
         self.columns.position(|column| column.name == name)
