@@ -1,16 +1,13 @@
 //! One case: the stored rows, what a caller does with a graph, and what another writer does.
 
-use std::{
-    collections::BTreeMap,
-    fmt::{self, Display, Formatter},
-};
+use std::collections::BTreeMap;
 
 use super::{
-    schema::{Cell, Field, Name, OnDelete, Row, State, table},
+    schema::{Field, Name, OnDelete, Row, State, table},
     writer::Step,
 };
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Case {
     pub stored: State,
     pub natural_keys: BTreeMap<Name, Match>,
@@ -32,8 +29,9 @@ pub enum Match {
     Upsert,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Ending {
+    #[default]
     Save,
     SaveWithChanges,
     /// The case has one `Merge`, whose model is saved by `save_graph`.
@@ -41,8 +39,9 @@ pub enum Ending {
 }
 
 /// When the other writer acts.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Moment {
+    #[default]
     BeforeCalls,
     /// After this many statements of the save.
     InSave(usize),
@@ -98,55 +97,5 @@ impl Model {
 
     pub fn has_unchanged_key(&self) -> bool {
         table(self.table).key.iter().all(|column| self.unchanged.contains_key(column))
-    }
-}
-
-fn show(value: Cell) -> String {
-    value.map_or("NULL".into(), |value| value.to_string())
-}
-
-pub fn show_row(row: &Row) -> String {
-    let cells = row.iter().map(|(column, &value)| format!("{column}={}", show(value)));
-    cells.collect::<Vec<_>>().join(" ")
-}
-
-/// `a=1` is `Unchanged`, and `a:=1` is `Set`.
-impl Display for Model {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}({}", self.table, show_row(&self.unchanged))?;
-        for (column, &value) in &self.set {
-            write!(f, " {column}:={}", show(value))?;
-        }
-        for held in &self.fields {
-            let models: Vec<_> = held.models.iter().map(Model::to_string).collect();
-            let sign = if held.replaces { ":=" } else { "+=" };
-            write!(f, " {}{sign}[{}]", held.field.name, models.join(", "))?;
-        }
-        write!(f, ")")
-    }
-}
-
-impl Display for Case {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for (id, row) in &self.stored {
-            writeln!(f, "  stored {}({})", id.0, show_row(row))?;
-        }
-        for (table, how) in &self.natural_keys {
-            writeln!(f, "  {how:?} {table}")?;
-        }
-        if let Some(action) = self.declared {
-            writeln!(f, "  declared {action:?}")?;
-        }
-        for call in &self.calls {
-            let models: Vec<_> = call.models.iter().map(Model::to_string).collect();
-            writeln!(f, "  {:?} {}", call.verb, models.join(", "))?;
-        }
-        if !self.writer.is_empty() {
-            let sql: Vec<_> = self.writer.iter().map(Step::sql).collect();
-            writeln!(f, "  another writer, {:?}: {}", self.moment, sql.join("; "))?;
-        }
-        let skips = if self.skips_unchanged { ", skipping unchanged rows" } else { "" };
-        let place = if self.in_transaction { ", in a transaction that has read" } else { "" };
-        write!(f, "  {:?}{skips}{place}", self.ending)
     }
 }

@@ -5,8 +5,8 @@ use fastrand::Rng;
 use super::{
     case::{Call, Case, Ending, Held, Match, Model, Moment, Verb},
     schema::{
-        Cell, DECLARED, Field, JUNCTION, Kind, Name, OnDelete, Row, RowId, State, TABLES, TENANT,
-        VERSION, children, is_nullable, meets_constraints, parent, parent_table, table,
+        Cell, DECLARED, Field, JUNCTION, Kind, Name, OnDelete, Row, RowId, TABLES, TENANT, VERSION,
+        children, is_nullable, meets_constraints, parent, parent_table, table,
     },
     writer::{self, Step},
 };
@@ -17,17 +17,7 @@ const LAST_STORED: i64 = 4;
 pub fn case(seed: u64) -> Case {
     let mut generator = Generator {
         rng: Rng::with_seed(seed),
-        case: Case {
-            stored: State::new(),
-            natural_keys: [].into(),
-            skips_unchanged: false,
-            declared: None,
-            calls: Vec::new(),
-            ending: Ending::Save,
-            in_transaction: false,
-            writer: Vec::new(),
-            moment: Moment::BeforeCalls,
-        },
+        case: Case::default(),
         verb: Verb::Merge,
         last_label: 100,
         mentioned: Vec::new(),

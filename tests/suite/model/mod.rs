@@ -8,14 +8,16 @@
 //! | `MODEL_FAILURES` | Go on until this many cases have failed; by default 1 |
 //!
 //! The unit tests of `src/graph/decide` run the same cases with no database. A failure prints its seed and
-//! a shrunk case, in which `a=1` is `Unchanged`, `a:=1` is `Set`, `f+=[..]` appends and `f:=[..]` replaces.
+//! a shrunk case in the [`notation`], which can then become one of the [`examples`].
 
 mod case;
 mod database;
 mod entities;
+mod examples;
 mod generate;
 mod judge;
 mod manual;
+mod notation;
 mod outcome;
 mod schema;
 mod search;
@@ -25,11 +27,26 @@ mod writer;
 use self::{
     case::{Case, Moment},
     database::Bench,
+    examples::Example,
+    judge::judge,
     search::search,
 };
 use crate::harness::*;
 
-run_on!(shared: a_save_does_what_the_manual_says, a_save_beside_a_writer_ends_as_in_some_serial_order);
+run_on!(shared:
+    the_examples_do_what_the_manual_says,
+    a_save_does_what_the_manual_says,
+    a_save_beside_a_writer_ends_as_in_some_serial_order,
+);
+
+async fn the_examples_do_what_the_manual_says(t: &Test) -> Result<()> {
+    let bench = Bench::new(t).await?;
+    for Example { text, case } in examples::FILES.into_iter().flat_map(examples::examples) {
+        let (observed, _) = bench.run(&case).await?;
+        judge(&case, &observed).unwrap_or_else(|fault| panic!("{fault}\n{text}"));
+    }
+    Ok(())
+}
 
 async fn a_save_does_what_the_manual_says(t: &Test) -> Result<()> {
     let bench = Bench::new(t).await?;

@@ -13,7 +13,7 @@ use crate::{
     Error,
     graph::{
         dialect::{self, Engine, Lookup},
-        model::{ColumnIdx, Image, Lock, Operation, Origin, RowIdx, Table, Tables},
+        model::{ColumnIdx, Image, Lock, Operation, Origin, Output, RowIdx, Table, Tables},
         snapshot::{Ask, Shape, Source},
     },
 };
@@ -22,6 +22,17 @@ pub struct Maps<'a> {
     stored: &'a State,
     pub backend: DbBackend,
     locked: BTreeSet<RowId>,
+    pub reads: Vec<Read>,
+}
+
+/// One statement before the writes.
+pub struct Read {
+    pub table: &'static str,
+    /// The values of each row that is sought.
+    pub sought: Vec<Row>,
+    /// `None` if the rows are only locked.
+    pub output: Option<Output>,
+    pub lock: Lock,
 }
 
 /// The columns for which `get` has a value.
@@ -59,13 +70,15 @@ impl Source for Maps<'_> {
     ) -> Result<Vec<(usize, Image)>, Error> {
         assert!(ask.filter.is_none(), "no relation of the model has a condition");
         let name = |column: &ColumnIdx| table.schema.columns[*column].name;
+        let as_row = |values: &[Value]| {
+            let nulls = shape.nulls.iter().map(|column| (name(column), None));
+            shape.columns.iter().map(name).zip(values.iter().map(cell)).chain(nulls).collect()
+        };
+        let sought: Vec<Row> = sought.chunks(shape.columns.len()).map(as_row).collect();
         let (mut numbers, mut rows) = (Vec::new(), Vec::new());
-        for (number, values) in sought.chunks(shape.columns.len()).enumerate() {
+        for (number, values) in sought.iter().enumerate() {
             for (id, row) in self.stored.iter().filter(|(id, _)| id.0 == table.schema.name) {
-                let is_equal =
-                    |(column, value)| cell(value).is_some_and(|it| row[name(column)] == Some(it));
-                if shape.columns.iter().zip(values).all(is_equal)
-                    && shape.nulls.iter().all(|column| row[name(column)].is_none())
+                if values.iter().all(|(column, value)| row[column] == *value)
                     && ask.limit.is_none_or(|limit| rows.len() < limit)
                 {
                     self.locked.extend((ask.lock != Lock::None).then(|| id.clone()));
@@ -77,6 +90,8 @@ impl Source for Maps<'_> {
                 }
             }
         }
+        let (output, lock) = (Some(ask.output), ask.lock);
+        self.reads.push(Read { table: table.schema.name, sought, output, lock });
         // Only a connection can make the results that a table decodes.
         let db = MockDatabase::new(self.backend).append_query_results([rows]).into_connection();
         let results = db.query_all_raw(Statement::from_string(self.backend, "")).await.unwrap();
@@ -84,7 +99,17 @@ impl Source for Maps<'_> {
         numbers.into_iter().zip(results).map(|(at, it)| Ok((at, lookup.image(&it)?))).collect()
     }
 
-    async fn lock(&mut self, table: &Table, rows: &[RowIdx], _: Lock) -> Result<usize, Error> {
+    async fn lock(&mut self, table: &Table, rows: &[RowIdx], lock: Lock) -> Result<usize, Error> {
+        let key = |&row| {
+            untyped(table, |at| table.get(row, at).filter(|_| table.schema.key.contains(&at)))
+        };
+        let read = Read {
+            table: table.schema.name,
+            sought: rows.iter().map(key).collect(),
+            output: None,
+            lock,
+        };
+        self.reads.extend((!rows.is_empty()).then_some(read));
         let mut ids = BTreeSet::from_iter(rows.iter().map(|&row| id_of(table, row)));
         ids.retain(|id| self.stored.contains_key(id));
         self.locked.extend(ids.iter().cloned());
@@ -94,7 +119,7 @@ impl Source for Maps<'_> {
 
 impl<'a> Maps<'a> {
     pub fn new(stored: &'a State, backend: DbBackend) -> Self {
-        Self { stored, backend, locked: BTreeSet::new() }
+        Self { stored, backend, locked: BTreeSet::new(), reads: Vec::new() }
     }
 
     /// Carries out the verdicts, as a database would that checks its constraints at the end.

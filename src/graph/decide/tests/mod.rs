@@ -1,5 +1,6 @@
 //! The cases of `tests/suite/model`, decided over maps in place of a database.
 
+mod examples;
 mod maps;
 
 // The model is shared with the integration tests, which use more of it.
@@ -8,9 +9,11 @@ mod maps;
 mod model {
     pub mod case;
     pub mod entities;
+    pub mod examples;
     pub mod generate;
     pub mod judge;
     pub mod manual;
+    pub mod notation;
     pub mod outcome;
     pub mod schema;
     pub mod search;
@@ -19,12 +22,10 @@ mod model {
 }
 
 use sea_orm::{DatabaseConnection, DbBackend, MockDatabase};
-use shuttle::{
-    Config, FailurePersistence, MaxSteps, Runner, future::block_on, scheduler::RoundRobinScheduler,
-};
+use shuttle::{Config, FailurePersistence, MaxSteps, Runner, scheduler::RoundRobinScheduler};
 
 use self::{
-    maps::Maps,
+    maps::{Maps, Read},
     model::{
         case::{Call, Case, Ending, Moment, Verb},
         entities::{self, with_entity},
@@ -61,21 +62,23 @@ fn decisions_follow_the_manual_on_sqlite() {
 }
 
 fn follow_the_manual(backend: DbBackend) {
-    // In unit tests the cache of ids has Shuttle's mutex, which works only under its scheduler.
+    block_on(move || async move {
+        let db = MockDatabase::new(backend).into_connection();
+        let tally = search(6000, async |case| vec![(case.clone(), run(case, &db).await.0)]);
+        KeyTable::in_memory().scope(tally).await.assert_variety(&EVERY_KIND);
+    });
+}
+
+/// In unit tests the cache of ids has Shuttle's mutex, which works only under its scheduler.
+fn block_on<F: Future<Output = ()>>(test: impl Fn() -> F + Send + Sync + 'static) {
     let mut config = Config::new();
     (config.stack_size, config.max_steps) = (8 << 20, MaxSteps::None);
     config.failure_persistence = FailurePersistence::None;
-    Runner::new(RoundRobinScheduler::new(1), config).run(move || block_on(run_cases(backend)));
+    Runner::new(RoundRobinScheduler::new(1), config).run(move || shuttle::future::block_on(test()));
 }
 
-async fn run_cases(backend: DbBackend) {
-    let db = MockDatabase::new(backend).into_connection();
-    let tally = search(6000, async |case| vec![(case.clone(), run(case, &db).await)]);
-    KeyTable::in_memory().scope(tally).await.assert_variety(&EVERY_KIND);
-}
-
-/// `db` is only there to draw ids on, which sends nothing.
-async fn run(case: &Case, db: &DatabaseConnection) -> Observed {
+/// Also gives the reads of the save. `db` is only there to draw ids on, which sends nothing.
+async fn run(case: &Case, db: &DatabaseConnection) -> (Observed, Vec<Read>) {
     let after_writer = writer::apply(&case.writer, &case.stored).unwrap();
     let at_merge = if case.moment == Moment::BeforeCalls { &after_writer } else { &case.stored };
     let backend = db.get_database_backend();
@@ -85,7 +88,8 @@ async fn run(case: &Case, db: &DatabaseConnection) -> Observed {
         let made = make(call, case.ending, &mut graph, &mut Maps::new(at_merge, backend), db).await;
         calls.push(made.err().map(Refused::from));
     }
-    let saved = save(&graph.intent, case, &mut Maps::new(&after_writer, backend)).await;
+    let mut maps = Maps::new(&after_writer, backend);
+    let (saved, reads) = (save(&graph.intent, case, &mut maps).await, maps.reads);
     let (outcome, error) = match saved {
         Ok(outcome) => (outcome, None),
         Err(error) => (Outcome { state: after_writer, ..Outcome::default() }, Some(error)),
@@ -93,7 +97,7 @@ async fn run(case: &Case, db: &DatabaseConnection) -> Observed {
     let updated = outcome.hooks.iter().flatten().filter(|it| it.0 == Hook::BeforeUpdate);
     let updated = updated.map(|(_, id)| id.clone()).collect();
     let writer = if case.writer.is_empty() { Written::Never } else { Written::BeforeSave };
-    Observed { calls, error, outcome, updated, writer, reads_a_snapshot: false }
+    (Observed { calls, error, outcome, updated, writer, reads_a_snapshot: false }, reads)
 }
 
 async fn make(

@@ -242,9 +242,12 @@ impl Save<'_> {
     ) -> RowId {
         let (own, has_tenant) =
             (model.given().get(TENANT).copied(), table(model.table).has_tenant());
-        let inherited = inherited(around, model.has_unchanged_key()).filter(|_| own.is_none());
+        let mut inherited = inherited(around, model.has_unchanged_key()).filter(|_| own.is_none());
+        let mut around = around;
         if inherited == Some(None) && has_tenant && !is_nullable(model.table, TENANT) {
-            self.may(Unguarded); // Its column cannot take that NULL.
+            // Its column cannot take that NULL, so another mention must give its tenant.
+            (inherited, around) = (None, &[]);
+            self.may(MissingRow);
         }
         let around = &Vec::from_iter(around.iter().copied().chain(own));
         let (is_loaded, mut model) = (model.is_loaded(), model.clone());
@@ -631,16 +634,14 @@ impl Save<'_> {
         }
     }
 
-    /// Whether all that is asked of the row goes through a reused mention, or was found equal by the merge.
+    /// Whether all that is asked of the row was found equal by the merge.
     fn asks_only_as_found(&self, id: &RowId) -> bool {
         let asked = &self.graph.rows[id];
         let is_spared = asked.set.is_empty()
             || self.is_found_equal(id) && !is_stale(&self.at_merge[id], &asked.given);
         asked.found_by.is_some()
             && is_spared
-            && self
-                .lists_of(id)
-                .all(|list| list.is_of_reused || !list.replaces && list.members == list.passive)
+            && self.lists_of(id).all(|list| !list.replaces && list.members == list.passive)
     }
 
     /// Whether there is an idle update on or under the row, or another mention asks for a row under it.
@@ -670,11 +671,12 @@ impl Save<'_> {
 
     /// guards.md: a delete of a row that is not there removes nothing, and one at another version is stale.
     fn delete_rows(&mut self) {
-        for Delete { id, given, cascades, .. } in self.graph.deletes.clone() {
-            let is_foreign = self.is_foreign_part(&id);
-            if is_foreign {
+        for Delete { id, given, cascades, is_loaded } in self.graph.deletes.clone() {
+            if self.is_foreign_part(&id) {
                 self.may(MissingRow);
             }
+            // "A loaded model brings the tenant that it was stored with."
+            let is_foreign = self.is_foreign_part(&id) && !is_loaded;
             let Some(row) =
                 self.stored.get(&id).filter(|row| has_fixed(id.0, row, &given) && !is_foreign)
             else {
@@ -732,7 +734,12 @@ impl Save<'_> {
         if asked.is_some_and(|asked| new_parent.is_some() || !asked.pointers.is_empty()) {
             self.may(Inexpressible);
         }
-        if self.is_new(child) && !self.graph.deletes.iter().any(|delete| delete.id == *child) {
+        // A tree that is deleted may be built anew with keys of its own.
+        let is_rebuilt = cascades && !table(child.0).issues_ids;
+        if self.is_new(child)
+            && !is_rebuilt
+            && !self.graph.deletes.iter().any(|delete| delete.id == *child)
+        {
             self.must(Inexpressible); // "A new child with a stored child's key"
             self.may(Unique);
         }
@@ -866,13 +873,11 @@ impl Save<'_> {
                 }
             }
             if !asked.is_new && self.graph.deleted.contains_key(&id) {
-                if is_written && !self.case.skips_unchanged {
-                    self.must(Inexpressible);
-                }
-                self.may(Inexpressible);
+                self.refuse(Inexpressible, is_written);
             }
             let key = table(id.0).key.iter().copied().zip(id.1.iter().copied().map(Some));
-            let written = asked.set.clone().into_iter().chain(key);
+            let pointers = asked.pointers.iter().map(|it| (it.column, it.value));
+            let written = asked.set.clone().into_iter().chain(key).chain(pointers);
             for target in written.filter_map(|(column, value)| parent(column, value)) {
                 if self.graph.deleted.contains_key(&target)
                     || self.graph.verdict.deleted_in_vain.contains(&target)
