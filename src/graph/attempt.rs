@@ -6,7 +6,7 @@ use super::{
     Saved,
     changes::{self, Change},
     database::Database,
-    decide::Options,
+    decide::{NewParts, Options},
     dialect::Knots,
     execute::{self, Failure, StoredRows, Wanted, hooks},
     intent::Intent,
@@ -108,10 +108,12 @@ impl Attempt<'_> {
             self.refuse_to_overtake(tables).await?;
         }
 
+        let new_parts = NewParts::of(tables);
         let mut plan = self.plan(tables).await?;
         let have_run = hooks::run_before(tables, &plan, for_hooks.for_hooks()).await?;
         let hooked = Hooked { have_run, have_sent: for_hooks.statements() > 0 };
         resolve::validate(tables, hooked, &mut self.reader()).await?;
+        new_parts.check(tables)?;
         new_keys::secure(intent, tables, self.database.db).await?;
         // The checks may have added tables, for which the plan has no place.
         if have_run || plan.set_late.len() < tables.iter().count() {

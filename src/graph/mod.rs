@@ -29,8 +29,8 @@ mod snapshot;
 use std::{any::TypeId, fmt};
 
 use sea_orm::{
-    ConnectionTrait, DatabaseConnection, EntityTrait, IdenStatic, Iterable, RelationDef,
-    TransactionTrait, sea_query::FromValueTuple,
+    ConnectionTrait, DatabaseConnection, EntityName, EntityTrait, IdenStatic, Iterable,
+    RelationDef, TransactionTrait, sea_query::FromValueTuple,
 };
 
 use self::{
@@ -408,9 +408,10 @@ impl Graph {
         db: &T,
     ) -> Result<(Imported<M::Entity>, Changes), Error> {
         let (intent, len) = (self.intent.for_an_import(), models.len());
+        let table = M::Entity::default().table_name();
         let records =
             Box::new(move |range: std::ops::Range<usize>| M::roots(models[range].to_vec()));
-        let done = in_turn(db, Import { intent, len, records, wanted }.run(db)).await?;
+        let done = in_turn(db, Import { intent, table, len, records, wanted }.run(db)).await?;
         let id = |key| FromValueTuple::from_value_tuple(value_tuple(key));
         let records = done.records.into_iter().map(|record| record.map(id)).collect();
         Ok((Imported { records, saved: done.saved }, Changes::new(done.saved, done.changes)))

@@ -5,6 +5,7 @@
 
 use super::{
     decide::{self, Decision, Links, Options},
+    intent::drop_respelt_links,
     lock_order::in_lock_order,
     model::{IndexVec, Lock, Need, Operation, Output, RowId, TableIdx, Tables},
     plan::check_keys,
@@ -60,7 +61,9 @@ async fn hold_named_rows(
     }
     decide::load_owners(tables, &owners);
     // In a cycle of tables, a child may have come before its owner.
-    tables.indices().try_for_each(|at| decide::respell(tables, at))
+    tables.indices().try_for_each(|at| decide::respell(tables, at))?;
+    drop_respelt_links(tables);
+    Ok(())
 }
 
 async fn find_removals(
@@ -154,7 +157,8 @@ async fn check_links(
     reader: &mut Reader<'_>,
 ) -> Result<(), Error> {
     while let Some(batch) = links.next(tables)? {
-        let rows = reader.claimed(&tables[batch.table], &batch.columns, &batch.claims).await?;
+        let rows =
+            reader.claimed(&tables[batch.table], &batch.columns, &batch.claims, links.lock).await?;
         links.take(tables, batch, rows)?;
     }
     Ok(())
@@ -196,6 +200,7 @@ pub(super) async fn validate(
     hooks: Hooked,
     reader: &mut Reader<'_>,
 ) -> Result<(), Error> {
+    let lock = reader.lock_for_links();
     for at in tables.indices().filter(|_| hooks.have_sent) {
         let table = &mut tables[at];
         let stored = table.rows_to(Operation::Update).chain(table.rows_to(Operation::Delete));
@@ -219,7 +224,7 @@ pub(super) async fn validate(
             return Err(tables[id.table].unguarded(id.row, problem));
         }
     }
-    check_links(Links::of_writes(tables), tables, reader).await?;
+    check_links(Links::of_writes(tables, lock), tables, reader).await?;
     for (key, rows) in decide::pointing_near_deletes(tables) {
         reader.read_spellings(tables, key.target).await?;
         decide::check_targets(tables, &key, reader.targets(tables, &key, &rows).await?)?;

@@ -13,6 +13,8 @@ pub(super) struct Entry {
     pub fate: Fate,
     /// Its version in the database, if that has been read.
     pub version: Option<Key>,
+    /// The position of the first model that may write it, or raise its version.
+    pub first_writer: usize,
 }
 
 /// All but the first name the mention whose model is written, and is given to the hooks.
@@ -53,15 +55,26 @@ impl Entries {
         Some(&self.all[self.number(row)?])
     }
 
+    /// The same as [`with_key`](Self::with_key), for a mention of that row.
+    fn of_mention(&mut self, row: RowIdx, key: Key) -> &mut Entry {
+        let at = self.place_of(key);
+        self.by_mention[row] = Some(at);
+        &mut self.all[at]
+    }
+
     fn place_of(&mut self, key: Key) -> usize {
         *self.by_key.entry(key).or_insert_with(|| {
-            self.all.push(Entry { fate: Fate::Kept, version: None });
+            self.all.push(Entry { fate: Fate::Kept, version: None, first_writer: usize::MAX });
             self.all.len() - 1
         })
     }
 }
 
 impl Entry {
+    pub fn note_writer(&mut self, position: usize) {
+        self.first_writer = self.first_writer.min(position);
+    }
+
     /// Takes the version from a mention that has been read whole.
     pub fn note_version(&mut self, table: &Table, row: RowIdx) {
         if let Some(version) = table.schema.version.filter(|_| table.snapshot.whole(row).is_some())
@@ -78,9 +91,15 @@ impl Decision {
             let (table, rows) = (&tables[at], &tables[at].rows);
             let is_versioned = table.schema.version.is_some()
                 && rows.indices().any(|it| table.snapshot.is_held(it));
-            rows.len() > 1 && (is_versioned || rows.iter().any(|row| row.want.deletes()))
+            let lists = Vec::from_iter(tables.lists.iter().filter(|it| it.owner.table == at));
+            let has_rival_lists = lists.iter().any(|it| it.replaces)
+                && lists.iter().any(|it| it.owner != lists[0].owner);
+            rows.len() > 1
+                && (is_versioned || has_rival_lists || rows.iter().any(|row| row.want.deletes()))
         };
-        tables.indices().filter(matters).collect()
+        let may_differ =
+            |&at: &TableIdx| !tables[at].schema.compares_exactly(&tables[at].schema.key);
+        tables.indices().filter(may_differ).filter(matters).collect()
     }
 
     /// Makes the entries of each table in which a stored row may be written or compared.
@@ -95,10 +114,10 @@ impl Decision {
             let entries = self.entries(tables, at);
             entries.by_mention.resize(tables[at].rows.len(), None);
             for row in owners.into_iter().filter(|&row| tables[at].snapshot.whole(row).is_some()) {
-                entries.by_mention[row] =
-                    tables[at].stored_key(row).map(|key| entries.place_of(key));
-                entries.by_mention[row]
-                    .inspect(|&number| entries.all[number].note_version(&tables[at], row));
+                let Some(key) = tables[at].stored_key(row) else { continue };
+                let entry = entries.of_mention(row, key);
+                entry.note_version(&tables[at], row);
+                entry.note_writer(tables[at].rows[row].position);
             }
         }
     }
@@ -115,14 +134,15 @@ impl Decision {
     fn enter(&mut self, tables: &mut Tables<'_>, at: TableIdx) -> Entries {
         let (mut entries, mut respelt, table) = (Entries::default(), Vec::new(), &tables[at]);
         entries.by_mention.resize(table.rows.len(), None);
-        for RowId { row, .. } in self.stored_mentions(tables, at) {
+        for id @ RowId { row, .. } in self.stored_mentions(tables, at) {
             let Some(key) = table.stored_key(row).filter(|_| !table.snapshot.is_absent(row)) else {
                 continue;
             };
-            let number = entries.place_of(key);
-            entries.by_mention[row] = Some(number);
-            let entry = &mut entries.all[number];
+            let entry = entries.of_mention(row, key);
             entry.note_version(table, row);
+            if self.asking.has(id) {
+                entry.note_writer(table.rows[row].position);
+            }
             match (entry.fate, table.rows[row].request()) {
                 (Fate::Deleted(_), _) => {}
                 (_, _) if table.rows[row].want.deletes() => entry.fate = Fate::Deleted(row),

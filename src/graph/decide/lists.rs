@@ -1,14 +1,12 @@
-//! Which stored children and links the `Replace` lists of a graph keep.
+//! Which stored children the `Replace` lists of a graph keep.
 
-use std::collections::BTreeMap;
-
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use super::{Decision, entries::Fate};
 use crate::Error;
 use crate::graph::model::{
-    Child, ColumnIdx, ForeignKey, ForeignKeyIdx, Key, Origin, Path, Placed, RowId, RowIdx, Seen,
-    TableIdx, Tables, Want,
+    Child, ColumnIdx, FieldKind, ForeignKey, ForeignKeyIdx, Key, Path, Placed, RowId, RowIdx,
+    TableIdx, Tables,
 };
 
 /// The stored children of one foreign key, by their primary key.
@@ -115,63 +113,32 @@ impl Decision {
         }
         Ok(())
     }
-
-    /// The links that may be stored and have not been seen, by the junction's two foreign keys. They are
-    /// those of a `Replace` if `of_replaced`, and else the others.
-    pub fn unsure_links(
-        &self,
-        tables: &Tables<'_>,
-        of_replaced: bool,
-    ) -> BTreeMap<[ForeignKeyIdx; 2], Vec<RowIdx>> {
-        let mut links = BTreeMap::<_, Vec<_>>::new();
-        for id in tables.ids().filter(|&id| tables.row(id).may_be_stored) {
-            let (table, first) = (&tables[id.table], tables[id.table].first(id.row));
-            if let Some(list) = tables.list_of(id).filter(|list| list.replaces == of_replaced)
-                && let Path::Links { own, other } = list.path
-                && (of_replaced || first == id.row)
-                && table.rows[first].origin == Origin::Link
-                && table.snapshot.is_unread(first)
-            {
-                links.entry([own.min(other), own.max(other)]).or_default().push(first);
-            }
-        }
-        links
-    }
 }
 
-/// Those of the `stored` links that no `Replace` lists. The others are noted in the snapshot, and so are not
-/// inserted again.
-pub(super) fn unlisted_links(
-    tables: &mut Tables<'_>,
-    keys: [ForeignKeyIdx; 2],
-    mut stored: Vec<Child>,
-) -> Vec<Child> {
-    let (at, columns) = (tables.foreign_key(keys[0]).holder, tables.columns_of_link(keys));
-    let is_listed = |&row: &RowIdx| {
-        let list = tables.list_of(RowId { table: at, row }).filter(|list| list.replaces);
-        list.is_some_and(|list| matches!(list.path, Path::Links { own, .. } if own == keys[0]))
-    };
-    let mut listed = HashMap::<Key, Vec<RowIdx>>::default();
-    for row in tables[at].rows.indices().filter(is_listed).map(|row| tables[at].first(row)) {
-        // A link that has been looked up is known by its stored spelling.
-        let values =
-            columns.iter().map(|&it| tables[at].old(row, it).or_else(|| tables[at].get(row, it)));
-        Key::new(values).into_iter().for_each(|link| listed.entry(link).or_default().push(row));
+/// Refuses two `Replace` lists with different rows for one field of one row. The intent has done that as far
+/// as Rust can tell, and by now the database has told which spellings are equal.
+pub(super) fn check_replaces(tables: &Tables<'_>) -> Result<(), Error> {
+    let (mut firsts, mut pairs) = (HashMap::default(), Vec::new());
+    for (number, list) in tables.lists.iter().enumerate().filter(|(_, it)| it.is_exclusive) {
+        let Some(owner) = tables[list.owner.table].stored_key(list.owner.row) else { continue };
+        let first = *firsts.entry((list.owner.table, list.relation, owner)).or_insert(number);
+        pairs.extend((first != number).then_some((first, number)));
     }
-    let junction = &mut tables[at];
-    stored.retain(|link| {
-        let Some(rows) =
-            link.image.key_in(&junction.schema, &columns).and_then(|it| listed.get(&it))
-        else {
-            return true;
-        };
-        for &row in rows {
-            if (junction.rows[row].origin, junction.rows[row].want) == (Origin::Link, Want::Insert)
-            {
-                junction.snapshot.see(row, Seen::There(link.image.clone()));
-            }
+    if pairs.is_empty() {
+        return Ok(());
+    }
+    let mut members = vec![HashSet::default(); tables.lists.len()];
+    for id in tables.ids() {
+        tables.row(id).list.inspect(|list| _ = members[list.index()].insert(tables.member_key(id)));
+    }
+    for (first, later) in pairs {
+        let (list, first, later) = (&tables.lists[later], &members[first], &members[later]);
+        let kind = tables.relations(list.owner.table).seen[list.relation].field.kind();
+        // One mention may empty a `has_one`, and another fill it.
+        let is_refilled = kind == FieldKind::HasOne && (first.is_empty() || later.is_empty());
+        if !is_refilled && (first != later || later.contains(&None)) {
+            return Err(tables.different_lists(list));
         }
-        false
-    });
-    stored
+    }
+    Ok(())
 }

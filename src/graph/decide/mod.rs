@@ -7,9 +7,11 @@
 //!    write, but never justifies one.
 //! 3. Keys and fixed columns are equal as in the database, but a fixed column always heeds case.
 
+mod cuts;
 mod deletes;
 mod entries;
 mod failures;
+mod links;
 mod lists;
 mod marks;
 mod members;
@@ -28,9 +30,10 @@ mod versions;
 use foldhash::{HashMap, HashSet};
 
 pub(crate) use self::{
+    cuts::first_cut,
     deletes::{check_targets, pointing_near_deletes},
     members::needs_of_members,
-    parts::{add_owners, load_owners, need_owners, orphans},
+    parts::{NewParts, add_owners, load_owners, need_owners, orphans},
     required::require_new_tenant,
     spelling::{respell, targets_to_spell},
     tenants::Links,
@@ -104,9 +107,12 @@ impl Decision {
     pub fn finish(mut self, tables: &mut Tables<'_>) -> Result<usize, Error> {
         self.check_deletes(tables);
         self.contradiction.take().map_or(Ok(()), Err)?;
+        lists::check_replaces(tables)?;
+        links::check_relinked(tables)?;
         self.check_listed(tables)?;
         self.check_restricted(tables)?;
         self.raise_owners(tables);
+        self.check_records(tables)?;
 
         let mut spared = 0;
         for at in tables.indices() {

@@ -3,7 +3,7 @@
 
 use foldhash::HashSet;
 
-use super::{Decision, marks::Marks};
+use super::{Decision, links::relinked, marks::Marks};
 use crate::graph::model::{
     AsFound, Found, IndexVec, Lock, Need, Output, Path, RowId, RowIdx, TableIdx, Tables, Want,
 };
@@ -24,19 +24,16 @@ impl Decision {
             false => Marks::default(),
         };
         for (at, table) in tables.enumerate() {
-            let gives_version =
-                |row| table.schema.version.is_some_and(|it| table.models.has_value(row, it));
-            // A version that was found equal at the merge is compared again only beside one that was not.
-            let has_open_versions = self
-                .stored_mentions(tables, at)
-                .any(|id| gives_version(id.row) && tables.row(id).as_found != AsFound::Same);
+            let has_versions = table.schema.version.is_some_and(|version| {
+                self.stored_mentions(tables, at).any(|id| table.models.has_value(id.row, version))
+            });
             for id in self.stored_mentions(tables, at) {
                 let (row, writes) = (tables.row(id), self.may_write(tables, id));
                 let is_owner = owners.contains(&id);
                 let may_be_raised = table.schema.version.is_some()
                     && row.found != Some(Found::Reused)
                     && may_change.has(id);
-                let is_versioned = may_be_raised || (has_open_versions && self.asking.has(id));
+                let is_versioned = may_be_raised || (has_versions && self.asking.has(id));
                 let may_be_spared = self.options.skips_unchanged
                     && row.request() == Want::Update
                     && (row.as_found == AsFound::Unknown || self.options.doubts_merges);
@@ -58,6 +55,10 @@ impl Decision {
                     needs[at].add(id.row, Lock::ForUpdate, output);
                 }
             }
+        }
+        for (at, columns) in tables.junctions() {
+            relinked(&tables[at], &columns)
+                .for_each(|row| needs[at].add(row, Lock::ForUpdate, Some(Output::Rows)));
         }
         needs
     }

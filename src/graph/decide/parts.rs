@@ -5,9 +5,10 @@ use foldhash::HashSet;
 use sea_orm::Value;
 
 use super::{Decision, entries::Fate, marks::Marks, members::key_of};
+use crate::Error;
 use crate::graph::model::{
-    ForeignKey, Found, Image, IndexVec, Key, Lock, Need, Origin, Output, Row, RowId, RowIdx, Seen,
-    TableIdx, Tables, Want,
+    ForeignKey, Found, Image, IndexVec, Key, Lock, Need, Operation, Origin, Output, Row, RowId,
+    RowIdx, Seen, TableIdx, Tables, Want,
 };
 
 /// Parts of one table, and a foreign key by which they point at owners that are not around them.
@@ -52,6 +53,40 @@ impl Decision {
             parts.extend(written.filter(|&id| tables.row(id).origin != Origin::Model));
         }
         parts
+    }
+}
+
+/// The owners that new parts have before their hooks run. It is their versions that the save raises.
+pub(crate) struct NewParts(Vec<(ForeignKey, Vec<(RowIdx, Option<Key>)>)>);
+
+impl NewParts {
+    pub fn of(tables: &mut Tables<'_>) -> Self {
+        let mut all = Vec::new();
+        for at in Vec::from_iter(tables.indices().filter(|&at| tables[at].schema.hooks.before_save))
+        {
+            for key in tables.versioned_owners(at) {
+                let rows = tables[at].rows_to(Operation::Insert);
+                let owners = rows.map(|row| (row, tables[at].key_in(row, &key.columns))).collect();
+                all.push((key, owners));
+            }
+        }
+        Self(all)
+    }
+
+    /// Refuses a part that a hook has given another owner.
+    pub fn check(self, tables: &Tables<'_>) -> Result<(), Error> {
+        for (key, owners) in self.0 {
+            let table = &tables[key.holder];
+            let has_moved = |(row, owner): &(_, _)| table.key_in(*row, &key.columns) != *owner;
+            if let Some((row, _)) = owners.into_iter().find(has_moved) {
+                let problem = format!(
+                    "a hook has given a new part another owner, whose version would not be raised; set {} in the model",
+                    table.schema.names(&key.columns)
+                );
+                return Err(table.refuse(row, problem));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -12,7 +12,8 @@ use super::{
     Decision,
     deletes::{check_all_relations_seen, removed_but_kept},
     entries::Fate,
-    lists::{Listed, unlisted_links},
+    links::unlisted_links,
+    lists::Listed,
     on_delete::Removal,
 };
 use crate::{
@@ -179,7 +180,7 @@ impl Decision {
             Fate::Spared(row) | Fate::Updated(row) | Fate::Deleted(row) => row,
             Fate::Kept => add_row(tables, at, &child, origin),
         };
-        let table = &mut tables[at];
+        let (position, table) = (tables.row(child.owner).position, &mut tables[at]);
         if table.snapshot.whole(row).is_none() {
             table.snapshot.see(row, Seen::There(child.image));
         }
@@ -195,6 +196,7 @@ impl Decision {
 
         let entry = self.entries.entry(at).or_default().with_key(child.key);
         entry.note_version(table, row);
+        entry.note_writer(position);
         if !stays {
             entry.fate = Fate::Deleted(row);
             if !is_link {

@@ -10,7 +10,7 @@ use super::{Decision, members::key_of};
 use crate::{
     Error,
     graph::model::{
-        Claim, ColumnIdx, ForeignKey, Image, Key, Operation, Origin, RowId, RowIdx, TableIdx,
+        Claim, ColumnIdx, ForeignKey, Image, Key, Lock, Operation, Origin, RowId, RowIdx, TableIdx,
         Tables, Want, is_same_text,
     },
 };
@@ -22,6 +22,8 @@ pub(crate) struct Links {
     pending: BTreeMap<(std::cmp::Reverse<usize>, TableIdx, Vec<ColumnIdx>), Vec<Claim>>,
     /// For the rows that have no tenant of their own, that of the first row that they lead to.
     learnt: HashMap<RowId, Value>,
+    /// What a read must take to be trusted.
+    pub lock: Lock,
 }
 
 /// Claims that only a read can settle, with the table and the columns that they name.
@@ -59,8 +61,8 @@ impl Decision {
 
 impl Links {
     /// The foreign keys that the save writes, as the hooks have left them.
-    pub fn of_writes(tables: &mut Tables<'_>) -> Self {
-        let mut links = Self::default();
+    pub fn of_writes(tables: &mut Tables<'_>, lock: Lock) -> Self {
+        let mut links = Self { lock, ..Self::default() };
         for at in tables.indices() {
             if !tables[at].rows.iter().any(|row| row.is_saved()) {
                 continue;
@@ -174,7 +176,9 @@ impl Links {
         let (owners, table) = (tables.tenant_owners(at), &tables[at]);
         let is_new = |row: RowIdx| table.rows[row].request() == Want::Insert;
         let is_compared = |row: RowIdx| {
-            table.rows[row].origin == Origin::Model && table.snapshot.image(row).is_some()
+            table.rows[row].origin == Origin::Model
+                && table.snapshot.image(row).is_some()
+                && (self.lock == Lock::None || table.snapshot.is_held(row))
         };
         let mut known = HashMap::default();
         for row in

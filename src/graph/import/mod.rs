@@ -1,6 +1,5 @@
 //! An import: a loop around the one merge and the one save, which leaves out the records that fail.
 
-mod cuts;
 mod search;
 
 use std::{ops::Range, time::Duration};
@@ -12,6 +11,7 @@ use super::{
     Change, Saved,
     attempt::{Job, Outcome, attempt},
     database::Database,
+    decide::first_cut,
     execute::Wanted,
     intent::{Call, Intent, Roots},
     model::Want,
@@ -34,6 +34,7 @@ const TOO_MANY_REFUSALS: usize = 100;
 pub(super) struct Import<'a> {
     /// It has the graph's settings, and the rows of the current try.
     pub intent: Intent,
+    pub table: &'static str,
     pub len: usize,
     /// Gives copies of some of the records.
     pub records: Box<dyn FnMut(Range<usize>) -> Roots + Send + 'a>,
@@ -102,7 +103,7 @@ impl Import<'_> {
         }
         let (is_mock, may_be_mock) = (db.is_mock_connection(), KeyTable::is_for_a_mock());
         let purpose = Purpose { reads_first: true, reads_latest, is_mock, may_be_mock };
-        let table = (self.records)(0..0).table_name();
+        let table = self.table;
         let failure = |error| Error::statement("import into", table, error);
         let transaction = Transaction::begin(db, purpose, failure).await?;
         let searching: BoxFuture<'_, _> =
@@ -130,7 +131,7 @@ impl Import<'_> {
                 Err(error) => doubt = Some(self.doubt(error)?),
             }
         }
-        Err(Error::Overtaken { table: (self.records)(0..0).table_name().into() })
+        Err(Error::Overtaken { table: self.table.into() })
     }
 
     async fn search(
@@ -187,8 +188,7 @@ impl Import<'_> {
         checks_deferred: bool,
         outer: &Transaction<'_>,
     ) -> Result<Stored, Error> {
-        let (mut retries, mut doubt, table) =
-            (Retries::default(), None, (self.records)(0..0).table_name());
+        let (mut retries, mut doubt, table) = (Retries::default(), None, self.table);
         let failure = |error| Error::statement("import into", table, error);
         for _ in 0..RACES {
             let transaction = outer.nest().await.map_err(failure)?;
@@ -229,7 +229,7 @@ impl Import<'_> {
             self.intent.tables.sorts_new_rows = true;
         }
         let tables = &self.intent.tables;
-        if let Some(position) = cuts::first_cut(tables) {
+        if let Some(position) = first_cut(tables) {
             return Err(Error::needs_a_cut(position));
         }
         Ok(roots

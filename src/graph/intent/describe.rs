@@ -42,7 +42,6 @@ impl EntityType {
         let models = TypeId::of::<ModelsOf<E::ActiveModel>>();
         Self {
             models,
-            name: || E::default().table_name(),
             new_table: new_table::<E::ActiveModel>,
             ids,
             relations,

@@ -44,3 +44,14 @@ pub(super) fn drop_repeated(tables: &mut Tables<'_>, indexes: &mut Indexes) -> u
     }
     dropped
 }
+
+/// Drops the links that turn out to be repeated once a save has given their ends the stored spelling.
+pub(crate) fn drop_respelt_links(tables: &mut Tables<'_>) {
+    let mut indexes = Indexes::default();
+    for (at, columns) in tables.junctions() {
+        if !tables[at].schema.compares_exactly(&columns) {
+            indexes.on(at, &columns);
+        }
+    }
+    drop_repeated(tables, &mut indexes);
+}

@@ -95,30 +95,22 @@ pub(super) fn add_lists(draft: &mut Draft<'_>, earlier: &Replaces) -> Result<Rep
                 if keys_of(draft.tables, first)
                     .is_some_and(|it| Some(it) == keys_of(draft.tables, &members)) => {}
             Some(_) => {
-                let (field, table) =
-                    (draft.tables.relations(table).seen[field.relation].name, &draft.tables[table]);
-                let problem = format!(
-                    "its mentions replace `{field}` by different lists; make them name the same rows, or use `Append`"
-                );
-                return Err(Error::duplicate_key(table.schema.name, name.2, problem)
-                    .at(table.position_of(&[row])));
+                return Err(draft
+                    .tables
+                    .different_lists(&draft.tables.lists[members.list.index()]));
             }
         }
     }
     Ok(added)
 }
 
-/// What names each member of a list. `None` if one has no key, and so is in no other list.
+/// What names each member of a list. Only the save can tell whether two spellings are one row.
 fn keys_of(tables: &Tables<'_>, Members { list, rows }: &Members) -> Option<HashSet<Key>> {
-    let (table, columns) = match tables.lists[list.index()].path {
-        Path::Links { own, other } => {
-            (&tables[tables.foreign_key(own).holder], tables.columns_of_link([own, other]))
-        }
-        Path::Children(key) | Path::Parent(key) => {
-            let table = &tables[tables.foreign_key(key).holder];
-            (table, table.schema.key.clone())
-        }
-    };
-    let members = rows.clone().map(RowIdx::new).filter(|&row| table.rows[row].list == Some(*list));
-    members.map(|row| table.key_in(row, &columns)).collect()
+    let (Path::Children(key) | Path::Parent(key) | Path::Links { own: key, .. }) =
+        tables.lists[list.index()].path;
+    let ids = rows
+        .clone()
+        .map(|row| RowId { table: tables.foreign_key(key).holder, row: RowIdx::new(row) });
+    let members = ids.filter(|&id| tables.row(id).list == Some(*list));
+    members.map(|id| tables.member_key(id).map(Key::loosened)).collect()
 }

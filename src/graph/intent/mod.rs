@@ -25,6 +25,7 @@ use sea_orm::ConnectionTrait;
 pub use self::typed::FlatModel;
 pub(crate) use self::{
     draft::{Call, Outline},
+    links::drop_respelt_links,
     natural::NaturalKey,
 };
 use self::{
@@ -50,12 +51,6 @@ use crate::{Error, Id, KeyedActiveModel, KeyedEntity, entity::key_column};
 pub struct Roots {
     pub(crate) entity: EntityType,
     pub(crate) models: Box<dyn ModelQueue>,
-}
-
-impl Roots {
-    pub(crate) fn table_name(&self) -> &'static str {
-        (self.entity.name)()
-    }
 }
 
 /// All that a graph has been given.

@@ -17,8 +17,6 @@ use crate::{Error, generator::EntityCounter, graph::connection::Connection, supp
 pub struct EntityType {
     /// The type of its [`Models`].
     pub(crate) models: TypeId,
-    /// The name of its table.
-    pub(crate) name: fn() -> &'static str,
     pub(crate) new_table: NewTable,
     /// `None` if its key is its own.
     pub(crate) ids: Option<IdSource>,

@@ -143,7 +143,9 @@ impl Schema {
             );
         }
         let sharing = if is_nullable { ", or set it to `None` for a shared row" } else { "" };
-        format!("a row has no tenant; set `{name}`, here or on a model around this one{sharing}")
+        format!(
+            "a row lacks its tenant `{name}`; set it, here or on a model around this one{sharing}"
+        )
     }
 
     pub fn column_named(&self, column: &DynIden) -> Option<ColumnIdx> {

@@ -3,6 +3,7 @@
 use std::{
     any::{Any, TypeId},
     borrow::Cow,
+    collections::BTreeSet,
     ops::{Index, IndexMut},
     sync::Arc,
 };
@@ -21,6 +22,7 @@ use super::{
     row::{Operation, Row, RowId, Want},
     table::Table,
 };
+use crate::Error;
 
 /// A save works on a [borrowed](Self::borrowed) form, which copies a table before it changes it.
 /// So a second attempt starts from the same rows as the first.
@@ -253,6 +255,35 @@ impl Tables<'_> {
         columns.sort_unstable();
         columns.dedup();
         columns
+    }
+
+    /// The junctions of the many-to-many fields that have been followed, each with its [columns of a link](Self::columns_of_link).
+    pub fn junctions(&self) -> BTreeSet<(TableIdx, Vec<ColumnIdx>)> {
+        let junction = |path: &Path| {
+            let Path::Links { own, other } = *path else { return None };
+            Some((self.followed[own].holder, self.columns_of_link([own, other])))
+        };
+        self.paths.values().filter_map(junction).collect()
+    }
+
+    /// What tells a member of a list from the others. `None` if it has no key, and so is in no other list.
+    pub fn member_key(&self, id: RowId) -> Option<Key> {
+        match self.list_of(id)?.path {
+            Path::Links { own, other } => {
+                self[id.table].key_in(id.row, &self.columns_of_link([own, other]))
+            }
+            _ => self[id.table].stored_key(id.row),
+        }
+    }
+
+    /// The error for a `Replace` that names other rows than an earlier one for the same field.
+    pub fn different_lists(&self, List { owner, relation, .. }: &List) -> Error {
+        let (table, field) = (&self[owner.table], self.relations(owner.table).seen[*relation].name);
+        let key = table.key_text(owner.row, &table.schema.key);
+        let problem = format!(
+            "its mentions replace `{field}` by different lists; make them name the same rows, or use `Append`"
+        );
+        Error::duplicate_key(table.schema.name, key, problem).at(table.position_of(&[owner.row]))
     }
 
     /// What a junction row must satisfy to be a link by these two foreign keys.

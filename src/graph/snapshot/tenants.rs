@@ -1,12 +1,18 @@
 //! Reads of the rows that foreign keys lead to, which the graph does not name.
 
-use super::{Ask, Reader, Reason, Sought};
+use super::{Ask, Reader, Reason, Sought, View};
 use crate::{
     Error,
     graph::model::{Claim, ColumnIdx, ForeignKey, Image, Lock, Output, RowIdx, Table, Tables},
 };
 
 impl Reader<'_> {
+    /// What the check of a new link must take, as told before this reader's first read. In an old snapshot, a
+    /// key may have gone to another tenant since. The link's constraint is about to take the same lock.
+    pub fn lock_for_links(&self) -> Lock {
+        if self.view == View::Old { Lock::Latest } else { Lock::None }
+    }
+
     /// For each claim, the row of `table` that has its values in `columns`. Where the tenant is known, only a
     /// row of that tenant is sought, or a shared one. So another tenant's row is not even decoded.
     pub async fn claimed(
@@ -14,6 +20,7 @@ impl Reader<'_> {
         table: &Table,
         columns: &[ColumnIdx],
         claims: &[Claim],
+        lock: Lock,
     ) -> Result<Vec<Option<Image>>, Error> {
         let mut rows = vec![None; claims.len()];
         let is_shareable =
@@ -39,7 +46,7 @@ impl Reader<'_> {
                 .add(at);
             }
             let Some(hits) =
-                self.find(Reason::Tenant, table, &sought, &Ask::new(output, Lock::None)).await?
+                self.find(Reason::Tenant, table, &sought, &Ask::new(output, lock)).await?
             else {
                 return Ok(vec![Some(Image::Bare); claims.len()]);
             };

@@ -73,12 +73,7 @@ async fn a_row_with_a_padded_tenant_is_deleted(t: &Test) -> Result<()> {
 }
 
 async fn a_child_is_edited_through_any_spelling_of_its_owner(t: &Test) -> Result<()> {
-    let case_blind = match t.backend {
-        DbBackend::Postgres => t.sql("CREATE EXTENSION citext").await.map(|()| "citext")?,
-        DbBackend::MySql => "VARCHAR(20) CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci",
-        _ => "TEXT COLLATE NOCASE",
-    };
-    firms(t, case_blind, "VARCHAR(8)").await?;
+    firms(t, case_blind_text(t).await?, "VARCHAR(8)").await?;
     let new = clerk::ActiveModel::builder().set_id(9).set_desk(1);
     our_firm("ACME").add_clerk(new).save_graph(&t.db).await?;
     for (code, desk) in [("acme", 2), ("ACME", 3), ("Acme", 4)] {

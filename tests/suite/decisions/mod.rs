@@ -3,6 +3,7 @@
 mod entities;
 mod equality;
 mod hooks;
+mod junctions;
 mod reads;
 mod size;
 mod snapshots;
@@ -122,4 +123,13 @@ fn importer() -> Graph {
     let mut graph = Graph::new();
     graph.upsert_by::<tag::Entity>([tag::Column::Name]);
     graph
+}
+
+/// A column type that does not tell upper case from lower.
+async fn case_blind_text(t: &Test) -> Result<&'static str> {
+    Ok(match t.backend {
+        DbBackend::Postgres => t.sql("CREATE EXTENSION citext").await.map(|()| "citext")?,
+        DbBackend::MySql => "VARCHAR(20) CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci",
+        _ => "TEXT COLLATE NOCASE",
+    })
 }

@@ -28,11 +28,7 @@ entity! {
 }
 
 async fn fill(t: &Test) -> Result<()> {
-    let text = match t.backend {
-        DbBackend::Postgres => t.sql("CREATE EXTENSION citext").await.map(|()| "citext")?,
-        DbBackend::MySql => "VARCHAR(20) CHARACTER SET utf8mb4 COLLATE utf8mb4_general_ci",
-        _ => "TEXT COLLATE NOCASE",
-    };
+    let text = super::case_blind_text(t).await?;
     t.sql(&format!(
         "CREATE TABLE house (code {text} PRIMARY KEY);
          CREATE TABLE room (house_code {text}, number INT, beds INT NOT NULL, PRIMARY KEY (house_code, number));

@@ -18,8 +18,15 @@ macro_rules! meetings {
             the_mentions_of_a_new_row_agree_on_its_tenant,
             a_reused_owner_is_raised_for_the_parts_that_it_loses,
             the_hook_of_an_owner_sees_its_whole_row,
+            an_upsert_that_is_found_equal_compares_its_version_at_the_save,
+            a_record_is_stale_once_an_earlier_one_has_removed_its_row,
+            a_record_is_stale_once_an_earlier_one_has_written_a_part,
+            no_record_borrows_the_version_of_another,
         );
-        run_on!(servers: parts_that_are_saved_at_the_same_time_each_raise_the_owner);
+        run_on!(servers:
+            parts_that_are_saved_at_the_same_time_each_raise_the_owner,
+            a_link_does_not_trust_an_old_snapshot,
+        );
         run_on!(postgres: a_link_does_not_wait_for_an_editor_of_its_target);
 
         async fn a_request_that_asks_for_nothing_returns_no_foreign_row(t: &Test) -> Result<()> {
@@ -178,6 +185,62 @@ macro_rules! meetings {
             t.sql("UPDATE invoice SET total = -3 WHERE id = '1'").await?;
             assert_eq!(save(t, load!(t, line 1).set_amount(5)).await?, "invoice 1 revision=2 customer_id=3; line 1 amount=5");
             Ok(())
+        }
+
+        async fn an_upsert_that_is_found_equal_compares_its_version_at_the_save(t: &Test) -> Result<()> {
+            fill(t).await?;
+            let mut graph = Graph::new();
+            graph.upsert_by::<invoice::Entity>([invoice::Column::CustomerId]);
+            graph.skip_unchanged();
+            let record = record!(new_invoice(9), 9).set_tenant_id(key(1)).set_customer_id(key(1));
+            graph.merge(record.set_revision(1), &t.db).await?;
+            assert_eq!(graph.save(&t.db).await?.unchanged(), 1);
+            t.sql("UPDATE invoice SET total = 5, revision = 2 WHERE id = '1'").await?;
+            assert_fails!(graph.save(&t.db).await, Stale);
+            Ok(())
+        }
+
+        /// The changes of an import whose second record must be stale.
+        async fn import_until_stale<M: SaveGraph + Clone + 'static>(t: &Test, records: [M; 2]) -> Result<String, Error> {
+            changes(t, Box::pin(async {
+                let imported = Graph::new().import(records, &t.db).await?;
+                assert!(matches!(imported.records(), [Ok(_), Err(Error::Stale { .. })]));
+                Ok(())
+            }))
+            .await
+        }
+
+        async fn a_record_is_stale_once_an_earlier_one_has_removed_its_row(t: &Test) -> Result<()> {
+            fill(t).await?;
+            let records = [invoice(3).set_customer(replace!(customer(1), invoices: [])), invoice(1).set_total(5)];
+            assert_eq!(import_until_stale(t, records).await?, "invoice 1 revision=2 customer_id=NULL; invoice 3 revision=2 customer_id=1");
+            Ok(())
+        }
+
+        async fn a_record_is_stale_once_an_earlier_one_has_written_a_part(t: &Test) -> Result<()> {
+            fill(t).await?;
+            let records = [load!(t, line 1).set_amount(5), new_line(9).set_invoice(invoice(1).set_total(5))];
+            assert_eq!(import_until_stale(t, records).await?, "invoice 1 revision=2; line 1 amount=5");
+            Ok(())
+        }
+
+        async fn no_record_borrows_the_version_of_another(t: &Test) -> Result<()> {
+            fill(t).await?;
+            let without = bare_invoice(1).set_tenant_id(key(1)).set_total(5);
+            assert_fails!(Graph::new().import([load!(t, invoice 1), without], &t.db).await, Unguarded, "revision");
+            Ok(())
+        }
+
+        async fn a_link_does_not_trust_an_old_snapshot(t: &Test) -> Result<()> {
+            fill(t).await?;
+            let transaction = t.db.begin().await?;
+            customer::Entity::find().all(&transaction).await?;
+            t.sql("UPDATE customer SET tenant_id = '2' WHERE id = '3'; UPDATE tag SET tenant_id = '2' WHERE id = '3'").await?;
+            for request in [invoice(1).set_customer_id(key(3)), invoice(1).set_customer(customer(3)), invoice(1).add_tag(tag(3))] {
+                assert_fails!(request.save_graph(&transaction).await, MissingRow);
+            }
+            invoice(3).set_customer(customer(1)).add_tag(tag(5)).save_graph(&transaction).await?;
+            Ok(transaction.commit().await?)
         }
 
         async fn parts_that_are_saved_at_the_same_time_each_raise_the_owner(t: &Test) -> Result<()> {

@@ -63,6 +63,8 @@ on_a_model! {
     async fn before_save<C: ConnectionTrait>(mut self, _: &C, _: bool) -> Result<Self, DbErr> {
         if self.count == sea_orm::Set(-2) {
             self.depot_id = sea_orm::Set(2);
+        } else if self.count == sea_orm::Set(-3) {
+            self.depot_id = sea_orm::Set(3);
         }
         Ok(self)
     }
@@ -72,6 +74,7 @@ run_on!(shared:
     a_replace_with_no_tenant_reaches_no_tenants_rows,
     a_part_may_have_a_shared_owner_beside_its_own,
     a_hook_gives_no_part_to_another_tenant,
+    a_hook_gives_no_part_to_an_owner_that_is_not_raised,
     a_part_that_one_owner_removes_raises_the_other,
     a_child_of_another_tenant_is_never_removed,
     a_model_that_is_built_by_hand_is_not_loaded,
@@ -136,6 +139,14 @@ async fn a_part_may_have_a_shared_owner_beside_its_own(t: &Test) -> Result<()> {
 async fn a_hook_gives_no_part_to_another_tenant(t: &Test) -> Result<()> {
     fill(t).await?;
     assert_fails!(save(t, mine().add_stock(new_stock(1).set_count(-2))).await, MissingRow, "depot");
+    Ok(())
+}
+
+async fn a_hook_gives_no_part_to_an_owner_that_is_not_raised(t: &Test) -> Result<()> {
+    fill(t).await?;
+    t.sql("INSERT INTO depot VALUES (3, 1, 1, 2)").await?;
+    let moved = mine().add_stock(new_stock(1).set_count(-3));
+    assert_fails!(save(t, moved).await, Inexpressible, "depot_id");
     Ok(())
 }
 

@@ -624,24 +624,11 @@ impl Save<'_> {
                     self.must(MissingRow)
                 }
                 None => self.may(MissingRow),
-                Some(row) if is_stale(row, &asked.given) && self.asks_only_as_found(&id) => {
-                    self.may(Stale)
-                }
                 Some(row) if is_stale(row, &asked.given) && self.asks(&id) => self.must(Stale),
                 Some(row) if is_stale(row, &asked.given) && self.may_ask(&id) => self.may(Stale),
                 Some(_) => {}
             }
         }
-    }
-
-    /// Whether all that is asked of the row was found equal by the merge.
-    fn asks_only_as_found(&self, id: &RowId) -> bool {
-        let asked = &self.graph.rows[id];
-        let is_spared = asked.set.is_empty()
-            || self.is_found_equal(id) && !is_stale(&self.at_merge[id], &asked.given);
-        asked.found_by.is_some()
-            && is_spared
-            && self.lists_of(id).all(|list| !list.replaces && list.members == list.passive)
     }
 
     /// Whether there is an idle update on or under the row, or another mention asks for a row under it.
@@ -656,8 +643,9 @@ impl Save<'_> {
     /// changes.md: "A row that `upsert_by` finds is compared as of the merge."
     fn is_found_equal(&self, id: &RowId) -> bool {
         let asked = &self.graph.rows[id];
-        // In a transaction of the caller's, MySQL's merge may have read an old snapshot. So the save reads again.
-        let is_read_again = self.case.in_transaction
+        // In a transaction of the caller's, MySQL's merge may have read an old snapshot. So the save reads again,
+        // as it does to compare a version.
+        let is_read_again = (self.case.in_transaction || table(id.0).is_versioned())
             && self.at_merge.get(id) != self.stored.get(id)
             && (self.was_updated)(id);
         self.case.skips_unchanged

@@ -1,13 +1,43 @@
-//! Where one merge of several records would not do what a merge and a save of each in turn do.
+//! Where one merge of several records of an import would not do what a merge and a save of each in turn do.
 //!
 //! Most such records fail together, as two values for one column do. These are the ones that would not.
 
 use foldhash::{HashMap, HashSet};
 
-use crate::graph::model::{Found, Origin, Path, RowId, RowIdx, TableIdx, Tables, Want};
+use super::{Decision, entries::Fate};
+use crate::{
+    Error,
+    graph::model::{Found, Origin, Path, RowId, RowIdx, TableIdx, Tables, Want},
+};
+
+impl Decision {
+    /// Looks for the cuts that only the reads have shown.
+    pub(super) fn check_records(&self, tables: &Tables<'_>) -> Result<(), Error> {
+        if !tables.keeps_models_apart {
+            return Ok(());
+        }
+        let outdated = tables.indices().filter_map(|at| self.first_outdated(tables, at));
+        let has_spellings = tables.iter().any(|it| !it.schema.compares_exactly(&it.schema.key));
+        let cuts = outdated.chain(has_spellings.then(|| first_cut(tables)).flatten());
+        cuts.min().map_or(Ok(()), |position| Err(Error::needs_a_cut(position)))
+    }
+
+    /// The first record that gives the version of a row which an earlier one writes, perhaps without naming it.
+    fn first_outdated(&self, tables: &Tables<'_>, at: TableIdx) -> Option<usize> {
+        let (version, entries) = tables[at].schema.version.zip(self.entries.get(&at))?;
+        let is_outdated = |id: &RowId| {
+            tables[at].models.has_value(id.row, version)
+                && entries.of(id.row).is_some_and(|entry| {
+                    matches!(entry.fate, Fate::Updated(_))
+                        && entry.first_writer < tables.row(*id).position
+                })
+        };
+        self.stored_mentions(tables, at).find(is_outdated).map(|id| tables.row(id).position)
+    }
+}
 
 /// The position of the first record that must wait until those before it are saved.
-pub(super) fn first_cut(tables: &Tables<'_>) -> Option<usize> {
+pub(crate) fn first_cut(tables: &Tables<'_>) -> Option<usize> {
     let owners = HashSet::from_iter(tables.lists.iter().map(|list| list.owner));
     let repeats = tables.indices().filter_map(|at| first_repeat(tables, at, &owners));
     repeats.chain(first_late_replace(tables)).min()
@@ -29,7 +59,7 @@ fn first_repeat(tables: &Tables<'_>, at: TableIdx, owners: &HashSet<RowId>) -> O
         if is_alone || (later.want == Want::Point && !has_list(row)) {
             continue;
         }
-        let Some(key) = table.key(row) else { continue };
+        let Some(key) = table.stored_key(row) else { continue };
         let first = *earlier.entry(key).or_insert(row);
         let is_shared = || {
             let are_points = table.rows[first].want == Want::Point && later.want == Want::Point;
@@ -51,8 +81,11 @@ fn first_late_replace(tables: &Tables<'_>) -> Option<usize> {
     let mut last_replaces = HashMap::<_, HashMap<_, _>>::default();
     for list in tables.lists.iter().filter(|list| list.is_exclusive) {
         let (Path::Children(key) | Path::Links { own: key, .. }) = list.path else { continue };
-        let owner = tables[list.owner.table]
-            .key_in(list.owner.row, &tables.foreign_key(key).target_columns);
+        let (owners, columns) =
+            (&tables[list.owner.table], &tables.foreign_key(key).target_columns);
+        let stored =
+            owners.snapshot.image(list.owner.row).and_then(|it| it.key_in(&owners.schema, columns));
+        let owner = stored.or_else(|| owners.key_in(list.owner.row, columns));
         last_replaces
             .entry(key)
             .or_default()

@@ -1,0 +1,219 @@
+//! Lists and links under keys that ignore case, in a junction whose rows have ids of their own.
+
+use crate::harness::*;
+
+run_on!(shared:
+    two_spellings_of_a_new_link_are_one_row,
+    two_spellings_of_an_owner_need_the_same_replace,
+    two_spellings_of_a_member_are_the_same_replace,
+    a_later_record_wins_under_another_spelling,
+    two_spellings_of_a_row_are_one_update,
+    a_junction_row_does_not_leave_a_link_that_is_named,
+    a_junction_row_does_not_double_a_link_that_is_named,
+    a_junction_row_moves_beside_other_links,
+);
+
+entity! {
+    #[key_table(assign = false)]
+    club "club" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub code: String,
+        #[sea_orm(has_many)]
+        pub players: HasMany<super::player::Entity>,
+        #[sea_orm(has_many, via = "offer")]
+        pub sports: HasMany<super::sport::Entity>,
+    }
+}
+
+entity! {
+    #[key_table]
+    player "player" {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub club_code: Option<String>,
+        #[sea_orm(belongs_to, from = "club_code", to = "code")]
+        pub club: BelongsTo<Option<super::club::Entity>>,
+    }
+}
+
+entity! {
+    #[key_table(assign = false, version(revision))]
+    sport "sport" {
+        #[sea_orm(primary_key, auto_increment = false)]
+        pub code: String,
+        pub revision: i32,
+        pub teams: i32,
+        pub balls: i32,
+        #[sea_orm(has_many, via = "offer")]
+        pub clubs: HasMany<super::club::Entity>,
+    }
+}
+
+entity! {
+    #[key_table]
+    offer "offer" {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub club_code: String,
+        pub sport_code: String,
+        #[sea_orm(belongs_to, from = "club_code", to = "code")]
+        pub club: BelongsTo<super::club::Entity>,
+        #[sea_orm(belongs_to, from = "sport_code", to = "code")]
+        pub sport: BelongsTo<super::sport::Entity>,
+    }
+}
+
+/// The club `elm` has the players 1 and 2, and offers golf. The club `oak` is a bystander.
+async fn fill(t: &Test) -> Result<()> {
+    let text = super::case_blind_text(t).await?;
+    t.sql(&format!(
+        "CREATE TABLE club (code {text} PRIMARY KEY);
+         CREATE TABLE sport (code {text} PRIMARY KEY, revision INT NOT NULL, teams INT NOT NULL, balls INT NOT NULL);
+         CREATE TABLE player (id BIGINT PRIMARY KEY, club_code {text});
+         CREATE TABLE offer (id BIGINT PRIMARY KEY, club_code {text} NOT NULL, sport_code {text} NOT NULL);
+         INSERT INTO club VALUES ('elm'), ('fir'), ('oak');
+         INSERT INTO sport VALUES ('golf', 1, 0, 0), ('judo', 1, 0, 0), ('polo', 1, 0, 0);
+         INSERT INTO player VALUES (1, 'elm'), (2, 'elm'), (3, 'oak');
+         INSERT INTO offer VALUES (1, 'elm', 'golf'), (2, 'oak', 'golf')"
+    ))
+    .await
+}
+
+async fn offers(t: &Test) -> Result<Vec<String>> {
+    let offers = offer::Entity::find().all(&t.db).await?.into_iter();
+    let mut offers = Vec::from_iter(offers.map(|it| format!("{} {}", it.club_code, it.sport_code)));
+    offers.sort();
+    Ok(offers)
+}
+
+async fn players(t: &Test) -> Result<Vec<i64>> {
+    t.rows("SELECT id FROM player WHERE club_code IS NOT NULL ORDER BY id").await
+}
+
+fn club(code: &str) -> club::ActiveModelEx {
+    club::Entity::reference(code.into())
+}
+
+fn sport(code: &str) -> sport::ActiveModelEx {
+    sport::Entity::reference(code.into())
+}
+
+fn offering(code: &str, sports: &[&str]) -> club::ActiveModelEx {
+    let mut club = club(code);
+    club.sports.replace_all(sports.iter().copied().map(sport));
+    club
+}
+
+fn fielding(code: &str, players: &[i64]) -> club::ActiveModelEx {
+    let mut club = club(code);
+    club.players.replace_all(players.iter().copied().map(player::Entity::reference));
+    club
+}
+
+async fn save(t: &Test, first: impl SaveGraph, second: impl SaveGraph) -> Result<(), Error> {
+    let mut graph = Graph::new();
+    graph.merge(first, &t.db).await?;
+    graph.merge(second, &t.db).await?;
+    graph.save(&t.db).await.map(drop)
+}
+
+async fn two_spellings_of_a_new_link_are_one_row(t: &Test) -> Result<()> {
+    fill(t).await?;
+    club("fir").add_sport(sport("JUDO")).add_sport(sport("judo")).save_graph(&t.db).await?;
+    let from_the_sport = sport("POLO").set_revision(1).add_club(club("fir"));
+    save(t, club("FIR").add_sport(sport("polo")), from_the_sport).await?;
+    assert_eq!(offers(t).await?, ["elm golf", "fir judo", "fir polo", "oak golf"]);
+    Ok(())
+}
+
+async fn two_spellings_of_an_owner_need_the_same_replace(t: &Test) -> Result<()> {
+    fill(t).await?;
+    assert_fails!(
+        save(t, fielding("elm", &[1]), fielding("ELM", &[2])).await,
+        DuplicateKey,
+        "players"
+    );
+    assert_fails!(
+        save(t, fielding("elm", &[1]), fielding("ELM", &[])).await,
+        DuplicateKey,
+        "players"
+    );
+    assert_fails!(
+        save(t, offering("Elm", &["golf"]), offering("ELM", &["judo"])).await,
+        DuplicateKey,
+        "sports"
+    );
+    save(t, fielding("elm", &[2]), fielding("fir", &[])).await?;
+    assert_eq!(players(t).await?, [2, 3]);
+    assert_eq!(offers(t).await?, ["elm golf", "oak golf"]);
+    Ok(())
+}
+
+async fn two_spellings_of_a_member_are_the_same_replace(t: &Test) -> Result<()> {
+    fill(t).await?;
+    save(t, offering("elm", &["judo"]), offering("elm", &["JUDO"])).await?;
+    assert_eq!(offers(t).await?, ["elm judo", "oak golf"]);
+    Ok(())
+}
+
+async fn a_later_record_wins_under_another_spelling(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let records = [offering("elm", &["judo"]), offering("ELM", &["polo"])];
+    assert!(Graph::new().import(records, &t.db).await?.records().iter().all(Result::is_ok));
+    let records = [club("fir").add_sport(sport("judo")), offering("FIR", &[])];
+    assert!(Graph::new().import(records, &t.db).await?.records().iter().all(Result::is_ok));
+    assert_eq!(offers(t).await?, ["elm polo", "oak golf"]);
+
+    let records = [sport("golf").set_teams(1), sport("GOLF").set_balls(1)];
+    let imported = Graph::new().import(records.map(|it| it.set_revision(1)), &t.db).await?;
+    assert!(matches!(imported.records(), [Ok(_), Err(Error::Stale { .. })]), "{imported:?}");
+    Ok(())
+}
+
+async fn two_spellings_of_a_row_are_one_update(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let golf = |code| sport(code).set_revision(1);
+    assert_fails!(
+        save(t, golf("golf").set_teams(1), golf("GOLF").set_teams(2)).await,
+        DuplicateKey,
+        "teams"
+    );
+    save(t, golf("golf").set_teams(1), golf("GOLF").set_balls(3)).await?;
+    let stored =
+        t.rows::<(i32, i32, i32)>("SELECT revision, teams, balls FROM sport ORDER BY code");
+    assert_eq!(stored.await?, [(2, 1, 3), (1, 0, 0), (1, 0, 0)]);
+    Ok(())
+}
+
+async fn a_junction_row_does_not_leave_a_link_that_is_named(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let golf = offer::Entity::reference(1);
+    for moved in [golf.clone().set_club_code("fir"), golf.set_sport_code("judo")] {
+        for named in [offering("elm", &["golf"]), club("elm").add_sport(sport("golf"))] {
+            assert_fails!(save(t, moved.clone(), named).await, Inexpressible, "other ends");
+        }
+    }
+    assert_eq!(offers(t).await?, ["elm golf", "oak golf"]);
+    Ok(())
+}
+
+async fn a_junction_row_does_not_double_a_link_that_is_named(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let moved = offer::Entity::reference(1).set_club_code("FIR");
+    assert_fails!(
+        save(t, moved, club("fir").add_sport(sport("golf"))).await,
+        Inexpressible,
+        "other ends"
+    );
+    assert_eq!(offers(t).await?, ["elm golf", "oak golf"]);
+    Ok(())
+}
+
+async fn a_junction_row_moves_beside_other_links(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let staying = offer::Entity::reference(1).set_club_code("elm");
+    save(t, staying, club("elm").add_sport(sport("golf"))).await?;
+    save(t, offer::Entity::reference(1).set_club_code("fir"), offering("elm", &["judo"])).await?;
+    assert_eq!(offers(t).await?, ["elm judo", "fir golf", "oak golf"]);
+    Ok(())
+}
