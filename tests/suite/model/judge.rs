@@ -83,8 +83,12 @@ fn judge_order(
     states: [&State; 2],
     writer_is_last: bool,
 ) -> Result<String, String> {
-    let verdict =
-        |calls: &[&Call]| interpret(case, calls, states, &|id| observed.updated.contains(id));
+    // With no hooks, only another value shows an update.
+    let was_updated = |id: &RowId| match table(id.0).has_hooks {
+        true => observed.updated.contains(id),
+        false => !writer_is_last && observed.outcome.state.get(id) != states[1].get(id),
+    };
+    let verdict = |calls: &[&Call]| interpret(case, calls, states, &was_updated);
     let finally = |state: &State| match writer_is_last {
         true => writer::apply(&case.writer, state).ok_or("the other writer would have failed"),
         false => Ok(state.clone()),

@@ -74,11 +74,19 @@ impl Save<'_> {
         for (at, Delete { id, given, .. }) in self.graph.deletes.clone().iter().enumerate() {
             for &column in table(id.0).columns.iter().filter(|it| is_guard(id, it)) {
                 if given.iter().all(|it| it.0 != column) {
-                    let values = self.given(id, column).into_iter().map(|value| (column, value));
-                    self.graph.deletes[at].given.extend(values);
+                    let values = self.without_successor(id, |save| save.given(id, column));
+                    self.graph.deletes[at].given.extend(values.into_iter().map(|it| (column, it)));
                 }
             }
         }
+    }
+
+    /// A new row with the key of a deleted one is another row, and tells nothing of that one.
+    fn without_successor<T>(&mut self, id: &RowId, ask: impl Fn(&Self) -> T) -> T {
+        let new = self.is_new(id).then(|| self.graph.rows.remove_entry(id)).flatten();
+        let answer = ask(self);
+        self.graph.rows.extend(new);
+        answer
     }
 
     fn forget(&mut self, is_demanded: bool) {
@@ -92,12 +100,11 @@ impl Save<'_> {
             table(id.0).is_versioned() && save.given(id, VERSION).is_empty()
         };
         for Delete { id, .. } in self.graph.deletes.clone() {
-            // A new row with the same key is another row, and tells nothing of this one.
-            let new = self.is_new(&id).then(|| self.graph.rows.remove_entry(&id)).flatten();
-            if self.is_unguarded(&id) || lacks_version(self, &id) {
+            if self
+                .without_successor(&id, |save| save.is_unguarded(&id) || lacks_version(save, &id))
+            {
                 self.forget(true);
             }
-            self.graph.rows.extend(new);
         }
         for (id, asked) in self.graph.rows.clone() {
             let is_listed = self.graph.lists.iter().any(|it| {

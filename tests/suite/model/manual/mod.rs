@@ -325,11 +325,15 @@ impl Save<'_> {
         }
         for held in &model.fields {
             let (column, replaces) = (held.field.column, held.replaces);
-            let members: Vec<_> = held
-                .models
-                .iter()
-                .map(|it| self.mention(verb, it, Some(held.field), around))
-                .collect();
+            // Each member, and whether this is its first mention.
+            let (members, are_first): (Vec<_>, Vec<_>) = (held.models.iter())
+                .map(|it| {
+                    let known = self.graph.rows.len();
+                    let member = self.mention(verb, it, Some(held.field), around);
+                    let is_first = self.graph.rows[&member].arrival >= known;
+                    (member, is_first)
+                })
+                .unzip();
             for (member, _) in
                 members.iter().zip(&held.models).filter(|(_, it)| it.set.contains_key(TENANT))
             {
@@ -359,9 +363,11 @@ impl Save<'_> {
                     continue;
                 }
                 Kind::HasOne | Kind::HasMany => {
-                    for (member, child) in members.iter().zip(&held.models) {
+                    for ((member, child), is_first) in
+                        members.iter().zip(&held.models).zip(are_first)
+                    {
                         // imports.md: "A reused row keeps its parent wherever it is nested."
-                        if !self.reuses(verb, child) || self.is_new(member) {
+                        if !self.reuses(verb, child) || self.is_new(member) && is_first {
                             let by_replace = replaces && held.field.kind == Kind::HasMany;
                             self.row(member).pointers.push(pointer(
                                 child,
