@@ -88,18 +88,19 @@ impl Decision {
     /// The tables in which it matters whether two keys that differ in Rust name one row.
     pub fn tables_to_spell(&self, tables: &Tables<'_>) -> Vec<TableIdx> {
         let matters = |&at: &TableIdx| {
-            let (table, rows) = (&tables[at], &tables[at].rows);
-            let is_versioned = table.schema.version.is_some()
-                && rows.indices().any(|it| table.snapshot.is_held(it));
-            let lists = Vec::from_iter(tables.lists.iter().filter(|it| it.owner.table == at));
-            let has_rival_lists = lists.iter().any(|it| it.replaces)
-                && lists.iter().any(|it| it.owner != lists[0].owner);
-            rows.len() > 1
-                && (is_versioned || has_rival_lists || rows.iter().any(|row| row.want.deletes()))
+            let table = &tables[at];
+            let is_versioned = || {
+                table.schema.version.is_some()
+                    && table.rows.indices().any(|it| table.snapshot.is_held(it))
+            };
+            table.rows.len() > 1
+                && !table.schema.compares_exactly(&table.schema.key)
+                && (is_versioned()
+                    || table.rows.iter().any(|row| row.want.deletes())
+                    || has_rival_lists(tables, at)
+                    || has_similar_updates(table))
         };
-        let may_differ =
-            |&at: &TableIdx| !tables[at].schema.compares_exactly(&tables[at].schema.key);
-        tables.indices().filter(may_differ).filter(matters).collect()
+        tables.indices().filter(matters).collect()
     }
 
     /// Makes the entries of each table in which a stored row may be written or compared.
@@ -164,6 +165,19 @@ impl Decision {
         }
         entries
     }
+}
+
+/// Whether one mention of the table replaces a list, and another has a list too.
+fn has_rival_lists(tables: &Tables<'_>, at: TableIdx) -> bool {
+    let lists = Vec::from_iter(tables.lists.iter().filter(|it| it.owner.table == at));
+    lists.iter().any(|it| it.replaces) && lists.iter().any(|it| it.owner != lists[0].owner)
+}
+
+/// Whether the keys of two updates differ only in what common collations ignore. To ask the database about
+/// all others would cost every plain edit a read.
+fn has_similar_updates(table: &Table) -> bool {
+    let mut keys = HashSet::default();
+    table.wanting(Want::Update).any(|row| !keys.insert(table.key(row).map(Key::loosened)))
 }
 
 /// Finds the mentions that only point at a new row. A new row gets its guarded columns from any mention.

@@ -8,6 +8,11 @@ run_on!(shared:
     two_spellings_of_a_member_are_the_same_replace,
     a_later_record_wins_under_another_spelling,
     two_spellings_of_a_row_are_one_update,
+    two_spellings_of_an_unguarded_row_are_one_update,
+    a_junction_row_is_edited_without_a_read,
+    junction_rows_go_with_their_end_although_a_field_restricts_them,
+    an_upsert_does_not_write_a_record_that_has_taken_its_key,
+    an_owner_that_is_found_equal_is_spared_beside_its_replace,
     a_junction_row_does_not_leave_a_link_that_is_named,
     a_junction_row_does_not_double_a_link_that_is_named,
     a_junction_row_moves_beside_other_links,
@@ -18,6 +23,10 @@ entity! {
     club "club" {
         #[sea_orm(primary_key, auto_increment = false)]
         pub code: String,
+        pub number: i32,
+        pub courts: i32,
+        #[sea_orm(has_many)]
+        pub offers: HasMany<super::offer::Entity>,
         #[sea_orm(has_many)]
         pub players: HasMany<super::player::Entity>,
         #[sea_orm(has_many, via = "offer")]
@@ -56,7 +65,8 @@ entity! {
         pub id: i64,
         pub club_code: String,
         pub sport_code: String,
-        #[sea_orm(belongs_to, from = "club_code", to = "code")]
+        pub fee: Option<i32>,
+        #[sea_orm(belongs_to, from = "club_code", to = "code", on_delete = "Restrict")]
         pub club: BelongsTo<super::club::Entity>,
         #[sea_orm(belongs_to, from = "sport_code", to = "code")]
         pub sport: BelongsTo<super::sport::Entity>,
@@ -67,14 +77,14 @@ entity! {
 async fn fill(t: &Test) -> Result<()> {
     let text = super::case_blind_text(t).await?;
     t.sql(&format!(
-        "CREATE TABLE club (code {text} PRIMARY KEY);
+        "CREATE TABLE club (code {text} PRIMARY KEY, number INT NOT NULL, courts INT NOT NULL);
          CREATE TABLE sport (code {text} PRIMARY KEY, revision INT NOT NULL, teams INT NOT NULL, balls INT NOT NULL);
          CREATE TABLE player (id BIGINT PRIMARY KEY, club_code {text});
-         CREATE TABLE offer (id BIGINT PRIMARY KEY, club_code {text} NOT NULL, sport_code {text} NOT NULL);
-         INSERT INTO club VALUES ('elm'), ('fir'), ('oak');
+         CREATE TABLE offer (id BIGINT PRIMARY KEY, club_code {text} NOT NULL, sport_code {text} NOT NULL, fee INT);
+         INSERT INTO club VALUES ('elm', 1, 0), ('fir', 2, 0), ('oak', 3, 0);
          INSERT INTO sport VALUES ('golf', 1, 0, 0), ('judo', 1, 0, 0), ('polo', 1, 0, 0);
          INSERT INTO player VALUES (1, 'elm'), (2, 'elm'), (3, 'oak');
-         INSERT INTO offer VALUES (1, 'elm', 'golf'), (2, 'oak', 'golf')"
+         INSERT INTO offer VALUES (1, 'elm', 'golf', NULL), (2, 'oak', 'golf', NULL)"
     ))
     .await
 }
@@ -215,5 +225,72 @@ async fn a_junction_row_moves_beside_other_links(t: &Test) -> Result<()> {
     save(t, staying, club("elm").add_sport(sport("golf"))).await?;
     save(t, offer::Entity::reference(1).set_club_code("fir"), offering("elm", &["judo"])).await?;
     assert_eq!(offers(t).await?, ["elm judo", "fir golf", "oak golf"]);
+    Ok(())
+}
+
+const COURTS: &str = "SELECT courts FROM club ORDER BY code";
+
+async fn two_spellings_of_an_unguarded_row_are_one_update(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let elm = |code, courts| club(code).set_courts(courts);
+    assert_fails!(save(t, elm("elm", 1), elm("ELM", 2)).await, DuplicateKey, "courts");
+    save(t, elm("elm", 1), elm("ELM", 1)).await?;
+    assert_eq!(t.rows::<i32>(COURTS).await?, [1, 0, 0]);
+    let imported = Graph::new().import([elm("elm", 2), elm("ELM", 2)], &t.db).await?;
+    assert_eq!(imported.saved().updated(), 2);
+    Ok(())
+}
+
+async fn a_junction_row_is_edited_without_a_read(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let reads_it =
+        || t.statements().iter().any(|it| it.starts_with("SELECT") && it.contains("fee"));
+    t.statements();
+    save(t, offer::Entity::reference(2).set_fee(5), club("fir").add_sport(sport("judo"))).await?;
+    assert!(!reads_it());
+    // Its ends matter only beside a link, and a cleared graph has none.
+    let mut graph = Graph::new();
+    graph.merge(offering("elm", &[]), &t.db).await?;
+    graph.clear();
+    graph.merge(offer::Entity::reference(1).set_club_code("fir"), &t.db).await?;
+    t.statements();
+    graph.save(&t.db).await?;
+    assert!(!reads_it());
+    assert_eq!(offers(t).await?, ["fir golf", "fir judo", "oak golf"]);
+    Ok(())
+}
+
+async fn junction_rows_go_with_their_end_although_a_field_restricts_them(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let mut graph = Graph::new();
+    graph.cascade_delete(club("elm"));
+    assert_eq!(graph.save(&t.db).await?.deleted(), 2);
+    assert_eq!(offers(t).await?, ["oak golf"]);
+    Ok(())
+}
+
+/// A graph that has upserted the club with the number 1.
+async fn upsert(t: &Test, record: club::ActiveModelEx) -> Result<Graph> {
+    let mut graph = Graph::new();
+    graph.upsert_by::<club::Entity>([club::Column::Number]);
+    graph.skip_unchanged();
+    graph.merge(record.set_code("new").set_number(1), &t.db).await?;
+    Ok(graph)
+}
+
+async fn an_upsert_does_not_write_a_record_that_has_taken_its_key(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let graph = upsert(t, club::ActiveModel::builder().set_courts(5)).await?;
+    t.sql("UPDATE club SET number = 9 WHERE code = 'elm'").await?;
+    assert_fails!(graph.save(&t.db).await, MissingRow);
+    assert_eq!(t.rows::<i32>(COURTS).await?, [0, 0, 0]);
+    Ok(())
+}
+
+async fn an_owner_that_is_found_equal_is_spared_beside_its_replace(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let saved = upsert(t, fielding("", &[2]).set_courts(0)).await?.save(&t.db).await?;
+    assert_eq!((saved.unchanged(), saved.updated()), (1, 1));
+    assert_eq!(players(t).await?, [2, 3]);
     Ok(())
 }
