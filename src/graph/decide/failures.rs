@@ -5,9 +5,7 @@ use foldhash::HashSet;
 use super::{Decision, entries::Fate, members::key_of};
 use crate::{
     Error,
-    graph::model::{
-        Lock, Need, Origin, Output, Placed, RowId, TableIdx, Tables, Want, is_same_text,
-    },
+    graph::model::{Lock, Need, Origin, Output, Placed, RowId, TableIdx, Tables, is_same_text},
 };
 
 /// Of two failures of one mention, the first counts.
@@ -57,11 +55,10 @@ impl Decision {
         owners.chain(tables.ids().filter(move |&id| {
             let (table, want) = (&tables[id.table], tables.row(id).want);
             if is_absent(id) {
-                let is_guarded =
-                    table.gives_fixed(id.row) || (table.schema.is_guarded() && self.asking.has(id));
-                return !want.deletes()
-                    && (want == Want::Update || is_guarded || tables.row(id).list.is_some())
-                    && tables.row(id).origin != Origin::Owner;
+                let is_needed = self.asking.has(id)
+                    || table.gives_fixed(id.row)
+                    || tables.row(id).list.is_some();
+                return is_needed && !want.deletes() && tables.row(id).origin != Origin::Owner;
             }
             let differs = |(column, placed): (_, &Placed)| match placed {
                 Placed::Also(value) => {

@@ -293,8 +293,7 @@ fn is_new_link(tables: &Tables<'_>, RowId { table, row }: RowId, key: &ForeignKe
             && !table.schema.columns[own].is_text()
     });
     let is_stored = || {
-        table.snapshot.whole(row).is_some()
-            && table.snapshot.is_held(row)
+        table.snapshot.is_held(row)
             && table.old_key_in(row, &key.columns) == table.key_in(row, &key.columns)
     };
     !is_constrained

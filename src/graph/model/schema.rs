@@ -142,7 +142,11 @@ impl Schema {
                 "a row is named without its fixed column `{name}`; set it, load the row, or nest it in its owner's list"
             );
         }
-        let sharing = if is_nullable { ", or set it to `None` for a shared row" } else { "" };
+        let sharing = if is_nullable {
+            format!(", or set `{name}` to `None` for a shared row")
+        } else {
+            String::new()
+        };
         format!(
             "a row lacks its tenant `{name}`; set it, here or on a model around this one{sharing}"
         )
