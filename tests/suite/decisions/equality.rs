@@ -4,6 +4,7 @@ use super::{entities::*, *};
 
 run_on!(shared:
     a_child_is_edited_through_any_spelling_of_its_owner,
+    a_new_child_gets_the_stored_spelling_unless_it_gives_one,
     an_unreadable_row_of_another_tenant_is_missing,
     an_unreadable_row_of_another_tenant_stops_no_import,
     a_relation_moves_no_new_row_to_another_tenant,
@@ -81,6 +82,17 @@ async fn a_child_is_edited_through_any_spelling_of_its_owner(t: &Test) -> Result
         our_firm(code).add_clerk(edited).save_graph(&t.db).await?;
         assert_eq!(t.rows::<i32>("SELECT desk FROM clerk ORDER BY id").await?, [0, desk]);
     }
+    Ok(())
+}
+
+async fn a_new_child_gets_the_stored_spelling_unless_it_gives_one(t: &Test) -> Result<()> {
+    firms(t, case_blind_text(t).await?, "VARCHAR(8)").await?;
+    let new = |id| clerk::ActiveModel::builder().set_id(id).set_desk(1);
+    let firm = our_firm("ACME").add_clerk(new(7)).add_clerk(new(8).set_firm_code("acme"));
+    firm.add_clerk(new(9).set_firm_code("ACME")).save_graph(&t.db).await?;
+    let clerks = clerk::Entity::find().order_by_id_asc().all(&t.db).await?;
+    let codes = Vec::from_iter(clerks.into_iter().map(|it| it.firm_code));
+    assert_eq!(codes, ["other", "acme", "acme", "ACME"]);
     Ok(())
 }
 

@@ -5,6 +5,7 @@ mod equality;
 mod hooks;
 mod junctions;
 mod reads;
+mod renames;
 mod size;
 mod snapshots;
 mod spellings;

@@ -20,14 +20,16 @@ pub fn path(file: &str) -> PathBuf {
 }
 
 pub fn examples(file: &str) -> Vec<Example> {
-    let [stored, all] = ["stored", file].map(|it| &*fs::read_to_string(path(it)).unwrap().leak());
     let example = |paragraph: &'static str| {
         let lines = Vec::from_iter(paragraph.lines().filter(|line| !line.starts_with('>')));
-        let mut case = Case::default();
-        for line in stored.lines().chain(lines.clone()).filter(|line| !line.starts_with('#')) {
-            read_line(&mut case, line);
-        }
-        Example { text: lines.join("\n"), case }
+        Example { text: lines.join("\n"), case: read_case(paragraph) }
     };
-    all.split("\n\n").map(example).collect()
+    fs::read_to_string(path(file)).unwrap().leak().split("\n\n").map(example).collect()
+}
+
+pub fn read_case(paragraph: &'static str) -> Case {
+    let lines = include_str!("examples/stored.txt").lines().chain(paragraph.lines());
+    let mut case = Case::default();
+    lines.filter(|line| !line.starts_with(['#', '>'])).for_each(|line| read_line(&mut case, line));
+    case
 }

@@ -61,6 +61,7 @@ run_on!(shared:
     a_stored_row_inherits_the_tenant_in_its_key,
     a_key_of_another_tenant_is_not_there,
     a_foreign_key_in_the_primary_key_makes_a_part,
+    a_loaded_child_moves_within_its_tenant,
     a_foreign_key_that_includes_the_tenant_costs_no_read,
 );
 
@@ -159,7 +160,16 @@ async fn a_foreign_key_that_includes_a_text_tenant_heeds_its_case(t: &Test) -> R
     t.sql("INSERT INTO folio VALUES ('acme', 1, NULL)").await?;
     let child =
         |tenant| folio::ActiveModel::builder().set_tenant(tenant).set_id(2).set_parent_id(1);
-    assert_fails!(child("ACME").save_graph(&t.db).await, MissingRow);
+    assert_fails!(child("ACME").save_graph(&t.db).await, MissingRow, "`parent_id` of");
     child("acme").save_graph(&t.db).await?;
+    Ok(())
+}
+
+async fn a_loaded_child_moves_within_its_tenant(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let named = loan::Entity::reference((1, 1));
+    assert_fails!(save(t, book(2).add_loan(named.clone())).await, MissingRow);
+    let loaded = loan::ActiveModelEx { book_id: Unchanged(Some(1)), ..named };
+    assert_eq!(save(t, book(2).add_loan(loaded)).await?, "book 1/2 revision=2; loan 1/1 book_id=2");
     Ok(())
 }

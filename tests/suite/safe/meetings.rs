@@ -22,6 +22,9 @@ macro_rules! meetings {
             a_record_is_stale_once_an_earlier_one_has_removed_its_row,
             a_record_is_stale_once_an_earlier_one_has_written_a_part,
             no_record_borrows_the_version_of_another,
+            a_link_to_a_new_part_of_a_loaded_one_stays_in_its_tenant,
+            a_junction_row_by_itself_crosses_only_if_both_ends_say_so,
+            the_hook_of_a_raised_row_sees_the_values_that_were_spared,
         );
         run_on!(servers:
             parts_that_are_saved_at_the_same_time_each_raise_the_owner,
@@ -228,6 +231,33 @@ macro_rules! meetings {
             fill(t).await?;
             let without = bare_invoice(1).set_tenant_id(key(1)).set_total(5);
             assert_fails!(Graph::new().import([load!(t, invoice 1), without], &t.db).await, Unguarded, "revision");
+            Ok(())
+        }
+
+        async fn a_link_to_a_new_part_of_a_loaded_one_stays_in_its_tenant(t: &Test) -> Result<()> {
+            fill(t).await?;
+            let to_note = || RelationDef::from(invoice::Entity::belongs_to(note::Entity).from(invoice::Column::PayerId).to(note::Column::Id));
+            let (new, linked) = (|| note::ActiveModel::builder().set_id(key(9)).set_length(0), || invoice(1).set_payer_id(key(9)));
+            let (theirs, ours) = (load!(t, line 2), load!(t, line 3));
+            assert_fails!(graph!(t: declare(to_note()), merge(theirs.add_note(new())), merge(linked())), MissingRow);
+            assert!(graph!(t: declare(to_note()), merge(ours.add_note(new())), merge(linked()))?.contains("payer_id=9"));
+            Ok(())
+        }
+
+        async fn a_junction_row_by_itself_crosses_only_if_both_ends_say_so(t: &Test) -> Result<()> {
+            fill(t).await?;
+            let to_theirs = || invoice_tag::ActiveModel::builder().set_tag(tag(2).set_tenant_id(key(2)));
+            assert_fails!(save(t, to_theirs().set_invoice_id(key(1))).await, MissingRow);
+            assert_eq!(save(t, to_theirs().set_invoice(bare_invoice(1).set_tenant_id(key(1)))).await?, "+invoice_tag 1/2");
+            Ok(())
+        }
+
+        async fn the_hook_of_a_raised_row_sees_the_values_that_were_spared(t: &Test) -> Result<()> {
+            fill(t).await?;
+            t.sql("UPDATE invoice SET total = -3 WHERE id = '1'").await?;
+            let with_a_line = bare_invoice(1).add_line(new_line(9));
+            let changes = graph!(t: skip_unchanged(), merge(with_a_line), merge(invoice(1).set_total(-3)))?;
+            assert_eq!(changes, "invoice 1 revision=2 customer_id=3; +line 9 invoice_id=1 amount=0");
             Ok(())
         }
 

@@ -76,6 +76,8 @@ run_on!(shared:
     a_hook_gives_no_part_to_another_tenant,
     a_hook_gives_no_part_to_an_owner_that_is_not_raised,
     a_part_that_one_owner_removes_raises_the_other,
+    a_listed_part_must_have_its_other_owner_too,
+    a_part_by_itself_may_have_a_shared_owner,
     a_child_of_another_tenant_is_never_removed,
     a_model_that_is_built_by_hand_is_not_loaded,
     no_record_borrows_the_tenant_of_another,
@@ -190,8 +192,27 @@ async fn the_owner_comes_back_with_its_raised_version(t: &Test) -> Result<()> {
 
 async fn a_part_that_one_owner_removes_raises_the_other(t: &Test) -> Result<()> {
     fill(t).await?;
-    t.sql("INSERT INTO stock VALUES (3, 1, 1, 0, 0)").await?;
+    t.sql("INSERT INTO stock VALUES (3, 1, 1, 0, 0), (4, 2, 1, 0, 0)").await?;
     let ware = ware::Entity::reference(1).set_tenant_id(1);
-    assert_eq!(save(t, replace!(ware, stocks: [])).await?, "depot 1 revision=2; -stock 3");
+    assert_eq!(
+        save(t, replace!(ware, stocks: [])).await?,
+        "depot 1 revision=2; depot 2 revision=2; -stock 3; -stock 4"
+    );
+    Ok(())
+}
+
+async fn a_listed_part_must_have_its_other_owner_too(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let listing = |ware| replace!(mine(), stocks: [stock::ActiveModelEx { ware_id: Unchanged(ware), ..stock::Entity::reference(1) }]);
+    assert_fails!(save(t, listing(1)).await, MissingRow, "stock");
+    assert_eq!(save(t, listing(3)).await?, "depot 1 revision=2");
+    Ok(())
+}
+
+async fn a_part_by_itself_may_have_a_shared_owner(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let changes =
+        save(t, new_stock(3).set_depot(depot::Entity::reference(1).set_tenant_id(1))).await?;
+    assert_eq!(changes, "depot 1 revision=2; +stock 9 depot_id=1 ware_id=3 count=1 shelf=0");
     Ok(())
 }

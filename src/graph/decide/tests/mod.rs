@@ -1,5 +1,6 @@
 //! The cases of `tests/suite/model`, decided over maps in place of a database.
 
+mod cuts;
 mod examples;
 mod maps;
 
