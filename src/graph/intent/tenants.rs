@@ -49,7 +49,9 @@ pub(super) fn inherit(draft: &mut Draft<'_>) {
         let is_copied = draft.call == Call::Copy && !mention.exists && own.is_unchanged();
         let is_its_id = table.is_keyed() && table.schema.key == [column];
         if let Some(tenant) = inherited.filter(|_| (own.is_not_set() || is_copied) && !is_its_id) {
-            let tenant = if tenant.is_some() { Some(tenant) } else { table.models.null(column) };
+            // A new row is shared only if its own model says so, or the root of its copy.
+            let shared = || table.models.null(column).filter(|_| mention.exists || is_copied);
+            let tenant = if tenant.is_some() { Some(tenant) } else { shared() };
             // If it does not fit, the row has none, which the save refuses.
             if tenant.is_some_and(|it| table.models.set(id.row, column, it)) && mention.exists {
                 table.placed.insert((id.row, column), Placed::Inherited);
