@@ -36,7 +36,8 @@ struct Facts {
     steps_to_a_tenant: Option<usize>,
     /// The same for a version.
     steps_to_a_version: Option<usize>,
-    is_junction: bool,
+    /// If a `via` names it, the columns of the foreign keys to the rows that it links.
+    ends: Vec<Vec<ColumnIdx>>,
 }
 
 impl Catalog {
@@ -74,7 +75,7 @@ impl Catalog {
                 if !facts.keys.iter().any(|known| known.joins_as(key)) {
                     facts.keys.push(key.clone());
                 }
-                facts.is_junction |= matches!(path, Path::Links { .. });
+                facts.ends.extend(matches!(path, Path::Links { .. }).then(|| key.columns.clone()));
             }
         }
         for facts in &mut facts {
@@ -139,9 +140,9 @@ pub(super) fn parents_of(name: &str) -> impl Iterator<Item = &'static str> {
 
 /// The methods that give foreign keys add the tables that those lead to.
 impl Tables<'_> {
-    /// Whether a `via` names the entity.
-    pub(super) fn is_junction(&self, at: TableIdx) -> bool {
-        self.facts(at).is_some_and(|facts| facts.is_junction)
+    /// Whether `key` leads from a junction, which a `via` names, to one of the rows that it links.
+    pub(super) fn is_end_of_a_link(&self, key: &ForeignKey) -> bool {
+        self.facts(key.holder).is_some_and(|facts| facts.ends.contains(&key.columns))
     }
 
     /// `Some(0)` if the entity has a tenant column, and more if it is a part of one that has.

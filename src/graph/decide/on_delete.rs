@@ -35,7 +35,7 @@ impl Removal {
         let action =
             tables.declarations_of(key.holder).filter(|it| tables.declares(it, key)).last();
         match (action.map_or(key.on_delete, |it| it.on_delete), Self::of_left_out(tables, key)) {
-            (_, usual) if tables.is_junction(key.holder) => usual,
+            (_, usual) if tables.is_end_of_a_link(key) => usual,
             (Some(Restrict), _) | (Some(SetNull | SetDefault), Self::Delete) => Self::Restrict,
             (Some(Cascade), _) => Self::Delete,
             (_, usual) => usual,

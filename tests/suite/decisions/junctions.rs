@@ -1,6 +1,13 @@
 //! Lists and links under keys that ignore case, in a junction whose rows have ids of their own.
 
+use std::cell::Cell;
+
 use crate::harness::*;
+
+thread_local! {
+    /// How many offers have had their hook before a delete. A test's future stays on its thread.
+    static WITHDRAWN: Cell<usize> = const { Cell::new(0) };
+}
 
 run_on!(shared:
     two_spellings_of_a_new_link_are_one_row,
@@ -11,6 +18,8 @@ run_on!(shared:
     two_spellings_of_an_unguarded_row_are_one_update,
     a_junction_row_is_edited_without_a_read,
     junction_rows_go_with_their_end_although_a_field_restricts_them,
+    a_junction_row_restricts_a_row_that_it_does_not_link,
+    one_text_key_is_deleted_without_a_read,
     an_upsert_does_not_write_a_record_that_has_taken_its_key,
     an_owner_that_is_found_equal_is_spared_beside_its_replace,
     a_junction_row_does_not_leave_a_link_that_is_named,
@@ -42,6 +51,8 @@ entity! {
         pub club_code: Option<String>,
         #[sea_orm(belongs_to, from = "club_code", to = "code")]
         pub club: BelongsTo<Option<super::club::Entity>>,
+        #[sea_orm(has_many)]
+        pub courses: HasMany<super::offer::Entity>,
     }
 }
 
@@ -59,17 +70,28 @@ entity! {
 }
 
 entity! {
-    #[key_table]
+    #[key_table(custom_hooks)]
     offer "offer" {
         #[sea_orm(primary_key)]
         pub id: i64,
         pub club_code: String,
         pub sport_code: String,
         pub fee: Option<i32>,
+        pub coach_id: Option<i64>,
+        #[sea_orm(belongs_to, from = "coach_id", to = "id", on_delete = "Restrict")]
+        pub coach: BelongsTo<Option<super::player::Entity>>,
         #[sea_orm(belongs_to, from = "club_code", to = "code", on_delete = "Restrict")]
         pub club: BelongsTo<super::club::Entity>,
         #[sea_orm(belongs_to, from = "sport_code", to = "code")]
         pub sport: BelongsTo<super::sport::Entity>,
+    }
+
+    #[key_table]
+    impl ActiveModelBehavior for ActiveModel {
+        async fn before_delete<C: ConnectionTrait>(self, _: &C) -> Result<Self, DbErr> {
+            super::WITHDRAWN.set(super::WITHDRAWN.get() + 1);
+            Ok(self)
+        }
     }
 }
 
@@ -80,11 +102,11 @@ async fn fill(t: &Test) -> Result<()> {
         "CREATE TABLE club (code {text} PRIMARY KEY, number INT NOT NULL, courts INT NOT NULL);
          CREATE TABLE sport (code {text} PRIMARY KEY, revision INT NOT NULL, teams INT NOT NULL, balls INT NOT NULL);
          CREATE TABLE player (id BIGINT PRIMARY KEY, club_code {text});
-         CREATE TABLE offer (id BIGINT PRIMARY KEY, club_code {text} NOT NULL, sport_code {text} NOT NULL, fee INT);
+         CREATE TABLE offer (id BIGINT PRIMARY KEY, club_code {text} NOT NULL, sport_code {text} NOT NULL, fee INT, coach_id BIGINT);
          INSERT INTO club VALUES ('elm', 1, 0), ('fir', 2, 0), ('oak', 3, 0);
          INSERT INTO sport VALUES ('golf', 1, 0, 0), ('judo', 1, 0, 0), ('polo', 1, 0, 0);
          INSERT INTO player VALUES (1, 'elm'), (2, 'elm'), (3, 'oak');
-         INSERT INTO offer VALUES (1, 'elm', 'golf', NULL), (2, 'oak', 'golf', NULL)"
+         INSERT INTO offer VALUES (1, 'elm', 'golf', NULL, NULL), (2, 'oak', 'golf', NULL, 3)"
     ))
     .await
 }
@@ -243,11 +265,12 @@ async fn two_spellings_of_an_unguarded_row_are_one_update(t: &Test) -> Result<()
 
 async fn a_junction_row_is_edited_without_a_read(t: &Test) -> Result<()> {
     fill(t).await?;
-    let reads_it =
-        || t.statements().iter().any(|it| it.starts_with("SELECT") && it.contains("fee"));
+    let reads = || {
+        t.statements().iter().filter(|it| it.starts_with("SELECT") && it.contains("fee")).count()
+    };
     t.statements();
     save(t, offer::Entity::reference(2).set_fee(5), club("fir").add_sport(sport("judo"))).await?;
-    assert!(!reads_it());
+    assert_eq!(reads(), 1, "only the new link is looked up");
     // Its ends matter only beside a link, and a cleared graph has none.
     let mut graph = Graph::new();
     graph.merge(offering("elm", &[]), &t.db).await?;
@@ -255,7 +278,7 @@ async fn a_junction_row_is_edited_without_a_read(t: &Test) -> Result<()> {
     graph.merge(offer::Entity::reference(1).set_club_code("fir"), &t.db).await?;
     t.statements();
     graph.save(&t.db).await?;
-    assert!(!reads_it());
+    assert_eq!(reads(), 0);
     assert_eq!(offers(t).await?, ["fir golf", "fir judo", "oak golf"]);
     Ok(())
 }
@@ -266,6 +289,27 @@ async fn junction_rows_go_with_their_end_although_a_field_restricts_them(t: &Tes
     graph.cascade_delete(club("elm"));
     assert_eq!(graph.save(&t.db).await?.deleted(), 2);
     assert_eq!(offers(t).await?, ["oak golf"]);
+    assert_eq!(WITHDRAWN.get(), 1, "a junction row that is a child too gets its hooks");
+    Ok(())
+}
+
+async fn a_junction_row_restricts_a_row_that_it_does_not_link(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let mut graph = Graph::new();
+    graph.cascade_delete(player::Entity::reference(3));
+    assert_fails!(graph.save(&t.db).await, Restricted, "coach_id");
+    assert_eq!(players(t).await?, [1, 2, 3]);
+    Ok(())
+}
+
+async fn one_text_key_is_deleted_without_a_read(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let mut graph = Graph::new();
+    graph.delete(club::ActiveModel::from(club("FIR")));
+    t.statements();
+    assert_eq!(graph.save(&t.db).await?.deleted(), 1);
+    let sent = t.statements();
+    assert_eq!(sent.iter().filter(|it| it.contains(&t.spell(r#""club""#))).count(), 1, "{sent:#?}");
     Ok(())
 }
 
@@ -290,7 +334,7 @@ async fn an_upsert_does_not_write_a_record_that_has_taken_its_key(t: &Test) -> R
 async fn an_owner_that_is_found_equal_is_spared_beside_its_replace(t: &Test) -> Result<()> {
     fill(t).await?;
     let saved = upsert(t, fielding("", &[2]).set_courts(0)).await?.save(&t.db).await?;
-    assert_eq!((saved.unchanged(), saved.updated()), (1, 1));
+    assert_eq!((saved.unchanged(), saved.updated()), (2, 1));
     assert_eq!(players(t).await?, [2, 3]);
     Ok(())
 }
