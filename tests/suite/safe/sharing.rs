@@ -58,6 +58,8 @@ on_a_model! {
         pub depot: BelongsTo<super::depot::Entity>,
         #[sea_orm(belongs_to, from = "ware_id", to = "id")]
         pub ware: BelongsTo<super::ware::Entity>,
+        #[sea_orm(has_many)]
+        pub claims: HasMany<super::claim::Entity>,
     }
 
     async fn before_save<C: ConnectionTrait>(mut self, _: &C, _: bool) -> Result<Self, DbErr> {
@@ -70,7 +72,19 @@ on_a_model! {
     }
 }
 
+on_a_model! {
+    claim "claim" (tenant(tenant_id)) () {
+        #[sea_orm(primary_key)]
+        pub id: i64,
+        pub tenant_id: i32,
+        pub stock_id: i64,
+        #[sea_orm(belongs_to, from = "stock_id", to = "id")]
+        pub stock: BelongsTo<super::stock::Entity>,
+    }
+}
+
 run_on!(shared:
+    a_child_of_another_tenant_is_not_removed_with_a_part,
     a_replace_with_no_tenant_reaches_no_tenants_rows,
     a_part_may_have_a_shared_owner_beside_its_own,
     a_hook_gives_no_part_to_another_tenant,
@@ -86,7 +100,7 @@ run_on!(shared:
 
 /// The tenants 1 and 2 each have the depot and the ware of their number, and stock of the shared ware 3.
 async fn fill(t: &Test) -> Result<()> {
-    tables!(t: area, depot, ware, stock);
+    tables!(t: area, depot, ware, stock, claim);
     t.sql(
         "INSERT INTO area VALUES (1, 1); INSERT INTO area VALUES (2, 1);
          INSERT INTO depot VALUES (1, 1, 1, 2), (2, 2, 1, 2);
@@ -214,5 +228,13 @@ async fn a_part_by_itself_may_have_a_shared_owner(t: &Test) -> Result<()> {
     let changes =
         save(t, new_stock(3).set_depot(depot::Entity::reference(1).set_tenant_id(1))).await?;
     assert_eq!(changes, "depot 1 revision=2; +stock 9 depot_id=1 ware_id=3 count=1 shelf=0");
+    Ok(())
+}
+
+async fn a_child_of_another_tenant_is_not_removed_with_a_part(t: &Test) -> Result<()> {
+    fill(t).await?;
+    t.sql("INSERT INTO claim VALUES (1, 1, 1), (2, 2, 1)").await?;
+    assert_fails!(save(t, replace!(mine(), stocks: [])).await, Restricted, "claim");
+    assert_eq!(t.count("claim").await?, 2);
     Ok(())
 }

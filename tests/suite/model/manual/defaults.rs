@@ -242,7 +242,8 @@ impl Save<'_> {
                 let Some(old) = old.filter(|_| pointer.loaded != Some(stored)) else { continue };
                 // "The same graph replaces the old parent's list, or deletes the old parent."
                 if self.graph.deleted.contains_key(&old)
-                    || self.lists_of(&old).any(|it| it.replaces && it.field.target == id.0)
+                    || !self.is_new(&old)
+                        && self.lists_of(&old).any(|it| it.replaces && it.field.target == id.0)
                 {
                     if self.is_of_another_tenant(&id, &old) {
                         self.may(MissingRow);

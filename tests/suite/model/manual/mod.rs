@@ -325,13 +325,14 @@ impl Save<'_> {
         }
         for held in &model.fields {
             let (column, replaces) = (held.field.column, held.replaces);
-            // Each member, and whether this is its first mention.
-            let (members, are_first): (Vec<_>, Vec<_>) = (held.models.iter())
+            // Each member, and whether it is a new row that an earlier mention has given its parent.
+            let (members, stay): (Vec<_>, Vec<_>) = (held.models.iter())
                 .map(|it| {
                     let known = self.graph.rows.len();
                     let member = self.mention(verb, it, Some(held.field), around);
-                    let is_first = self.graph.rows[&member].arrival >= known;
-                    (member, is_first)
+                    let asked = &self.graph.rows[&member];
+                    let stays = self.reuses(verb, it) && asked.is_new && asked.arrival < known;
+                    (member, stays && held.field.kind == Kind::HasMany)
                 })
                 .unzip();
             for (member, _) in
@@ -363,11 +364,9 @@ impl Save<'_> {
                     continue;
                 }
                 Kind::HasOne | Kind::HasMany => {
-                    for ((member, child), is_first) in
-                        members.iter().zip(&held.models).zip(are_first)
-                    {
+                    for ((member, child), stays) in members.iter().zip(&held.models).zip(&stay) {
                         // imports.md: "A reused row keeps its parent wherever it is nested."
-                        if !self.reuses(verb, child) || self.is_new(member) && is_first {
+                        if !self.reuses(verb, child) || self.is_new(member) && !stays {
                             let by_replace = replaces && held.field.kind == Kind::HasMany;
                             self.row(member).pointers.push(pointer(
                                 child,
@@ -395,9 +394,12 @@ impl Save<'_> {
             let replaces = replaces && !is_loaded_one;
             let is_placed =
                 |child: &Model| table(child.table).fixed.contains(&column) || is_as_loaded(child);
-            let passive =
-                members.iter().zip(&held.models).filter(|(_, it)| is_placed(it) && is_passive(it));
-            let passive = passive.map(|(member, _)| member.clone()).collect();
+            let passive = members
+                .iter()
+                .zip(&held.models)
+                .zip(&stay)
+                .filter(|((_, it), stays)| **stays || is_placed(it) && is_passive(it));
+            let passive = passive.map(|((member, _), _)| member.clone()).collect();
             let (owner, field, is_added) = (id.clone(), held.field, verb == Verb::Add);
             self.graph.lists.push(List {
                 owner,
@@ -519,6 +521,11 @@ impl Save<'_> {
                     Some(rival) if repeats(value) || repeats(rival.value) => {
                         self.open("two relations for a foreign key, of which one is stored");
                     }
+                    Some(rival) if asked.is_new && (as_loaded || rival.as_loaded) => {
+                        self.open(
+                            "a new row, which another mention has loaded with another parent",
+                        );
+                    }
                     Some(_) if is_guard(&id, column) => {
                         self.must(MissingRow);
                         self.may(Inexpressible);
@@ -602,8 +609,11 @@ impl Save<'_> {
                 if asked.set.get("name").is_some_and(|&name| name != found["name"]) {
                     self.open("a natural key of a row that the graph renames");
                 }
-                if self.stored.get(&id).is_some_and(|row| row["name"] != found["name"]) {
-                    self.may(MissingRow); // Another writer has renamed it.
+                let differs = |column| {
+                    self.stored.get(&id).is_some_and(|row| row.get(column) != found.get(column))
+                };
+                if differs("name") || in_replace && differs("client_code") {
+                    self.may(MissingRow); // Another writer has renamed it, or taken it from its list.
                 }
             }
             // "The first model that fails decides the error", and that may be one with the right tenant.
@@ -805,12 +815,19 @@ impl Save<'_> {
                     }
                     _ => continue,
                 }
-                self.graph.relisted.insert((list.owner.clone(), list.field));
+                self.relist(list);
                 if list.is_added {
                     self.must(Inexpressible);
                     self.may(Unique);
                 }
             }
+        }
+    }
+
+    /// guards.md: "A row that `reuse_by` finds is raised only for its parts."
+    fn relist(&mut self, list: &List) {
+        if !list.is_of_reused {
+            self.graph.relisted.insert((list.owner.clone(), list.field));
         }
     }
 
@@ -832,7 +849,7 @@ impl Save<'_> {
                     self.may(Inexpressible);
                 } else if !self.stored.contains_key(&link) || self.is_new(&list.owner) {
                     self.row(&link).is_new = true;
-                    self.graph.relisted.insert((list.owner.clone(), list.field));
+                    self.relist(list);
                 }
             }
         }
@@ -852,7 +869,7 @@ impl Save<'_> {
                 self.open("a value of a new row that is only `Unchanged`");
             }
             // imports.md: a renamed row is not yet found by its new natural key.
-            if !asked.is_new
+            if asked.is_named_as_stored
                 && asked.set.contains_key("name")
                 && self.case.natural_keys.contains_key(id.0)
             {
