@@ -2,7 +2,7 @@
 
 use foldhash::{HashMap, HashSet};
 
-use super::Decision;
+use super::{Decision, members::key_of};
 use crate::{
     Error,
     graph::model::{IndexVec, Key, Origin, RowId, RowIdx, Table, TableIdx, Tables, Want},
@@ -180,7 +180,8 @@ fn has_similar_updates(table: &Table) -> bool {
     table.wanting(Want::Update).any(|row| !keys.insert(table.key(row).map(Key::loosened)))
 }
 
-/// Finds the mentions that only point at a new row. A new row gets its guarded columns from any mention.
+/// Finds the mentions that only point at a new row. A new row gets its guarded columns from any mention, and
+/// its parent from any list that holds it.
 pub(super) fn join_new_rows(tables: &mut Tables<'_>) -> Result<HashSet<RowId>, Error> {
     let mut pointing = HashSet::default();
     for at in tables.indices() {
@@ -201,7 +202,11 @@ pub(super) fn join_new_rows(tables: &mut Tables<'_>) -> Result<HashSet<RowId>, E
                 continue;
             }
             pointing.insert(RowId { table: at, row });
-            for column in Vec::from_iter(tables[at].schema.guarded()) {
+            let to_its_owner =
+                key_of(tables, RowId { table: at, row }).map_or(&[][..], |key| &key.columns);
+            for column in
+                Vec::from_iter(tables[at].schema.guarded().chain(to_its_owner.iter().copied()))
+            {
                 let table = &tables[at];
                 match (table.get(first, column), table.get(row, column)) {
                     (None, Some(value)) => tables[at].set(first, column, value)?,
