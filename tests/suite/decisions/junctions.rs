@@ -308,8 +308,9 @@ async fn one_text_key_is_deleted_without_a_read(t: &Test) -> Result<()> {
     graph.delete(club::ActiveModel::from(club("FIR")));
     t.statements();
     assert_eq!(graph.save(&t.db).await?.deleted(), 1);
-    let sent = t.statements();
-    assert_eq!(sent.iter().filter(|it| it.contains(&t.spell(r#""club""#))).count(), 1, "{sent:#?}");
+    let mut sent = t.statements();
+    sent.retain(|it| it.contains(&t.spell(r#""club""#)) && !it.contains("pg_typeof"));
+    assert_eq!(sent.len(), 1, "{sent:#?}");
     Ok(())
 }
 

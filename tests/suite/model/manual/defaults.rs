@@ -56,7 +56,7 @@ impl Save<'_> {
             return !self.given(id, TENANT).is_empty() || asked.is_some_and(|it| it.is_borrowed);
         };
         let mut owners = self.given(id, column).into_iter().filter_map(|it| parent(column, it));
-        asked.is_some_and(|it| it.is_loaded || !it.inherited.is_empty())
+        asked.is_some_and(|it| it.is_loaded && !it.is_new || !it.inherited.is_empty())
             || self.graph.deletes.iter().any(|it| it.id == *id && it.is_loaded && !self.is_new(id))
             || owners.any(|owner| self.is_tenant_said(&owner))
     }

@@ -496,7 +496,7 @@ impl Save<'_> {
                     && asked.given.iter().any(|it| it.0 == column && it.1 != value)
                     && asked.is_new
                 {
-                    self.must(MissingRow);
+                    self.refuse(MissingRow, asked.set.get(column) != Some(&value));
                 }
                 if !asked.is_new && is_guard(&id, column) {
                     if asked.pointers.iter().any(|it| it.column == column && it.value != value) {
@@ -740,11 +740,10 @@ impl Save<'_> {
         }
         // A tree that is deleted may be built anew with keys of its own.
         let is_rebuilt = cascades && !table(child.0).issues_ids;
-        if self.is_new(child)
-            && !is_rebuilt
-            && !self.graph.deletes.iter().any(|delete| delete.id == *child)
-        {
-            self.must(Inexpressible); // "A new child with a stored child's key"
+        if self.is_new(child) && !is_rebuilt {
+            // "A new child with a stored child's key"
+            let is_deleted = self.graph.deletes.iter().any(|delete| delete.id == *child);
+            self.refuse(Inexpressible, !is_deleted);
             self.may(Unique);
         }
         if cascades || !is_nullable(child.0, column) {
@@ -862,7 +861,10 @@ impl Save<'_> {
         }
         for (id, asked) in self.graph.rows.clone() {
             let is_written = asked.set.keys().any(|column| !is_guard(&id, column));
-            if asked.is_new && asked.is_named_as_stored && self.stored.contains_key(&id) {
+            if asked.is_new
+                && asked.is_named_as_stored
+                && [self.at_merge, self.stored].iter().any(|it| it.contains_key(&id))
+            {
                 self.open("one key as both a new and a stored row");
             }
             if asked.is_new && asked.is_loaded && !asked.set.contains_key("n") {
