@@ -5,7 +5,7 @@ use foldhash::{HashMap, HashSet};
 use super::{Decision, members::key_of};
 use crate::{
     Error,
-    graph::model::{IndexVec, Key, Origin, RowId, RowIdx, Table, TableIdx, Tables, Want},
+    graph::model::{IndexVec, Key, Origin, Placed, RowId, RowIdx, Table, TableIdx, Tables, Want},
 };
 
 /// A stored row, however often it is mentioned.
@@ -208,9 +208,11 @@ pub(super) fn join_new_rows(tables: &mut Tables<'_>) -> Result<HashSet<RowId>, E
                 Vec::from_iter(tables[at].schema.guarded().chain(to_its_owner.iter().copied()))
             {
                 let table = &tables[at];
+                let is_inherited =
+                    matches!(table.placed.get(&(row, column)), Some(Placed::Inherited));
                 match (table.get(first, column), table.get(row, column)) {
                     (None, Some(value)) => tables[at].set(first, column, value)?,
-                    (Some(own), Some(other)) if own != other && !table.has_inherited(row) => {
+                    (Some(own), Some(other)) if own != other && !is_inherited => {
                         return Err(table.disagreement(row, column, &table.schema.key));
                     }
                     _ => {}

@@ -57,7 +57,9 @@ impl Decision {
 }
 
 /// The owners that new parts have before their hooks run. It is their versions that the save raises.
-pub(crate) struct NewParts(Vec<(ForeignKey, Vec<(RowIdx, Option<Key>)>)>);
+pub(crate) struct NewParts(Vec<(ForeignKey, OwnersByPart)>);
+
+type OwnersByPart = Vec<(RowIdx, Option<Key>)>;
 
 impl NewParts {
     pub fn of(tables: &mut Tables<'_>) -> Self {
