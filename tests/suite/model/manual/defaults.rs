@@ -114,6 +114,9 @@ impl Save<'_> {
             let is_linked = pointers.any(|it| {
                 !it.is_listed && !it.as_loaded && parent(it.column, it.value).as_ref() == Some(&id)
             });
+            if asked.refuses_null && !self.is_unguarded(&id) {
+                self.open("a row under a shared one, which has its tenant from another mention");
+            }
             if self.is_unguarded(&id) {
                 self.forget(self.asks(&id) || is_listed || is_linked);
             }

@@ -119,6 +119,8 @@ struct Asked {
     is_loaded: bool,
     /// The tenants that its mentions inherit.
     inherited: Vec<Cell>,
+    /// Whether a mention is nested in a shared row, though its own tenant cannot be NULL.
+    refuses_null: bool,
     /// Whether it is shared, and a mention has only inherited a tenant.
     is_borrowed: bool,
     /// What any mention holds as `Unchanged`.
@@ -243,12 +245,9 @@ impl Save<'_> {
         let (own, has_tenant) =
             (model.given().get(TENANT).copied(), table(model.table).has_tenant());
         let mut inherited = inherited(around, model.has_unchanged_key()).filter(|_| own.is_none());
-        let mut around = around;
-        if inherited == Some(None) && has_tenant && !is_nullable(model.table, TENANT) {
-            // Its column cannot take that NULL, so another mention must give its tenant.
-            (inherited, around) = (None, &[]);
-            self.may(MissingRow);
-        }
+        let refuses_null = inherited
+            .take_if(|it| it.is_none() && has_tenant && !is_nullable(model.table, TENANT))
+            .is_some();
         let around = &Vec::from_iter(around.iter().copied().chain(own));
         let (is_loaded, mut model) = (model.is_loaded(), model.clone());
         let cells = if model.has_unchanged_key() { &mut model.unchanged } else { &mut model.set };
@@ -265,6 +264,7 @@ impl Save<'_> {
         let model = &model;
         row.inherited.extend(inherited);
         row.is_loaded |= is_loaded;
+        row.refuses_null |= refuses_null;
         row.is_named_by_key |= found_by.is_none();
         row.consents.extend(model.unchanged.clone());
         let pointing = model
@@ -614,6 +614,9 @@ impl Save<'_> {
                 };
                 if differs("name") || in_replace && differs("client_code") {
                     self.may(MissingRow); // Another writer has renamed it, or taken it from its list.
+                }
+                if in_replace && asked.mentions > 1 && asked.set.contains_key("client_code") {
+                    self.may(DuplicateKey); // No mention moves a child that a `Replace` lists.
                 }
             }
             // "The first model that fails decides the error", and that may be one with the right tenant.
