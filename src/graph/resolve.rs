@@ -86,6 +86,8 @@ async fn find_removals(
         let stored = reader.children(tables, &step.search).await?;
         let unlisted = decision.unlisted(tables, &step, stored);
         let held = reader.hold_children(tables, &step.search, unlisted).await?;
+        let moving = decision.moving_children(tables, &step, &held);
+        reader.find_respelt(&mut tables[step.search.key.holder], moving).await?;
         decision.remove(tables, &step, held);
     }
     Ok(())
@@ -172,6 +174,12 @@ async fn compare_the_rest(
 ) -> Result<(), Error> {
     for (keys, links) in decision.unsure_links(tables, false) {
         reader.read_links(tables, keys, &links).await?;
+    }
+    for (at, columns) in tables.junctions() {
+        let moving = decide::moving_ends(&tables[at], &columns);
+        if !moving.is_empty() {
+            reader.find_respelt(&mut tables[at], moving).await?;
+        }
     }
     for at in tables.indices() {
         let need = decision.pointed_at(tables, at);

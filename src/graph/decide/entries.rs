@@ -173,11 +173,12 @@ fn has_rival_lists(tables: &Tables<'_>, at: TableIdx) -> bool {
     lists.iter().any(|it| it.replaces) && lists.iter().any(|it| it.owner != lists[0].owner)
 }
 
-/// Whether the keys of two updates differ only in what common collations ignore. To ask the database about
-/// all others would cost every plain edit a read.
+/// Whether a common collation may find the keys of two updates equal. To ask the database about all others
+/// would cost every plain edit a read.
 fn has_similar_updates(table: &Table) -> bool {
-    let mut keys = HashSet::default();
-    table.wanting(Want::Update).any(|row| !keys.insert(table.key(row).map(Key::loosened)))
+    let (mut seen, updates) = (HashSet::default(), table.wanting(Want::Update));
+    let mut keys = updates.clone().filter_map(|row| table.key(row));
+    updates.count() > 1 && keys.any(|key| !key.is_ascii() || !seen.insert(key.loosened()))
 }
 
 /// Finds the mentions that only point at a new row. A new row gets its guarded columns from any mention, and

@@ -82,32 +82,35 @@ pub(super) fn relinked(junction: &Table, columns: &[ColumnIdx]) -> impl Iterator
         .filter(move |&row| has_links && junction.changes_any(row, columns))
 }
 
+/// The cells by which the [`relinked`] rows, which have been read by now, get other ends.
+pub(crate) fn moving_ends(junction: &Table, columns: &[ColumnIdx]) -> Vec<(RowIdx, ColumnIdx)> {
+    let cells =
+        relinked(junction, columns).flat_map(|row| columns.iter().map(move |&it| (row, it)));
+    cells.filter(|&(row, it)| junction.moves(row, it, junction.old_key_in(row, &[it]))).collect()
+}
+
 /// Refuses to give a junction row other ends if a field names its old link or its new one. The first would
 /// be lost, and the second be stored twice.
 pub(super) fn check_relinked(tables: &Tables<'_>) -> Result<(), Error> {
     for (at, columns) in tables.junctions() {
-        let junction = &tables[at];
-        let mut relinked = relinked(junction, &columns).peekable();
-        if relinked.peek().is_none() {
+        let (junction, moving) = (&tables[at], moving_ends(&tables[at], &columns));
+        if moving.is_empty() {
             continue;
         }
         let links =
             || junction.rows.indices().filter(|&row| junction.rows[row].origin == Origin::Link);
         let stored = HashSet::from_iter(links().map(|row| junction.stored_key(row)));
+        // The database cannot compare two links that it does not have yet.
         let named = HashSet::from_iter(
             links().map(|row| junction.key_in(row, &columns).map(Key::loosened)),
         );
-        for row in relinked {
-            let after = |&it: &ColumnIdx| {
-                if junction.changes(row, it) {
-                    junction.get(row, it)
-                } else {
-                    junction.old(row, it)
-                }
+        for (row, _) in moving {
+            let after = |&it: &ColumnIdx| match junction.changes(row, it) {
+                true => junction.get(row, it),
+                false => junction.old(row, it),
             };
             let new = Key::new(columns.iter().map(after)).map(Key::loosened);
-            let is_moved = new != junction.old_key_in(row, &columns).map(Key::loosened);
-            if is_moved && (stored.contains(&junction.stored_key(row)) || named.contains(&new)) {
+            if stored.contains(&junction.stored_key(row)) || named.contains(&new) {
                 let key = junction.key_text(row, &junction.schema.key);
                 let problem = format!(
                     "the row {key} gets other ends, but a many-to-many field names its old or its new link; take out one of the two"

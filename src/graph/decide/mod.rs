@@ -32,6 +32,7 @@ use foldhash::{HashMap, HashSet};
 pub(crate) use self::{
     cuts::first_cut,
     deletes::{check_targets, pointing_near_deletes},
+    links::moving_ends,
     members::needs_of_members,
     parts::{NewParts, add_owners, load_owners, need_owners, orphans},
     required::require_new_tenant,

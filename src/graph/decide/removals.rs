@@ -128,6 +128,24 @@ impl Decision {
         unlisted
     }
 
+    /// The cells by which updates seem to move some of `children` to other parents.
+    pub fn moving_children(
+        &mut self,
+        tables: &mut Tables<'_>,
+        step: &Step,
+        children: &[Child],
+    ) -> Vec<(RowIdx, ColumnIdx)> {
+        let (key, mut cells) = (&step.search.key, Vec::new());
+        for child in children {
+            if let Fate::Spared(row) | Fate::Updated(row) =
+                self.entries(tables, key.holder).fate_of_key(&child.key)
+            {
+                cells.extend(moving_columns(tables, key, row, child).map(|column| (row, column)));
+            }
+        }
+        cells
+    }
+
     /// Removes `children`, but for those that the graph moves.
     pub fn remove(&mut self, tables: &mut Tables<'_>, step: &Step, children: Vec<Child>) {
         for child in children {
@@ -155,8 +173,7 @@ impl Decision {
             && table.rows[row].want == Want::Update
             && table.changes_any(row, &key.columns)
         {
-            let owner = owners.old_key_in(child.owner.row, &key.target_columns);
-            if table.key_in(row, &key.columns) != owner {
+            if moving_columns(tables, key, row, &child).next().is_some() {
                 return Ok(());
             }
             // It is removed all the same, or its own children would seem to be taken from a parent that stays.
@@ -294,6 +311,19 @@ impl Decision {
         let search = Search { key: key.into(), owners, output, is_cascade: list.is_none(), lock };
         self.removals.steps.push_back(Step { search, related, removal, list });
     }
+}
+
+/// The columns of `key` by which the update `row` takes `child` away from its owner.
+fn moving_columns(
+    tables: &Tables<'_>,
+    key: &ForeignKey,
+    row: RowIdx,
+    child: &Child,
+) -> impl Iterator<Item = ColumnIdx> {
+    key.columns.iter().zip(&key.target_columns).filter_map(move |(&column, &target)| {
+        let stored = tables[key.target].old_key_in(child.owner.row, &[target]);
+        tables[key.holder].moves(row, column, stored).then_some(column)
+    })
 }
 
 /// Makes a row of what was found. It counts as brought by the model that brought its owner.

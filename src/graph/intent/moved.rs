@@ -61,22 +61,34 @@ pub(super) async fn drop_outdated(
     for (foreign_key, pointers) in contested {
         let key = draft.tables.foreign_key(foreign_key);
         let (table, targets) = (&draft.tables[key.holder], &draft.tables[key.target]);
+        let target_of = |pointer: Pointer| pointer.target.map(|it| draft.mentions[it].id.row);
+        let columns = || key.columns.iter().copied().zip(key.target_columns.iter().copied());
+        // Where Rust cannot tell which values are equal, the look-up compares them.
+        let is_sought = |column| {
+            !table.schema.compares_exactly(&[column]) && !table.schema.fixed.contains(&column)
+        };
         let mut sought = Sought::default();
         for pointer in pointers {
             let row = draft.mentions[pointer.holder].id.row;
-            sought.equal_to(table, row, &table.schema.key).with_fixed(table, row).add(pointer);
+            sought.equal_to(table, row, &table.schema.key).with_fixed(table, row);
+            if let Some(target) = target_of(pointer) {
+                for (column, other) in columns().filter(|&(column, _)| is_sought(column)) {
+                    sought.equal(column, targets.get(target, other));
+                }
+            }
+            sought.add(pointer);
         }
         let ask = Ask::new(Output::Rows, Lock::None);
         for hit in
             reader.find(Reason::SetForeignKey, table, &sought, &ask).await?.into_iter().flatten()
         {
-            let stored = hit.image.key_in(&table.schema, &key.columns);
-            for pointer in hit.wanters() {
-                let target = pointer.target.map(|target| draft.mentions[target].id.row);
-                if stored == target.and_then(|row| targets.key_in(row, &key.target_columns)) {
-                    outdated.insert(pointer);
-                }
-            }
+            let stored = |columns: &[_]| hit.image.key_in(&table.schema, columns);
+            outdated.extend(hit.wanters().filter(|&pointer| match target_of(pointer) {
+                None => stored(&key.columns).is_none(),
+                Some(target) => columns().all(|(column, other)| {
+                    is_sought(column) || stored(&[column]) == targets.key_in(target, &[other])
+                }),
+            }));
         }
     }
 

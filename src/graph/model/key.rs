@@ -14,12 +14,12 @@ pub(crate) enum Key {
     Composite(Vec<Key>),
 }
 
-/// A key's place in an order that is the same in every process.
+/// A key in a form that has an order, which a `Value` lacks.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Rank {
+enum Place {
     Integer(i128),
     Text(String),
-    Composite(Vec<Rank>),
+    Composite(Vec<Place>),
 }
 
 impl Key {
@@ -72,16 +72,32 @@ impl Key {
         }
     }
 
-    pub fn rank(&self) -> Rank {
+    /// Whether its text is all ASCII. Otherwise a collation may ignore more than [`loosened`](Self::loosened)
+    /// takes away, such as an accent.
+    pub fn is_ascii(&self) -> bool {
         match self {
-            Self::Integer(n) => Rank::Integer((*n).into()),
+            Self::Other(Value::String(Some(text))) => text.is_ascii(),
+            Self::Other(Value::Char(Some(letter))) => letter.is_ascii(),
+            Self::Composite(parts) => parts.iter().all(Self::is_ascii),
+            _ => true,
+        }
+    }
+
+    /// Its place in an order that is the same in every process, in whichever case each spells its keys.
+    pub fn rank(&self) -> impl Ord + use<> {
+        ((!self.is_exact()).then(|| self.clone().loosened().place()), self.place())
+    }
+
+    fn place(&self) -> Place {
+        match self {
+            Self::Integer(n) => Place::Integer((*n).into()),
             Self::Pair(a, b) => {
-                Rank::Composite(vec![Rank::Integer((*a).into()), Rank::Integer((*b).into())])
+                Place::Composite(vec![Place::Integer((*a).into()), Place::Integer((*b).into())])
             }
             Self::Other(value) => {
-                integer(value).map_or_else(|| Rank::Text(value.to_string()), Rank::Integer)
+                integer(value).map_or_else(|| Place::Text(value.to_string()), Place::Integer)
             }
-            Self::Composite(parts) => Rank::Composite(parts.iter().map(Self::rank).collect()),
+            Self::Composite(parts) => Place::Composite(parts.iter().map(Self::place).collect()),
         }
     }
 
@@ -164,5 +180,19 @@ pub(crate) fn value_tuple(mut parts: Vec<Value>) -> ValueTuple {
         2 => ValueTuple::Two(parts.remove(0), parts.remove(0)),
         3 => ValueTuple::Three(parts.remove(0), parts.remove(0), parts.remove(0)),
         _ => ValueTuple::Many(parts),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Key;
+
+    #[test]
+    fn two_graphs_lock_in_one_order_although_they_spell_their_keys_otherwise() {
+        let rank = |code: &str, line: i32| Key::of_all(&[code.into(), line.into()]).unwrap().rank();
+        assert!(rank("a", 1) < rank("B", 1) && rank("A", 1) < rank("b", 1));
+        assert!(rank("a", 1) < rank("A", 2) && rank("A", 1) < rank("a", 2));
+        // Where case counts, these are two rows, and so need an order too.
+        assert!(rank("A", 1) < rank("a", 1));
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use sea_orm::Value;
 
 use super::{
@@ -61,6 +61,8 @@ pub(crate) struct Snapshot {
     rows: IndexVec<RowIdx, (Seen, bool)>,
     /// For the rows that the save removes, the foreign key by which it has found them.
     pub pointers: HashMap<(RowIdx, ColumnIdx), Value>,
+    /// The cells that an update sets to another spelling of the value that is stored.
+    pub respelt: HashSet<(RowIdx, ColumnIdx)>,
     /// Whether the stored keys of all the caller's rows have been read.
     pub has_spellings: bool,
 }

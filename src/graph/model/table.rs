@@ -196,6 +196,14 @@ impl Table {
         self.schema.columns.indices().filter(move |&column| self.changes(row, column))
     }
 
+    /// Whether an update of the row gives the column another value than its `stored` one. Another spelling is
+    /// another value, until the database has told otherwise.
+    pub fn moves(&self, row: RowIdx, column: ColumnIdx, stored: Option<Key>) -> bool {
+        self.changes(row, column)
+            && self.key_in(row, &[column]) != stored
+            && !self.snapshot.respelt.contains(&(row, column))
+    }
+
     /// What a stored row has in the database before the save, if that is known.
     pub fn old(&self, row: RowIdx, column: ColumnIdx) -> Option<Value> {
         let is_key = self.schema.key.contains(&column);

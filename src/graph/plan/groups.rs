@@ -21,9 +21,7 @@ pub(super) fn groups(tables: &Tables<'_>) -> Vec<Group> {
                 } else {
                     &table.natural_key
                 };
-                rows.sort_by_cached_key(|&row| {
-                    table.key_in(row, columns).map(|key| key.loosened().rank())
-                });
+                rows.sort_by_cached_key(|&row| table.key_in(row, columns).map(|key| key.rank()));
             }
             groups.extend((!rows.is_empty()).then_some(Group {
                 table: at,

@@ -6,6 +6,7 @@ mod links;
 mod rows;
 mod sought;
 mod source;
+mod spellings;
 mod tenants;
 
 use sea_orm::Value;
@@ -39,7 +40,7 @@ pub(crate) enum Reason {
     Owner,
     /// A foreign key must lead to a row of the same tenant.
     Tenant,
-    /// The database may spell a text key otherwise than the caller, who may spell it in two ways.
+    /// The database may spell a text key or a foreign key otherwise than the caller, who may spell it in two ways.
     Spelling,
     /// Children point at other columns of their owner than its key.
     PointedColumns,

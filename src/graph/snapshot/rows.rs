@@ -3,10 +3,7 @@
 use super::{Ask, Reader, Reason, Sought};
 use crate::{
     Error,
-    graph::model::{
-        ColumnIdx, ForeignKey, Key, Lock, Need, Origin, Output, Placed, RowIdx, Seen, Table,
-        TableIdx, Tables,
-    },
+    graph::model::{ColumnIdx, Lock, Need, Output, Placed, RowIdx, Seen, Table},
 };
 
 impl Reader<'_> {
@@ -51,7 +48,7 @@ impl Reader<'_> {
 
     /// Reads `rows` into the snapshot. Where they are compared, one that differs from its mention in a fixed
     /// column is neither read nor locked.
-    async fn read_rows(
+    pub(super) async fn read_rows(
         &mut self,
         reason: Reason,
         table: &mut Table,
@@ -141,51 +138,5 @@ impl Reader<'_> {
             .filter(|it| !there.contains(it))
             .for_each(|it| table.snapshot.see(it, Seen::Absent));
         Ok(())
-    }
-
-    /// Makes [`Table::stored_key`] the same for all mentions of a row.
-    pub async fn read_spellings(
-        &mut self,
-        tables: &mut Tables<'_>,
-        at: TableIdx,
-    ) -> Result<(), Error> {
-        let table = &tables[at];
-        if table.snapshot.has_spellings || !self.must_compare(table, &table.schema.key) {
-            return Ok(());
-        }
-        let is_open = |&row: &RowIdx| {
-            table.rows[row].origin == Origin::Model && table.snapshot.is_unread(row)
-        };
-        let rows = Vec::from_iter(table.rows.indices().filter(is_open));
-        tables[at].snapshot.has_spellings = true;
-        self.read_rows(Reason::Spelling, &mut tables[at], &rows, Ask::new(Output::Keys, Lock::None))
-            .await
-    }
-
-    /// For each of `rows`, the primary key of the stored row that it points at by `key`.
-    pub async fn targets(
-        &mut self,
-        tables: &Tables<'_>,
-        key: &ForeignKey,
-        rows: &[RowIdx],
-    ) -> Result<Vec<(RowIdx, Key)>, Error> {
-        let (holder, target, mut sought) =
-            (&tables[key.holder], &tables[key.target], Sought::default());
-        if key.target_columns == target.schema.key && !self.must_compare(target, &target.schema.key)
-        {
-            let target = |&row| Some((row, holder.key_in(row, &key.columns)?));
-            return Ok(rows.iter().filter_map(target).collect());
-        }
-        for &row in rows {
-            for (&own, &column) in key.columns.iter().zip(&key.target_columns) {
-                sought.equal(column, holder.get(row, own));
-            }
-            sought.add(row);
-        }
-        let ask = Ask::new(Output::Keys, Lock::None);
-        let hits = self.find(Reason::Target, target, &sought, &ask).await?.into_iter().flatten();
-        Ok(hits
-            .filter_map(|it| Some((it.first, it.image.key_in(&target.schema, &target.schema.key)?)))
-            .collect())
     }
 }

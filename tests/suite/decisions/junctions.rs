@@ -96,8 +96,12 @@ entity! {
 }
 
 /// The club `elm` has the players 1 and 2, and offers golf. The club `oak` is a bystander.
-async fn fill(t: &Test) -> Result<()> {
-    let text = super::case_blind_text(t).await?;
+pub(super) async fn fill(t: &Test) -> Result<()> {
+    fill_with(t, super::case_blind_text(t).await?).await
+}
+
+/// The same, with keys of the type `text`.
+pub(super) async fn fill_with(t: &Test, text: &str) -> Result<()> {
     t.sql(&format!(
         "CREATE TABLE club (code {text} PRIMARY KEY, number INT NOT NULL, courts INT NOT NULL);
          CREATE TABLE sport (code {text} PRIMARY KEY, revision INT NOT NULL, teams INT NOT NULL, balls INT NOT NULL);
@@ -111,22 +115,22 @@ async fn fill(t: &Test) -> Result<()> {
     .await
 }
 
-async fn offers(t: &Test) -> Result<Vec<String>> {
+pub(super) async fn offers(t: &Test) -> Result<Vec<String>> {
     let offers = offer::Entity::find().all(&t.db).await?.into_iter();
     let mut offers = Vec::from_iter(offers.map(|it| format!("{} {}", it.club_code, it.sport_code)));
     offers.sort();
     Ok(offers)
 }
 
-async fn players(t: &Test) -> Result<Vec<i64>> {
+pub(super) async fn players(t: &Test) -> Result<Vec<i64>> {
     t.rows("SELECT id FROM player WHERE club_code IS NOT NULL ORDER BY id").await
 }
 
-fn club(code: &str) -> club::ActiveModelEx {
+pub(super) fn club(code: &str) -> club::ActiveModelEx {
     club::Entity::reference(code.into())
 }
 
-fn sport(code: &str) -> sport::ActiveModelEx {
+pub(super) fn sport(code: &str) -> sport::ActiveModelEx {
     sport::Entity::reference(code.into())
 }
 
@@ -136,13 +140,17 @@ fn offering(code: &str, sports: &[&str]) -> club::ActiveModelEx {
     club
 }
 
-fn fielding(code: &str, players: &[i64]) -> club::ActiveModelEx {
+pub(super) fn fielding(code: &str, players: &[i64]) -> club::ActiveModelEx {
     let mut club = club(code);
     club.players.replace_all(players.iter().copied().map(player::Entity::reference));
     club
 }
 
-async fn save(t: &Test, first: impl SaveGraph, second: impl SaveGraph) -> Result<(), Error> {
+pub(super) async fn save(
+    t: &Test,
+    first: impl SaveGraph,
+    second: impl SaveGraph,
+) -> Result<(), Error> {
     let mut graph = Graph::new();
     graph.merge(first, &t.db).await?;
     graph.merge(second, &t.db).await?;

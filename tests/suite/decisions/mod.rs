@@ -4,6 +4,7 @@ mod entities;
 mod equality;
 mod hooks;
 mod junctions;
+mod moves;
 mod reads;
 mod renames;
 mod size;
