@@ -232,6 +232,8 @@ pub(super) async fn validate(
             return Err(tables[id.table].unguarded(id.row, problem));
         }
     }
+    let partial = decide::partly_pointing(tables);
+    read_whole(Reason::RestOfForeignKey, tables, &partial, reader).await?;
     check_links(Links::of_writes(tables, lock), tables, reader).await?;
     for (key, rows) in decide::pointing_near_deletes(tables) {
         reader.read_spellings(tables, key.target).await?;
@@ -240,8 +242,18 @@ pub(super) async fn validate(
     Ok(())
 }
 
-/// Reads the values that a plan depends on. Where rows are updated, that read locks them too.
+/// Reads the values that a plan depends on.
 pub(super) async fn read_for_plan(
+    tables: &mut Tables<'_>,
+    rows: &[RowId],
+    reader: &mut Reader<'_>,
+) -> Result<(), Error> {
+    read_whole(Reason::Order, tables, rows, reader).await
+}
+
+/// Reads `rows` after the decision. Where rows are updated, that read locks them too.
+async fn read_whole(
+    reason: Reason,
     tables: &mut Tables<'_>,
     rows: &[RowId],
     reader: &mut Reader<'_>,
@@ -258,7 +270,7 @@ pub(super) async fn read_for_plan(
             Some(Output::Rows),
         );
     }
-    meet_in_order(tables, needs, reader).await
+    meet_in_order(reason, tables, needs, reader).await
 }
 
 /// Locks the updated rows of the `chosen` tables.
@@ -269,10 +281,11 @@ pub(super) async fn lock_updates(
 ) -> Result<(), Error> {
     let mut needs = tables.for_each_table(Need::default());
     chosen.iter().for_each(|&table| needs[table].lock = Lock::ForUpdate);
-    meet_in_order(tables, needs, reader).await
+    meet_in_order(Reason::Order, tables, needs, reader).await
 }
 
 async fn meet_in_order(
+    reason: Reason,
     tables: &mut Tables<'_>,
     needs: IndexVec<TableIdx, Need>,
     reader: &mut Reader<'_>,
@@ -282,7 +295,7 @@ async fn meet_in_order(
         table.rows_to(Operation::Update).filter(|&row| !table.snapshot.is_held(row)).collect()
     };
     for (at, need) in in_lock_order(tables, needs, unlocked, false) {
-        reader.meet(Reason::Order, &mut tables[at], need).await?;
+        reader.meet(reason, &mut tables[at], need).await?;
     }
     Ok(())
 }

@@ -93,14 +93,19 @@ fn first_late_replace(tables: &Tables<'_>) -> Option<usize> {
     }
     let late = last_replaces.iter().flat_map(|(&key, positions)| {
         let (key, holder) = (tables.foreign_key(key), &tables[tables.foreign_key(key).holder]);
-        holder.rows.iter_enumerated().filter(|(_, it)| it.want != Want::Point).filter_map(
-            |(row, given)| {
-                positions
-                    .get(&holder.key_in(row, &key.columns)?)
-                    .copied()
-                    .filter(|&it| it > given.position)
-            },
-        )
+        let mut replaces = Vec::from_iter(positions.values().copied());
+        replaces.sort_unstable();
+        let writing = holder.rows.iter_enumerated().filter(|(_, it)| it.want != Want::Point);
+        writing.filter_map(move |(row, given)| {
+            // With only a part of its foreign key, it may go to any of the owners.
+            if given.want == Want::Update && holder.sets_part_of(row, &key.columns) {
+                return replaces.get(replaces.partition_point(|&it| it <= given.position)).copied();
+            }
+            positions
+                .get(&holder.key_in(row, &key.columns)?)
+                .copied()
+                .filter(|&it| it > given.position)
+        })
     });
     late.min()
 }

@@ -89,10 +89,6 @@ fn check_deletes(table: &Table, entries: &Entries) -> Result<(), Error> {
 
 /// By foreign key, the rows that are to point at a stored row of a table in which some are deleted.
 pub(crate) fn pointing_near_deletes(tables: &Tables<'_>) -> Vec<(ForeignKey, Vec<RowIdx>)> {
-    let has_deletes = |table: &Table| table.rows_to(Operation::Delete).next().is_some();
-    if !tables.iter().any(has_deletes) {
-        return Vec::new();
-    }
     let setting = |table: &Table, columns: &[ColumnIdx]| {
         let sets = |&row: &RowIdx| match (table.rows[row].write, table.rows[row].want) {
             (Some(Operation::Insert), _) => true,
@@ -104,7 +100,7 @@ pub(crate) fn pointing_near_deletes(tables: &Tables<'_>) -> Vec<(ForeignKey, Vec
                 .rows
                 .indices()
                 .filter(sets)
-                .filter_map(|row| Some((row, table.key_in(row, columns)?))),
+                .filter_map(|row| Some((row, table.key_after(row, columns)?))),
         )
     };
     let pointing = |key: ForeignKey| {
@@ -115,10 +111,15 @@ pub(crate) fn pointing_near_deletes(tables: &Tables<'_>) -> Vec<(ForeignKey, Vec
             Vec::from_iter(rows.filter(|(_, values)| !taken.contains(values)).map(|(row, _)| row));
         (!rows.is_empty()).then_some((key, rows))
     };
-    let keys = tables.foreign_keys().into_iter();
-    keys.filter(|key| key.constraint == Constraint::Present && has_deletes(&tables[key.target]))
-        .filter_map(pointing)
-        .collect()
+    keys_to_deletes(tables).into_iter().filter_map(pointing).collect()
+}
+
+/// The foreign keys that lead to a table in which rows are deleted.
+pub(super) fn keys_to_deletes(tables: &Tables<'_>) -> Vec<ForeignKey> {
+    let has_deletes = |table: &Table| table.rows_to(Operation::Delete).next().is_some();
+    let mut keys = if tables.iter().any(has_deletes) { tables.foreign_keys() } else { Vec::new() };
+    keys.retain(|key| key.constraint == Constraint::Present && has_deletes(&tables[key.target]));
+    keys
 }
 
 /// Refuses to point a row at a deleted one. Under ON DELETE CASCADE, the database would take it away in

@@ -105,11 +105,7 @@ pub(super) fn check_relinked(tables: &Tables<'_>) -> Result<(), Error> {
             links().map(|row| junction.key_in(row, &columns).map(Key::loosened)),
         );
         for (row, _) in moving {
-            let after = |&it: &ColumnIdx| match junction.changes(row, it) {
-                true => junction.get(row, it),
-                false => junction.old(row, it),
-            };
-            let new = Key::new(columns.iter().map(after)).map(Key::loosened);
+            let new = junction.key_after(row, &columns).map(Key::loosened);
             if stored.contains(&junction.stored_key(row)) || named.contains(&new) {
                 let key = junction.key_text(row, &junction.schema.key);
                 let problem = format!(

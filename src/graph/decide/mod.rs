@@ -34,6 +34,7 @@ pub(crate) use self::{
     deletes::{check_targets, pointing_near_deletes},
     links::moving_ends,
     members::needs_of_members,
+    needs::partly_pointing,
     parts::{NewParts, add_owners, load_owners, need_owners, orphans},
     required::require_new_tenant,
     spelling::{respell, targets_to_spell},

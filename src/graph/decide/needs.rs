@@ -3,9 +3,10 @@
 
 use foldhash::HashSet;
 
-use super::{Decision, links::relinked, marks::Marks};
+use super::{Decision, deletes::keys_to_deletes, links::relinked, marks::Marks};
 use crate::graph::model::{
-    AsFound, Found, IndexVec, Lock, Need, Output, Path, RowId, RowIdx, TableIdx, Tables, Want,
+    AsFound, Found, IndexVec, Lock, Need, Operation, Output, Path, RowId, RowIdx, TableIdx, Tables,
+    Want,
 };
 
 impl Decision {
@@ -130,4 +131,25 @@ impl Decision {
             row.may_be_stored && tables[id.table].snapshot.image(first.row).is_some();
         row.want != Want::Point && !is_stored_link && !self.is_spared_as_found(tables, first)
     }
+}
+
+/// The updates that set only some columns of a foreign key, where it matters which row that leads to: one that
+/// has a tenant, or one that may be deleted.
+pub(crate) fn partly_pointing(tables: &mut Tables<'_>) -> Vec<RowId> {
+    let mut keys = keys_to_deletes(tables);
+    for at in tables.indices() {
+        if tables[at].rows_to(Operation::Update).next().is_some() {
+            keys.extend(tables.tenant_links(at));
+        }
+    }
+    let mut rows = Vec::new();
+    for key in keys.iter().filter(|key| key.columns.len() > 1) {
+        let table = &tables[key.holder];
+        let is_open = |&row: &RowIdx| {
+            table.sets_part_of(row, &key.columns) && table.snapshot.whole(row).is_none()
+        };
+        let open = table.rows_to(Operation::Update).filter(is_open);
+        rows.extend(open.map(|row| RowId { table: key.holder, row }));
+    }
+    rows
 }

@@ -58,8 +58,10 @@ pub(super) fn pointing_at_successors(tables: &Tables<'_>) -> HashSet<RowId> {
             .wanting(Want::Insert)
             .chain(renamed.filter(|&row| target.rows[row].as_found != AsFound::Same));
         let given: HashSet<_> = successors.filter_map(|row| target.key_in(row, columns)).collect();
-        let pointing = setting
-            .filter(|&row| holder.key_in(row, &key.columns).is_some_and(|it| given.contains(&it)));
+        let pointing = setting.filter(|&row| match holder.sets_part_of(row, &key.columns) {
+            true => !given.is_empty(),
+            false => holder.key_in(row, &key.columns).is_some_and(|it| given.contains(&it)),
+        });
         rows.extend(pointing.map(|row| RowId { table: key.holder, row }));
     }
     rows

@@ -221,22 +221,38 @@ impl Table {
         }
     }
 
-    /// The values by which a row points at another after the save. `None` if it points nowhere by `key`.
-    pub fn pointer(&self, row: RowIdx, key: &ForeignKey) -> Option<Vec<Value>> {
-        let value = |column| match self.snapshot.image(row).filter(|_| !self.changes(row, column)) {
+    /// What a row has after the save, if that is known.
+    pub fn after(&self, row: RowIdx, column: ColumnIdx) -> Option<Value> {
+        match self.snapshot.image(row).filter(|_| !self.changes(row, column)) {
             Some(_) if self.rows[row].want != Want::Insert => {
                 self.old(row, column).or_else(|| self.get(row, column))
             }
             _ => self.get(row, column),
+        }
+    }
+
+    pub fn key_after(&self, row: RowIdx, columns: &[ColumnIdx]) -> Option<Key> {
+        Key::new(columns.iter().map(|&column| self.after(row, column)))
+    }
+
+    /// Whether an update sets some of `columns`, and only the stored row can tell the others.
+    pub fn sets_part_of(&self, row: RowIdx, columns: &[ColumnIdx]) -> bool {
+        let is_known = |it: &ColumnIdx| {
+            self.changes(row, *it) || self.schema.key.contains(it) || self.schema.fixed.contains(it)
         };
+        !columns.iter().all(is_known) && self.changes_any(row, columns)
+    }
+
+    /// The values by which a row points at another after the save. `None` if it points nowhere by `key`.
+    pub fn pointer(&self, row: RowIdx, key: &ForeignKey) -> Option<Vec<Value>> {
         // Under a condition, an equal value may mean a row of another table.
         let is_meant = key
             .constants()
             .iter()
-            .all(|(column, constant)| value(*column).as_ref() == Some(constant));
+            .all(|(column, constant)| self.after(row, *column).as_ref() == Some(constant));
         key.columns
             .iter()
-            .map(|&column| value(column).filter(|it| is_meant && it.is_some()))
+            .map(|&column| self.after(row, column).filter(|it| is_meant && it.is_some()))
             .collect()
     }
 

@@ -56,6 +56,8 @@ pub(crate) enum Reason {
     AfterHooks,
     /// The order of the writes depends on a stored value.
     Order,
+    /// An update sets some columns of a foreign key, and the others decide where that leads.
+    RestOfForeignKey,
     /// A foreign key that is written may lead to a row that is deleted.
     Target,
 }
@@ -82,6 +84,7 @@ impl Reason {
             Self::Place
             | Self::Spelling
             | Self::Blame
+            | Self::RestOfForeignKey
             | Self::Target
             | Self::Parent
             | Self::Tenant => !source.is_mock(),

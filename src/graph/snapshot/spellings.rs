@@ -62,12 +62,12 @@ impl Reader<'_> {
             (&tables[key.holder], &tables[key.target], Sought::default());
         if key.target_columns == target.schema.key && !self.must_compare(target, &target.schema.key)
         {
-            let target = |&row| Some((row, holder.key_in(row, &key.columns)?));
+            let target = |&row| Some((row, holder.key_after(row, &key.columns)?));
             return Ok(rows.iter().filter_map(target).collect());
         }
         for &row in rows {
             for (&own, &column) in key.columns.iter().zip(&key.target_columns) {
-                sought.equal(column, holder.get(row, own));
+                sought.equal(column, holder.after(row, own));
             }
             sought.add(row);
         }

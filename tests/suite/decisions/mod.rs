@@ -5,6 +5,7 @@ mod equality;
 mod hooks;
 mod junctions;
 mod moves;
+mod partial_keys;
 mod reads;
 mod renames;
 mod size;

@@ -9,33 +9,8 @@ run_on!(shared:
     another_spelling_takes_no_child_out_of_a_replace,
     a_column_wins_over_a_relation_that_repeats_another_spelling,
     another_case_moves_a_junction_row_where_case_counts,
-    part_of_a_foreign_key_takes_no_child_out_of_a_replace,
 );
 run_on!(mysql: edits_whose_keys_differ_in_an_accent_are_one_update);
-
-entity! {
-    #[key_table(assign = false)]
-    aisle "aisle" {
-        #[sea_orm(primary_key, auto_increment = false)]
-        pub floor: i32,
-        #[sea_orm(primary_key, auto_increment = false)]
-        pub number: i32,
-        #[sea_orm(has_many)]
-        pub bins: HasMany<super::bin::Entity>,
-    }
-}
-
-entity! {
-    #[key_table]
-    bin "bin" {
-        #[sea_orm(primary_key)]
-        pub id: i64,
-        pub floor: i32,
-        pub number: i32,
-        #[sea_orm(belongs_to, from = "(floor, number)", to = "(floor, number)")]
-        pub aisle: BelongsTo<super::aisle::Entity>,
-    }
-}
 
 fn joining(player: i64, club: &str) -> player::ActiveModelEx {
     player::Entity::reference(player).set_club_code(Some(club.into()))
@@ -82,20 +57,6 @@ async fn another_case_moves_a_junction_row_where_case_counts(t: &Test) -> Result
     let saved = save(t, moved, club("elm").add_sport(sport("golf"))).await;
     assert_fails!(saved, Inexpressible, "other ends");
     assert_eq!(offers(t).await?, ["elm golf", "oak golf"]);
-    Ok(())
-}
-
-async fn part_of_a_foreign_key_takes_no_child_out_of_a_replace(t: &Test) -> Result<()> {
-    tables!(t: aisle, bin);
-    t.sql("INSERT INTO aisle VALUES (1, 1), (1, 2); INSERT INTO bin VALUES (1, 1, 1), (2, 1, 1), (3, 1, 2)")
-        .await?;
-    let mut emptied = aisle::Entity::reference((1, 1));
-    emptied.bins.replace_all([]);
-    let first_in = |number| bin::Entity::reference(1).set_number(number);
-    assert_fails!(save(t, first_in(1), emptied.clone()).await, Inexpressible, "left out");
-    save(t, first_in(2), emptied).await?;
-    let bins = t.rows::<(i64, i32)>("SELECT id, number FROM bin ORDER BY id");
-    assert_eq!(bins.await?, [(1, 2), (3, 2)]);
     Ok(())
 }
 
