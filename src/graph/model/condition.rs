@@ -6,15 +6,11 @@ use sea_orm::{
     sea_query::{BinOper, ColumnName, ColumnRef, Expr, ExprTrait, Query},
 };
 
-use super::{foreign_key::Declaration, indexes::ColumnIdx, schema::Schema};
-
-#[derive(Debug, PartialEq)]
-pub(crate) struct Condition {
-    /// The condition, in a form that a query of the holder's table alone can use.
-    pub filter: Expr,
-    /// The holder's columns that it requires to equal a value, such as `kind = 'post'`.
-    pub constants: Vec<(ColumnIdx, Value)>,
-}
+use super::{
+    foreign_key::{Condition, Declaration},
+    indexes::ColumnIdx,
+    schema::Schema,
+};
 
 impl Condition {
     pub fn of(declaration: &Declaration, holder: &Schema, target: &Schema) -> Option<Self> {

@@ -3,14 +3,11 @@
 use std::sync::Arc;
 
 use sea_orm::{
-    ForeignKeyAction, RelationDef, RelationType,
+    ForeignKeyAction, RelationDef, RelationType, Value,
     sea_query::{ConditionType, DynIden, Expr, TableName, TableRef},
 };
 
-use super::{
-    condition::Condition,
-    indexes::{ColumnIdx, TableIdx},
-};
+use super::indexes::{ColumnIdx, TableIdx};
 
 /// What is known of the database's constraint for a foreign key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +47,15 @@ pub(crate) struct ForeignKey {
     pub is_conditional: bool,
     /// That condition, for a foreign key that a relation field follows.
     pub condition: Option<Arc<Condition>>,
+}
+
+/// The `on_condition` of a relation.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Condition {
+    /// The condition, in a form that a query of the holder's table alone can use.
+    pub filter: Expr,
+    /// The holder's columns that it requires to equal a value, such as `kind = 'post'`.
+    pub constants: Vec<(ColumnIdx, Value)>,
 }
 
 impl Declaration {
@@ -97,7 +103,7 @@ impl ForeignKey {
     }
 
     /// See [`Condition::constants`].
-    pub fn constants(&self) -> &[(ColumnIdx, sea_orm::Value)] {
+    pub fn constants(&self) -> &[(ColumnIdx, Value)] {
         self.condition.as_ref().map_or(&[], |condition| &condition.constants)
     }
 

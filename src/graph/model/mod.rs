@@ -15,6 +15,6 @@ mod tables;
 
 pub use self::relation::{EntityType, Relations, Route};
 pub(crate) use self::{
-    condition::*, foreign_key::*, indexes::*, key::*, models::*, reads::*, relation::*, row::*,
-    schema::*, snapshot::*, table::*, tables::*,
+    foreign_key::*, indexes::*, key::*, models::*, reads::*, relation::*, row::*, schema::*,
+    snapshot::*, table::*, tables::*,
 };
