@@ -227,8 +227,11 @@ pub(super) fn collect(tables: &Tables<'_>, stored: &mut StoredRows) -> Vec<Chang
             true => place.as_ref().map(|row| row.duplicate()),
             false => place.take(),
         });
-        let before =
-            table.snapshot.whole(id.row).filter(|_| row.write != Some(Operation::Insert)).cloned();
+        let before = table
+            .snapshot
+            .whole(id.row)
+            .filter(|_| tables.write(id) != Some(Operation::Insert))
+            .cloned();
         Change::between(table, row.position, before, after.map(|row| Arc::new(Mutex::new(row))))
     };
     written.into_iter().filter_map(change).collect()

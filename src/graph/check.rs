@@ -81,9 +81,9 @@ async fn try_rows(
 /// `tables`, with nothing to write but `units`.
 fn only<'a>(tables: &'a Tables<'_>, units: &[Vec<RowId>]) -> Tables<'a> {
     let mut part = tables.borrowed();
-    for table in part.indices() {
-        part[table].rows.iter_mut().for_each(|row| row.write = None);
+    for at in part.indices() {
+        let own = units.iter().flatten().filter(|id| id.table == at);
+        part[at].set_writes(own.filter_map(|&id| Some((id.row, tables.write(id)?))));
     }
-    units.iter().flatten().for_each(|&id| part.row_mut(id).write = tables.row(id).write);
     part
 }

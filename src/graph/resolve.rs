@@ -13,7 +13,7 @@ use super::{
 };
 use crate::Error;
 
-/// Gives each row its [`write`](super::model::Row::write), and adds the rows that are removed. Tells how
+/// Gives each row its [`write`](super::model::Table::write), and adds the rows that are removed. Tells how
 /// many updates were spared.
 pub(super) async fn resolve(
     tables: &mut Tables<'_>,
@@ -227,7 +227,7 @@ pub(super) async fn validate(
         if let Some((id, problem)) = tables
             .indices()
             .find_map(|at| decide::require_new_tenant(tables, at))
-            .filter(|(id, _)| tables.row(*id).write.is_some())
+            .filter(|(id, _)| tables.write(*id).is_some())
         {
             return Err(tables[id.table].unguarded(id.row, problem));
         }

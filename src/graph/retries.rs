@@ -89,11 +89,7 @@ impl Retries {
 }
 
 fn new_links(tables: &Tables<'_>) -> usize {
-    tables
-        .iter()
-        .flat_map(|table| &table.rows)
-        .filter(|row| row.may_be_stored && row.write.is_some())
-        .count()
+    tables.ids().filter(|&id| tables.row(id).may_be_stored && tables.write(id).is_some()).count()
 }
 
 /// Whether `error` may come from writing the rows of `failed` in another order than they arrived in.

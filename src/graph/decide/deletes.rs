@@ -90,7 +90,7 @@ fn check_deletes(table: &Table, entries: &Entries) -> Result<(), Error> {
 /// By foreign key, the rows that are to point at a stored row of a table in which some are deleted.
 pub(crate) fn pointing_near_deletes(tables: &Tables<'_>) -> Vec<(ForeignKey, Vec<RowIdx>)> {
     let setting = |table: &Table, columns: &[ColumnIdx]| {
-        let sets = |&row: &RowIdx| match (table.rows[row].write, table.rows[row].want) {
+        let sets = |&row: &RowIdx| match (table.write(row), table.rows[row].want) {
             (Some(Operation::Insert), _) => true,
             (Some(Operation::Update), _) | (None, Want::Update) => table.changes_any(row, columns),
             _ => false,

@@ -104,7 +104,7 @@ impl Decision {
         Ok(decision)
     }
 
-    /// Once all is read, gives each row its [`write`](super::model::Row::write). Tells how many updates
+    /// Once all is read, gives each row its [`write`](super::model::Table::write). Tells how many updates
     /// were spared.
     pub fn finish(mut self, tables: &mut Tables<'_>) -> Result<usize, Error> {
         self.check_deletes(tables);
@@ -133,9 +133,9 @@ impl Decision {
                     Fate::Deleted(row) => writes.push((row, Operation::Delete)),
                 }
             }
-            writes
-                .into_iter()
-                .for_each(|(row, operation)| tables[at].rows[row].write = Some(operation));
+            if !writes.is_empty() {
+                tables[at].set_writes(writes);
+            }
         }
         set_versions(tables)?;
         Ok(spared)

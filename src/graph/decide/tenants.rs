@@ -64,7 +64,7 @@ impl Links {
     pub fn of_writes(tables: &mut Tables<'_>, lock: Lock) -> Self {
         let mut links = Self { lock, ..Self::default() };
         for at in tables.indices() {
-            if !tables[at].rows.iter().any(|row| row.is_saved()) {
+            if !tables[at].rows.indices().any(|row| tables[at].is_saved(row)) {
                 continue;
             }
             let keys = tables.tenant_links(at);
@@ -80,7 +80,7 @@ impl Links {
     /// A written row with no tenant column has the tenant that any of its mentions inherits.
     fn learn_from_other_mentions(&mut self, tables: &Tables<'_>, at: TableIdx) {
         let table = &tables[at];
-        let lacks = |id: &RowId| tables.row(*id).is_saved() && tables.tenant_of(*id).is_none();
+        let lacks = |id: &RowId| table.is_saved(id.row) && tables.tenant_of(*id).is_none();
         let lacking = Vec::from_iter(tables.ids_of(at).filter(lacks));
         if lacking.is_empty() {
             return;
@@ -90,7 +90,7 @@ impl Links {
             table.stored_key(first).ok_or(first)
         };
         // A deleted row tells nothing of a new one that takes its key.
-        let kept = tables.ids_of(at).filter(|&id| tables.row(id).write != Some(Operation::Delete));
+        let kept = tables.ids_of(at).filter(|&id| tables.write(id) != Some(Operation::Delete));
         let tenants = kept.filter_map(|id| tables.tenant_of(id).map(|it| (name_of(id), it)));
         let tenants = HashMap::from_iter(tenants);
         for id in lacking {
@@ -107,7 +107,7 @@ impl Links {
         owners: &[ForeignKey],
     ) {
         let (table, crossings) = (&tables[at], Crossings::of(tables, at));
-        for id in tables.ids_of(at).filter(|&id| tables.row(id).is_saved()) {
+        for id in tables.ids_of(at).filter(|&id| table.is_saved(id.row)) {
             let mut written =
                 Vec::from_iter(keys.iter().filter(|key| is_new_link(tables, id, key)));
             let has_tenant = self.tenant_of(tables, id).is_some();
@@ -123,8 +123,7 @@ impl Links {
             // a new part another owner.
             let needs_owners = match has_tenant {
                 true => {
-                    tables.row(id).write == Some(Operation::Insert)
-                        && table.schema.hooks.before_save
+                    tables.write(id) == Some(Operation::Insert) && table.schema.hooks.before_save
                 }
                 false => !written.is_empty(),
             };
@@ -297,7 +296,7 @@ fn is_new_link(tables: &Tables<'_>, RowId { table, row }: RowId, key: &ForeignKe
             && table.old_key_in(row, &key.columns) == table.key_in(row, &key.columns)
     };
     !is_constrained
-        && (table.rows[row].write == Some(Operation::Insert)
+        && (table.write(row) == Some(Operation::Insert)
             || (table.changes_any(row, &key.columns) && !is_stored()))
 }
 

@@ -65,7 +65,7 @@ pub(crate) fn set_versions(tables: &mut Tables<'_>) -> Result<(), Error> {
         for row in tables[at].rows.indices() {
             let table = &tables[at];
             let old = || table.old(row, version).as_ref().and_then(integer).unwrap_or(0);
-            let old = match table.rows[row].write {
+            let old = match table.write(row) {
                 Some(Operation::Insert) if !table.models.has_value(row, version) => 0,
                 Some(Operation::Update) => old(),
                 _ => continue,

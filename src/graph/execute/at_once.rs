@@ -186,7 +186,7 @@ fn by_table(tables: &Tables<'_>, rows: &[RowId]) -> Vec<Group> {
         match groups.iter_mut().find(|group| group.table == id.table) {
             Some(group) => group.rows.push(id.row),
             None => {
-                let operation = tables.row(id).write.unwrap_or(Operation::Insert);
+                let operation = tables.write(id).unwrap_or(Operation::Insert);
                 groups.push(Group {
                     table: id.table,
                     operation,

@@ -6,7 +6,7 @@ use crate::{
     Error,
     graph::{
         connection::InGraph,
-        model::{HookCall, Operation, Origin, Row, RowIdx, Table, Tables},
+        model::{HookCall, Operation, Origin, RowIdx, Table, Tables},
         plan::Plan,
     },
 };
@@ -24,8 +24,7 @@ pub(crate) async fn run_before(
     for id in plan.rows() {
         if let Some(hook) = before(&tables[id.table], id.row) {
             let table = &mut tables[id.table];
-            let key =
-                (table.rows[id.row].write != Some(Operation::Insert)).then(|| table.key(id.row));
+            let key = (table.write(id.row) != Some(Operation::Insert)).then(|| table.key(id.row));
             let tenant = table
                 .schema
                 .tenant
@@ -64,7 +63,8 @@ pub(crate) async fn run_after(
         return Ok(());
     }
     for id in plan.rows() {
-        let (hooks, Row { write, origin, .. }) = (tables[id.table].schema.hooks, *tables.row(id));
+        let (hooks, write, origin) =
+            (tables[id.table].schema.hooks, tables.write(id), tables.row(id).origin);
         let result = match stored.place(id) {
             _ if write == Some(Operation::Delete)
                 && hooks.after_delete
@@ -88,8 +88,8 @@ pub(crate) async fn run_after(
 
 /// The hook to run ahead of a row's write, unless it is known to do nothing.
 fn before(table: &Table, row: RowIdx) -> Option<HookCall> {
-    let (hooks, Row { write, origin, .. }) = (table.schema.hooks, table.rows[row]);
-    match write? {
+    let (hooks, origin) = (table.schema.hooks, table.rows[row].origin);
+    match table.write(row)? {
         // The generated hook gives a pushed row its id.
         Operation::Insert if hooks.before_save || !table.has_key(row) => {
             Some(HookCall::BeforeSave { insert: true })

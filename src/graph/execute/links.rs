@@ -25,7 +25,7 @@ pub(super) async fn check_conditions(
         return Ok(());
     }
     let mut links = BTreeMap::<_, Vec<_>>::new();
-    for id in tables.ids().filter(|&id| tables.row(id).write.is_some()) {
+    for id in tables.ids().filter(|&id| tables.write(id).is_some()) {
         if let Some(keys) = tables.list_of(id).and_then(|list| conditional(list.path)) {
             links.entry(keys).or_default().push(id.row);
         }

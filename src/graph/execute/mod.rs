@@ -94,7 +94,7 @@ pub(super) fn check_knots(tables: &Tables<'_>, plan: &Plan, knots: Knots) -> Res
 /// The error for a write of `rows` that the database or a hook refused.
 fn refused(table: &Table, rows: &[RowIdx], error: DbErr) -> Error {
     let error =
-        refused_in(table.schema.name, table.rows[rows[0]].write, error).at(table.position_of(rows));
+        refused_in(table.schema.name, table.write(rows[0]), error).at(table.position_of(rows));
     let (column, is_drawn) = (table.schema.columns[table.schema.key[0]].name, |&it: &RowIdx| {
         table.rows[it].has_drawn_id
     });

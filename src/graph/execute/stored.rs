@@ -10,7 +10,7 @@ use crate::{
         database::Database,
         dialect::Lookup,
         model::{
-            IndexVec, Lock, Operation, Origin, Output, Row, RowId, RowIdx, StoredRow, StoredTable,
+            IndexVec, Lock, Operation, Origin, Output, RowId, RowIdx, StoredRow, StoredTable,
             Table, TableIdx, Tables,
         },
     },
@@ -40,14 +40,14 @@ impl StoredRows {
         let places = |table: &Table| {
             // The owner of a part is written through a mention of the save's own.
             let has_models = table.rows.iter().any(|row| row.origin == Origin::Model);
-            let is_wanted = |row: &Row| {
+            let is_wanted = |row: RowIdx| {
                 let for_caller = matches!(wanted, Wanted::All | Wanted::Changes)
                     || (wanted == Wanted::Models
                         && has_models
-                        && matches!(row.origin, Origin::Model | Origin::Owner));
-                row.is_saved() && (table.schema.hooks.after_save || for_caller)
+                        && matches!(table.rows[row].origin, Origin::Model | Origin::Owner));
+                table.is_saved(row) && (table.schema.hooks.after_save || for_caller)
             };
-            let count = if table.rows.iter().any(is_wanted) { table.rows.len() } else { 0 };
+            let count = if table.rows.indices().any(is_wanted) { table.rows.len() } else { 0 };
             (0..count).map(|_| None).collect()
         };
         Self { rows: tables.iter().map(places).collect(), insert_ids: HashMap::default() }
@@ -103,7 +103,7 @@ impl StoredRows {
                 None => unmatched.push(stored),
             }
         }
-        if table.rows[rows[0]].write == Some(Operation::Update) && unmatched.len() > 1 {
+        if table.write(rows[0]) == Some(Operation::Update) && unmatched.len() > 1 {
             return Ok(());
         }
         let mut unmatched = unmatched.into_iter();
@@ -122,14 +122,13 @@ impl StoredRows {
     ) -> Result<(), Error> {
         for at in tables.indices() {
             let table = &tables[at];
-            let is_missing =
-                |&row: &RowIdx| table.rows[row].is_saved() && self.rows[at][row].is_none();
+            let is_missing = |&row: &RowIdx| table.is_saved(row) && self.rows[at][row].is_none();
             let missing: Vec<_> = self.rows[at].indices().filter(is_missing).collect();
             let keys = missing.iter().map(|&row| self.key_of(table, RowId { table: at, row }));
             let keys = keys.collect::<Result<Vec<_>, _>>()?.concat();
             // An update to the same values leaves a row as it is, so a snapshot may still show an older one.
             let is_any_updated =
-                missing.iter().any(|&row| table.rows[row].write == Some(Operation::Update));
+                missing.iter().any(|&row| table.write(row) == Some(Operation::Update));
             let lock = if is_any_updated { Lock::Latest } else { Lock::None };
             let lookup = Lookup { lock, ..Lookup::new(table, &table.schema.key, Output::Rows) };
             for (found, result) in database.look_up(&lookup, &keys).await? {

@@ -252,7 +252,7 @@ impl Import<'_> {
         self.intent
             .tables
             .iter()
-            .flat_map(|table| &table.rows)
+            .flat_map(|table| table.rows.iter())
             .filter(|row| row.found.is_some())
             .count()
     }

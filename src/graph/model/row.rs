@@ -1,6 +1,11 @@
-//! One mention of a row: what the caller asks of it, and apart from that, what a save writes.
+//! One mention of a row, and what the caller asks of it.
 
-use super::indexes::{ListIdx, RowIdx, TableIdx};
+use std::{
+    ops::{Deref, DerefMut},
+    sync::Arc,
+};
+
+use super::indexes::{IndexVec, ListIdx, RowIdx, TableIdx};
 
 /// One mention of a row. Its columns are in the table's models, at the same index.
 #[derive(Clone, Copy, Debug)]
@@ -33,8 +38,6 @@ pub(crate) struct Row {
     pub as_found: AsFound,
     /// Whether it is a link between two rows that exist, so that it may be stored too.
     pub may_be_stored: bool,
-    /// The verdict of a save, in that save's own copy. Of all mentions of a row, at most one has one.
-    pub write: Option<Operation>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,6 +58,7 @@ impl Want {
     }
 }
 
+/// What a save writes for a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Operation {
     Insert,
@@ -112,7 +116,6 @@ impl Row {
             found: None,
             as_found: AsFound::Unknown,
             may_be_stored: false,
-            write: None,
         }
     }
 
@@ -120,15 +123,28 @@ impl Row {
     pub fn request(&self) -> Want {
         if self.repeats.is_some() { Want::Point } else { self.want }
     }
-
-    /// Whether the save inserts or updates it.
-    pub fn is_saved(&self) -> bool {
-        matches!(self.write, Some(Operation::Insert | Operation::Update))
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RowId {
     pub table: TableIdx,
     pub row: RowIdx,
+}
+
+/// The mentions of one table. A save shares them with its graph, unless it must add one or change one.
+#[derive(Clone, Default)]
+pub(crate) struct Rows(Arc<IndexVec<RowIdx, Row>>);
+
+impl Deref for Rows {
+    type Target = IndexVec<RowIdx, Row>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Rows {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        Arc::make_mut(&mut self.0)
+    }
 }

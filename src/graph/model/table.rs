@@ -13,7 +13,7 @@ use super::{
     key::Key,
     models::{Models, StoredRow},
     relation::{EntityType, Relations},
-    row::{AsFound, Operation, Row, RowId, Want},
+    row::{AsFound, Operation, RowId, Rows, Want},
     schema::Schema,
     snapshot::{Image, Snapshot},
 };
@@ -22,15 +22,17 @@ use crate::{Error, support::lock};
 pub(crate) struct Table {
     pub schema: Arc<Schema>,
     pub models: Box<dyn Models>,
-    pub rows: IndexVec<RowIdx, Row>,
+    pub rows: Rows,
     /// The cells whose values do not simply come from their own models.
     pub placed: BTreeMap<(RowIdx, ColumnIdx), Placed>,
     /// The rows that a relation links to a row whose tenant is `Set`, and those rows.
     pub crossings: BTreeSet<(RowIdx, RowId)>,
     /// The columns by which rows have been found.
     pub natural_key: Vec<ColumnIdx>,
-    /// Empty, but for a save's own copy.
+    /// What a save has read. This and the next are empty, but for a save's own copy.
     pub snapshot: Snapshot,
+    /// What it has decided, by mention. Of all mentions of a row, at most one is written.
+    writes: IndexVec<RowIdx, Option<Operation>>,
     /// `None` while the rows came only by calls that know nothing of the attribute, such as `push`.
     pub entity: Option<(EntityType, Arc<Relations>)>,
 }
@@ -60,11 +62,12 @@ impl Table {
         Self {
             schema: Arc::new(schema),
             models,
-            rows: IndexVec::new(),
+            rows: Rows::default(),
             placed: BTreeMap::new(),
             crossings: BTreeSet::new(),
             natural_key: Vec::new(),
             snapshot: Snapshot::default(),
+            writes: IndexVec::new(),
             entity: None,
         }
     }
@@ -78,12 +81,28 @@ impl Table {
         }
     }
 
-    /// The rows that a save has given this operation, in order of arrival.
-    pub fn rows_to(&self, operation: Operation) -> impl Iterator<Item = RowIdx> + Clone {
-        self.rows.indices().filter(move |&row| self.rows[row].write == Some(operation))
+    /// Replaces all that the save is to write to this table.
+    pub fn set_writes(&mut self, writes: impl IntoIterator<Item = (RowIdx, Operation)>) {
+        self.writes = index_vec::index_vec![None; self.rows.len()];
+        writes.into_iter().for_each(|(row, operation)| self.writes[row] = Some(operation));
     }
 
-    /// The mentions that make this [request](Row::request), in order of arrival.
+    /// What the save writes for this mention.
+    pub fn write(&self, row: RowIdx) -> Option<Operation> {
+        *self.writes.get(row)?
+    }
+
+    /// Whether the save inserts or updates it.
+    pub fn is_saved(&self, row: RowIdx) -> bool {
+        matches!(self.write(row), Some(Operation::Insert | Operation::Update))
+    }
+
+    /// The rows that a save has given this operation, in order of arrival.
+    pub fn rows_to(&self, operation: Operation) -> impl Iterator<Item = RowIdx> + Clone {
+        self.writes.indices().filter(move |&row| self.writes[row] == Some(operation))
+    }
+
+    /// The mentions that make this [request](super::Row::request), in order of arrival.
     pub fn wanting(&self, want: Want) -> impl Iterator<Item = RowIdx> + Clone {
         self.rows.indices().filter(move |&row| self.rows[row].request() == want)
     }
@@ -408,6 +427,7 @@ impl Clone for Table {
             crossings: self.crossings.clone(),
             natural_key: self.natural_key.clone(),
             snapshot: self.snapshot.clone(),
+            writes: self.writes.clone(),
             entity: self.entity.clone(),
         }
     }

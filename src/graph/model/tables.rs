@@ -155,7 +155,7 @@ impl Tables<'_> {
     }
 
     fn has_cascades(&self) -> bool {
-        self.iter().flat_map(|table| &table.rows).any(|row| row.want == Want::Cascade)
+        self.iter().flat_map(|table| table.rows.iter()).any(|row| row.want == Want::Cascade)
     }
 
     /// Whether the entity has a field for rows that hang on its own.
@@ -199,6 +199,11 @@ impl Tables<'_> {
 
     pub fn row(&self, id: RowId) -> &Row {
         &self[id.table].rows[id.row]
+    }
+
+    /// What the save writes for this mention.
+    pub fn write(&self, id: RowId) -> Option<Operation> {
+        self[id.table].write(id.row)
     }
 
     pub fn row_mut(&mut self, id: RowId) -> &mut Row {

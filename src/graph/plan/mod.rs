@@ -168,9 +168,8 @@ impl Group {
 /// Refuses two new rows with one primary key.
 pub(crate) fn check_keys(table: &Table) -> Result<(), Error> {
     let is_new = |&row: &RowIdx| {
-        let row = &table.rows[row];
-        row.write == Some(Operation::Insert)
-            || (row.request() == Want::Insert && !row.may_be_stored)
+        table.write(row) == Some(Operation::Insert)
+            || (table.rows[row].request() == Want::Insert && !table.rows[row].may_be_stored)
     };
     let keys =
         || table.rows.indices().filter(is_new).filter_map(|row| Some((table.key(row)?, row)));

@@ -31,8 +31,8 @@ impl Numbering {
     pub fn by_arrival(&self, tables: &Tables<'_>) -> Vec<usize> {
         let mut numbers = Vec::from_iter(0..self.ids.len());
         numbers.sort_by_key(|&at| {
-            let row = tables.row(self.ids[at]);
-            (row.arrival, row.write != Some(Operation::Delete))
+            let id = self.ids[at];
+            (tables.row(id).arrival, tables.write(id) != Some(Operation::Delete))
         });
         numbers
     }
@@ -41,7 +41,7 @@ impl Numbering {
     fn runs(&self, tables: &Tables<'_>) -> Vec<usize> {
         let is_alike = |&a: &usize, &b: &usize| {
             self.group_of[a] == self.group_of[b]
-                && tables.row(self.ids[a]).write != Some(Operation::Update)
+                && tables.write(self.ids[a]) != Some(Operation::Update)
         };
         let mut run_of = vec![0; self.ids.len()];
         for (run, rows) in self.by_arrival(tables).chunk_by(is_alike).enumerate() {
@@ -106,7 +106,7 @@ pub(super) fn order_rows(
 
     let order = order::order(runs.as_ref().unwrap_or(&group_of), &dependencies);
     for (holder, spare) in order.deferred.into_iter().chain(broken).map(|at| holders[at]) {
-        let is_new = tables.row(holder).write == Some(Operation::Insert);
+        let is_new = tables.write(holder) == Some(Operation::Insert);
         let nulls = if is_new { &mut plan.set_late } else { &mut plan.cleared_early };
         let columns = nulls[holder.table].entry(holder.row).or_default();
         columns.extend(clearable(tables, holder, spare));
@@ -146,7 +146,7 @@ fn clearable(
     id: RowId,
     spare: &[ColumnIdx],
 ) -> impl Iterator<Item = ColumnIdx> {
-    let is_update = tables.row(id).write == Some(Operation::Update);
+    let is_update = tables.write(id) == Some(Operation::Update);
     spare
         .iter()
         .copied()

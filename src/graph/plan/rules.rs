@@ -88,7 +88,7 @@ pub(super) fn rules<'a>(
 
 /// An insert and a delete touch every column, and an update those that it sets.
 fn touches(table: &Table, row: RowIdx, columns: &[ColumnIdx]) -> bool {
-    table.rows[row].write != Some(Operation::Update) || table.changes_any(row, columns)
+    table.write(row) != Some(Operation::Update) || table.changes_any(row, columns)
 }
 
 /// Gives each of the `taken` values the spelling of a `freed` one that a collation may find equal, as a

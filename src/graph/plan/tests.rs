@@ -7,8 +7,8 @@ use crate::graph::{
 
 fn plan(intent: &Intent) -> Plan {
     let mut tables = intent.tables.borrowed();
-    for id in intent.tables.ids() {
-        tables.row_mut(id).write = Some(Operation::Insert);
+    for (at, table) in intent.tables.enumerate() {
+        tables[at].set_writes(table.rows.indices().map(|row| (row, Operation::Insert)));
     }
     Plan::new(&tables, true, Order::Batched)
 }
