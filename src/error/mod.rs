@@ -15,8 +15,8 @@ pub use self::violation::Violation;
 pub(crate) use self::{
     fault::Fault,
     refusal::{
-        ends_transaction, is_duplicate, is_foreign_key_violation, is_refusal, mysql_number,
-        postgres_field, sql_state,
+        ends_transaction, is_duplicate, is_foreign_key_violation, is_newer_than_snapshot,
+        is_refusal, mysql_number, needs_repeatable_read, postgres_field, sql_state,
     },
 };
 

@@ -60,6 +60,16 @@ pub(crate) fn ends_transaction(error: &DbErr) -> bool {
     matches!(mysql_number(error), Some(1020 | 1213))
 }
 
+/// Whether MySQL has refused a write under `READ COMMITTED`, as it does with a binary log of statements.
+pub(crate) fn needs_repeatable_read(error: &DbErr) -> bool {
+    mysql_number(error) == Some(1665)
+}
+
+/// Whether MariaDB has refused to lock a row that is newer than the transaction's snapshot.
+pub(crate) fn is_newer_than_snapshot(error: &DbErr) -> bool {
+    mysql_number(error) == Some(1020)
+}
+
 // Without the driver, no error has a number.
 #[allow(unused_variables)]
 pub(crate) fn mysql_number(error: &DbErr) -> Option<u16> {

@@ -189,7 +189,7 @@ async fn compare_the_rest(
             reader.meet(Reason::PointedAt, &mut tables[at], shared).await?;
         }
     }
-    for at in decision.tables_to_spell(tables) {
+    for at in decide::tables_to_spell(tables) {
         reader.read_spellings(tables, at).await?;
     }
     Ok(())

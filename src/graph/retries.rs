@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     Error,
-    error::{self, is_foreign_key_violation, mysql_number},
+    error::{self, is_foreign_key_violation, is_newer_than_snapshot, needs_repeatable_read},
 };
 
 /// How often a save starts again although it has found no more of its links stored than before. Another
@@ -51,11 +51,9 @@ impl Retries {
 
     /// Learns from any error of an attempt.
     pub fn learn_of_isolation(&mut self, error: &Error) {
-        match error.refusal().and_then(mysql_number) {
-            // MariaDB has refused to lock a row that is newer than the snapshot.
-            Some(1020) if !self.is_overtaken() => self.lose_race(),
-            // A binary log of statements allows no writes under `READ COMMITTED`.
-            Some(1665) if !self.keeps_isolation => {
+        match error.refusal() {
+            Some(it) if is_newer_than_snapshot(it) && !self.is_overtaken() => self.lose_race(),
+            Some(it) if needs_repeatable_read(it) && !self.keeps_isolation => {
                 (self.keeps_isolation, self.is_due) = (true, true)
             }
             _ => {}

@@ -1,12 +1,9 @@
 //! Which mentions are one row, and what is to become of each stored row.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::{Decision, members::key_of};
-use crate::{
-    Error,
-    graph::model::{IndexVec, Key, Origin, Placed, RowId, RowIdx, Table, TableIdx, Tables, Want},
-};
+use super::Decision;
+use crate::graph::model::{IndexVec, Key, Origin, RowId, RowIdx, Table, TableIdx, Tables, Want};
 
 /// A stored row, however often it is mentioned.
 pub(super) struct Entry {
@@ -85,24 +82,6 @@ impl Entry {
 }
 
 impl Decision {
-    /// The tables in which it matters whether two keys that differ in Rust name one row.
-    pub fn tables_to_spell(&self, tables: &Tables<'_>) -> Vec<TableIdx> {
-        let matters = |&at: &TableIdx| {
-            let table = &tables[at];
-            let is_versioned = || {
-                table.schema.version.is_some()
-                    && table.rows.indices().any(|it| table.snapshot.is_held(it))
-            };
-            table.rows.len() > 1
-                && !table.schema.compares_exactly(&table.schema.key)
-                && (is_versioned()
-                    || table.rows.iter().any(|row| row.want.deletes())
-                    || has_rival_lists(tables, at)
-                    || has_similar_updates(table))
-        };
-        tables.indices().filter(matters).collect()
-    }
-
     /// Makes the entries of each table in which a stored row may be written or compared.
     pub fn enter_all(&mut self, tables: &mut Tables<'_>) {
         for at in tables.indices() {
@@ -165,61 +144,4 @@ impl Decision {
         }
         entries
     }
-}
-
-/// Whether one mention of the table replaces a list, and another has a list too.
-fn has_rival_lists(tables: &Tables<'_>, at: TableIdx) -> bool {
-    let lists = Vec::from_iter(tables.lists.iter().filter(|it| it.owner.table == at));
-    lists.iter().any(|it| it.replaces) && lists.iter().any(|it| it.owner != lists[0].owner)
-}
-
-/// Whether a common collation may find the keys of two updates equal. To ask the database about all others
-/// would cost every plain edit a read.
-fn has_similar_updates(table: &Table) -> bool {
-    let (mut seen, updates) = (HashSet::default(), table.wanting(Want::Update));
-    let mut keys = updates.clone().filter_map(|row| table.key(row));
-    updates.count() > 1 && keys.any(|key| !key.is_ascii() || !seen.insert(key.loosened()))
-}
-
-/// Finds the mentions that only point at a new row. A new row gets its guarded columns from any mention, and
-/// its parent from any list that holds it.
-pub(super) fn join_new_rows(tables: &mut Tables<'_>) -> Result<HashSet<RowId>, Error> {
-    let mut pointing = HashSet::default();
-    for at in tables.indices() {
-        let table = &tables[at];
-        let is_by_key = |&row: &RowIdx| {
-            let row = &table.rows[row];
-            let may_be_new =
-                row.want == Want::Update || (row.want == Want::Point && row.repeats.is_none());
-            may_be_new && row.origin == Origin::Model && row.found.is_none()
-        };
-        let mentions = Vec::from_iter(table.rows.indices().filter(is_by_key));
-        let new = table.wanting(Want::Insert).filter(|_| !mentions.is_empty());
-        let new = HashMap::from_iter(new.filter_map(|row| Some((table.key(row)?, row))));
-        for row in mentions.into_iter().filter(|_| !new.is_empty()) {
-            let Some(&first) = tables[at].key(row).and_then(|key| new.get(&key)) else { continue };
-            // An update that the intent has not folded is of the stored row, beside one that was pushed later.
-            if tables[at].rows[row].request() == Want::Update {
-                continue;
-            }
-            pointing.insert(RowId { table: at, row });
-            let to_its_owner =
-                key_of(tables, RowId { table: at, row }).map_or(&[][..], |key| &key.columns);
-            for column in
-                Vec::from_iter(tables[at].schema.guarded().chain(to_its_owner.iter().copied()))
-            {
-                let table = &tables[at];
-                let is_inherited =
-                    matches!(table.placed.get(&(row, column)), Some(Placed::Inherited));
-                match (table.get(first, column), table.get(row, column)) {
-                    (None, Some(value)) => tables[at].set(first, column, value)?,
-                    (Some(own), Some(other)) if own != other && !is_inherited => {
-                        return Err(table.disagreement(row, column, &table.schema.key));
-                    }
-                    _ => {}
-                }
-            }
-        }
-    }
-    Ok(pointing)
 }

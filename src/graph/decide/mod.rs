@@ -16,6 +16,7 @@ mod lists;
 mod marks;
 mod members;
 mod needs;
+mod new_rows;
 mod on_delete;
 mod parts;
 mod removals;
@@ -37,7 +38,7 @@ pub(crate) use self::{
     needs::partly_pointing,
     parts::{NewParts, add_owners, load_owners, need_owners, orphans},
     required::require_new_tenant,
-    spelling::{respell, targets_to_spell},
+    spelling::{respell, tables_to_spell, targets_to_spell},
     tenants::Links,
     versions::set_versions,
 };
@@ -89,7 +90,7 @@ impl Decision {
         let mut decision = Self {
             options,
             engine,
-            of_new_rows: entries::join_new_rows(tables)?,
+            of_new_rows: new_rows::join_new_rows(tables)?,
             never_spared: match options.skips_unchanged {
                 true => unchanged::pointing_at_successors(tables),
                 false => HashSet::default(),

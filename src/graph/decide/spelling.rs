@@ -1,8 +1,11 @@
-//! A relation gives a row its target's key as that is stored, however the caller has spelt it.
+//! A text key may have several spellings. A relation gives a row its target's key as that is stored, and two
+//! mentions are one row if the database says so.
+
+use foldhash::HashSet;
 
 use crate::{
     Error,
-    graph::model::{Lock, Need, Output, Placed, RowId, TableIdx, Tables, TextPointer, Want},
+    graph::model::{Lock, Need, Output, Placed, RowId, Table, TableIdx, Tables, TextPointer, Want},
 };
 
 /// The stored rows of a table that are pointed at by text, which may have several spellings.
@@ -59,4 +62,36 @@ pub(crate) fn respell(tables: &mut Tables<'_>, at: TableIdx) -> Result<(), Error
         }
     }
     Ok(())
+}
+
+/// The tables in which it matters whether two keys that differ in Rust name one row.
+pub(crate) fn tables_to_spell(tables: &Tables<'_>) -> Vec<TableIdx> {
+    let matters = |&at: &TableIdx| {
+        let table = &tables[at];
+        let is_versioned = || {
+            table.schema.version.is_some()
+                && table.rows.indices().any(|it| table.snapshot.is_held(it))
+        };
+        table.rows.len() > 1
+            && !table.schema.compares_exactly(&table.schema.key)
+            && (is_versioned()
+                || table.rows.iter().any(|row| row.want.deletes())
+                || has_rival_lists(tables, at)
+                || has_similar_updates(table))
+    };
+    tables.indices().filter(matters).collect()
+}
+
+/// Whether one mention of the table replaces a list, and another has a list too.
+fn has_rival_lists(tables: &Tables<'_>, at: TableIdx) -> bool {
+    let lists = Vec::from_iter(tables.lists.iter().filter(|it| it.owner.table == at));
+    lists.iter().any(|it| it.replaces) && lists.iter().any(|it| it.owner != lists[0].owner)
+}
+
+/// Whether a common collation may find the keys of two updates equal. To ask the database about all others
+/// would cost every plain edit a read.
+fn has_similar_updates(table: &Table) -> bool {
+    let (mut seen, updates) = (HashSet::default(), table.wanting(Want::Update));
+    let mut keys = updates.clone().filter_map(|row| table.key(row));
+    updates.count() > 1 && keys.any(|key| !key.is_ascii() || !seen.insert(key.loosened()))
 }

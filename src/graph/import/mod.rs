@@ -21,7 +21,7 @@ use super::{
 use crate::{
     Error, KeyTable, Violation,
     connection::{Purpose, Transaction},
-    error::{Fault, mysql_number, postgres_field},
+    error::{Fault, needs_repeatable_read, postgres_field},
     support::{BoxFuture, is_pool},
 };
 
@@ -70,9 +70,8 @@ impl Import<'_> {
                         .await;
                     (races, self.intent.tables.sorts_new_rows) = (races + 1, true);
                 }
-                // A binary log of statements allows no writes under `READ COMMITTED`.
                 Err(error)
-                    if reads_latest && error.refusal().and_then(mysql_number) == Some(1665) =>
+                    if reads_latest && error.refusal().is_some_and(needs_repeatable_read) =>
                 {
                     reads_latest = false
                 }

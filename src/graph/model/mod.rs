@@ -6,6 +6,7 @@ mod indexes;
 mod key;
 mod models;
 mod reads;
+mod refusals;
 mod relation;
 mod row;
 mod schema;
