@@ -77,6 +77,18 @@ macro_rules! edited {
 async fn turn(way: Way, site: &Site) -> Result<f64> {
     let db = &site.db;
     let started;
+    macro_rules! with_customers {
+        ($module:ident) => {{
+            let orders = edited!($module, "guarded", site, |lines| {
+                $module::line::Entity::assign_ids(&mut lines, db).await?
+            });
+            let orders = orders.into_iter().zip(1..).map(|(order, id)| order.set_customer_id(id));
+            let orders = orders.collect();
+            started = Instant::now();
+            merged(orders, db).await?.save(db).await?;
+            "guarded"
+        }};
+    }
     let tables = match way {
         Way::Graph | Way::Returning | Way::Changes => {
             let orders = edited!(keyed, "keyed", site, |lines| keyed::line::Entity::assign_ids(
@@ -93,30 +105,8 @@ async fn turn(way: Way, site: &Site) -> Result<f64> {
             drop(graph);
             "keyed"
         }
-        Way::Guarded => {
-            let orders =
-                edited!(guarded, "guarded", site, |lines| guarded::line::Entity::assign_ids(
-                    &mut lines, db
-                )
-                .await?);
-            let orders =
-                orders.into_iter().zip(1..).map(|(order, id)| order.set_customer_id(id)).collect();
-            started = Instant::now();
-            merged(orders, db).await?.save(db).await?;
-            "guarded"
-        }
-        Way::Unguarded => {
-            let orders =
-                edited!(unguarded, "guarded", site, |lines| unguarded::line::Entity::assign_ids(
-                    &mut lines, db
-                )
-                .await?);
-            let orders =
-                orders.into_iter().zip(1..).map(|(order, id)| order.set_customer_id(id)).collect();
-            started = Instant::now();
-            merged(orders, db).await?.save(db).await?;
-            "guarded"
-        }
+        Way::Guarded => with_customers!(guarded),
+        Way::Unguarded => with_customers!(unguarded),
         Way::NestedSave => {
             let orders = edited!(counted, "counted", site, |lines| {});
             started = Instant::now();

@@ -22,6 +22,7 @@ pub(super) async fn resolve(
 ) -> Result<usize, Error> {
     let mut decision = Decision::new(tables, options, reader.engine())?;
     hold_named_rows(tables, &decision, reader).await?;
+    decision.review(tables);
     find_removals(tables, &mut decision, reader).await?;
     check_members(tables, &decision, reader).await?;
     hold_owners_of_removed(tables, &decision, reader).await?;
@@ -48,21 +49,28 @@ async fn hold_named_rows(
     let (mut needs, locks_rows) = (decision.rows_to_hold(tables), reader.engine().locks_rows);
     decide::need_owners(tables, &owners, &mut needs);
     let updates = |at| if locks_rows { decision.updates(tables, at) } else { Vec::new() };
-    let has_spellings = !tables.text_pointers.is_empty();
-    for (at, need) in in_lock_order(tables, needs, updates, has_spellings) {
-        decide::respell(tables, at)?;
+    let has_unsure_pointers = !tables.unsure_pointers.is_empty();
+    for (at, need) in in_lock_order(tables, needs, updates, has_unsure_pointers) {
+        follow_targets(tables, at)?;
         if !need.rows.is_empty() {
             reader.meet(Reason::Decides, &mut tables[at], need).await?;
         }
-        if has_spellings {
+        if has_unsure_pointers {
             let targets = decide::targets_to_spell(tables, at);
             reader.meet(Reason::Spelling, &mut tables[at], targets).await?;
         }
     }
     decide::load_owners(tables, &owners);
     // In a cycle of tables, a child may have come before its owner.
-    tables.indices().try_for_each(|at| decide::respell(tables, at))?;
+    tables.indices().try_for_each(|at| follow_targets(tables, at))?;
     drop_respelt_links(tables);
+    Ok(())
+}
+
+/// Lets the rows of a table take over what has been read of the rows that they point at.
+fn follow_targets(tables: &mut Tables<'_>, at: TableIdx) -> Result<(), Error> {
+    decide::respell(tables, at)?;
+    decide::note_renames(tables, at);
     Ok(())
 }
 

@@ -93,12 +93,13 @@ fn first_late_replace(tables: &Tables<'_>) -> Option<usize> {
     }
     let late = last_replaces.iter().flat_map(|(&key, positions)| {
         let (key, holder) = (tables.foreign_key(key), &tables[tables.foreign_key(key).holder]);
+        let columns = tables.columns_of(key);
         let mut replaces = Vec::from_iter(positions.values().copied());
         replaces.sort_unstable();
         let writing = holder.rows.iter_enumerated().filter(|(_, it)| it.want != Want::Point);
         writing.filter_map(move |(row, given)| {
             // With only a part of its foreign key, it may go to any of the owners.
-            if given.want == Want::Update && holder.sets_part_of(row, &key.columns) {
+            if given.want == Want::Update && holder.sets_part_of(row, &columns) {
                 return replaces.get(replaces.partition_point(|&it| it <= given.position)).copied();
             }
             positions

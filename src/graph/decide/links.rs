@@ -52,8 +52,9 @@ pub(super) fn unlisted_links(
     let mut listed = HashMap::<Key, Vec<RowIdx>>::default();
     for row in tables[at].rows.indices().filter(is_listed).map(|row| tables[at].first(row)) {
         // A link that has been looked up is known by its stored spelling.
-        let values =
-            columns.iter().map(|&it| tables[at].old(row, it).or_else(|| tables[at].get(row, it)));
+        let (table, image) = (&tables[at], tables[at].snapshot.image(row));
+        let stored = |column| image.and_then(|it| it.get(&table.schema, column));
+        let values = columns.iter().map(|&it| stored(it).or_else(|| table.before(row, it)));
         Key::new(values).into_iter().for_each(|link| listed.entry(link).or_default().push(row));
     }
     let junction = &mut tables[at];

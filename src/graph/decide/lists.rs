@@ -18,8 +18,8 @@ pub(super) struct Listed {
 
 struct Listing {
     row: RowIdx,
-    /// The stored key of the list's owner.
-    owner: Option<Key>,
+    /// The table and the stored key of the list's owner.
+    owner: (TableIdx, Option<Key>),
 }
 
 impl Decision {
@@ -31,13 +31,13 @@ impl Decision {
         mut children: Vec<Child>,
     ) -> (Vec<Child>, Vec<RowId>) {
         let key = tables.foreign_key(key);
+        let name_of = |owner: RowId| (owner.table, tables[owner.table].stored_key(owner.row));
         let (name, mut losers) = ((key.holder, key.columns.clone()), Vec::new());
         if !self.removals.listed.contains_key(&name) {
             let listings =
                 self.listed(tables, key.holder).filter(|(_, _, by)| by.columns == key.columns);
             let listings = listings.filter_map(|(row, owner, _)| {
-                let owner = tables[owner.table].stored_key(owner.row);
-                Some((tables[key.holder].stored_key(row)?, Listing { row, owner }))
+                Some((tables[key.holder].stored_key(row)?, Listing { row, owner: name_of(owner) }))
             });
             let listed = Listed { listed: listings.collect(), released: HashMap::default() };
             self.removals.listed.insert(name.clone(), listed);
@@ -46,7 +46,7 @@ impl Decision {
             self.removals.listed.get_mut(&name).expect("it was added above");
         children.retain(|child| {
             let listing = listed.get(&child.key);
-            match listing.filter(|it| it.owner == tables[key.target].stored_key(child.owner.row)) {
+            match listing.filter(|it| it.owner == name_of(child.owner)) {
                 Some(it) => {
                     _ = self.removals.in_place.insert(RowId { table: key.holder, row: it.row })
                 }
@@ -104,9 +104,12 @@ impl Decision {
                     };
                     table.changes(writer, column) && table.key_in(writer, &[column]) != listed
                 };
-                if let Some((&column, _)) =
-                    key.columns.iter().zip(&key.target_columns).find(differs)
-                {
+                let moved =
+                    key.columns.iter().zip(&key.target_columns).find(differs).map(|it| it.0);
+                let mut kind = tables.kind_of(key);
+                let other_kind =
+                    kind.find(|(it, own)| table.moves(writer, *it, Key::of(own.clone())));
+                if let Some(&column) = moved.or(other_kind.map(|(column, _)| column)) {
                     return Err(table.disagreement(writer.max(row), column, &table.schema.key));
                 }
             }

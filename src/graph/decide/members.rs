@@ -30,11 +30,10 @@ impl Decision {
                 return false;
             };
             let schema = &tables[id.table].schema;
-            let is_compared =
-                key.columns.iter().all(|it| schema.key.contains(it) || schema.fixed.contains(it));
+            let is_compared = || tables.columns_of(key).iter().all(|&it| !schema.is_writable(it));
             list.replaces
                 || (may_change.has(id)
-                    && !is_compared
+                    && !is_compared()
                     && tables.row(id).found != Some(Found::Reused))
         });
         members
@@ -54,23 +53,33 @@ impl Decision {
             else {
                 continue;
             };
-            let parent = table.old_key_in(row, &key.columns);
-            if parent == table.key_in(row, &key.columns) {
+            let columns = tables.columns_of(key);
+            let is_taken =
+                |&it: &ColumnIdx| table.old_key_in(row, &[it]) != table.key_before(row, &[it]);
+            if !columns.iter().any(is_taken) {
                 continue;
             }
-            let may_leave = |parent: &Key| {
-                let name = (key.holder, key.columns.clone());
+            let consents =
+                |it: &ColumnIdx| former(table, row, *it) == table.old_key_in(row, &[*it]);
+            let mut may_leave = || {
+                let Some(parent) = table.old_key_in(row, &key.columns) else {
+                    // By a column that it shares with another foreign key, it may have a parent all the same.
+                    let shared = key.columns.iter().filter(|&&it| tables.shares(key, it));
+                    return shared.filter(|it| is_taken(it)).all(consents);
+                };
+                let name = (key.holder, key.columns.clone(), key.target);
                 let Release { moved, deleted } =
                     releases.entry(name).or_insert_with(|| self.release(tables, key));
+                let is_of_this_kind = !columns[key.columns.len()..].iter().any(is_taken);
                 let child = table.stored_key(row);
-                Some(parent) == former_parent(table, row, key).as_ref()
+                columns.iter().all(consents)
                     || moved.contains(&child)
-                    || deleted.contains(parent)
-                    || self.was_searched_under(key, child, parent)
+                    || (is_of_this_kind && deleted.contains(&parent))
+                    || self.was_searched_under(key, child, &parent)
             };
             // A model that says that it is with the list's owner does not write that, and so cannot move.
-            if !table.changes_any(row, &key.columns) || !parent.as_ref().is_none_or(may_leave) {
-                strays.entry((id.table, key.columns.clone())).or_default().push(row);
+            if !table.changes_any(row, &columns) || !may_leave() {
+                strays.entry((id.table, columns)).or_default().push(row);
             }
         }
         strays
@@ -111,7 +120,7 @@ struct Release {
 /// The whole rows of `members`, under their locks.
 pub(crate) fn needs_of_members(tables: &Tables<'_>, members: &[RowId]) -> IndexVec<TableIdx, Need> {
     let mut needs = tables.for_each_table(Need::default());
-    for id in members.iter().filter(|id| tables[id.table].snapshot.whole(id.row).is_none()) {
+    for id in members.iter().filter(|id| !tables[id.table].snapshot.holds_whole(id.row)) {
         needs[id.table].add(id.row, Lock::ForUpdate, Some(Output::Rows));
     }
     needs
@@ -125,10 +134,10 @@ pub(super) fn key_of<'a>(tables: &'a Tables<'_>, id: RowId) -> Option<&'a Foreig
     }
 }
 
-/// The parent that the model had as `Unchanged`, before its place gave it another.
-fn former_parent(table: &Table, row: RowIdx, key: &ForeignKey) -> Option<Key> {
-    Key::new(key.columns.iter().map(|&column| match table.placed.get(&(row, column)) {
-        Some(Placed::From(value)) => Some(value.clone()),
-        _ => table.get(row, column).filter(|_| !table.changes(row, column)),
-    }))
+/// What the model had as `Unchanged` in a column, before its place gave it another value.
+fn former(table: &Table, row: RowIdx, column: ColumnIdx) -> Option<Key> {
+    Key::of(match table.placed.get(&(row, column)) {
+        Some(Placed::From(value)) => value.clone(),
+        _ => table.get(row, column).filter(|_| !table.changes(row, column))?,
+    })
 }

@@ -20,6 +20,7 @@ mod new_rows;
 mod on_delete;
 mod parts;
 mod removals;
+mod renames;
 mod required;
 mod spelling;
 mod tenants;
@@ -37,6 +38,7 @@ pub(crate) use self::{
     members::needs_of_members,
     needs::partly_pointing,
     parts::{NewParts, add_owners, load_owners, need_owners, orphans},
+    renames::note_renames,
     required::require_new_tenant,
     spelling::{respell, tables_to_spell, targets_to_spell},
     tenants::Links,
@@ -91,10 +93,7 @@ impl Decision {
             options,
             engine,
             of_new_rows: new_rows::join_new_rows(tables)?,
-            never_spared: match options.skips_unchanged {
-                true => unchanged::pointing_at_successors(tables),
-                false => HashSet::default(),
-            },
+            never_spared: HashSet::default(),
             asking: Marks::default(),
             entries: HashMap::default(),
             removals: Removals::default(),
@@ -102,7 +101,16 @@ impl Decision {
         };
         decision.asking = Marks::of_requests(tables, |id| tables.row(id).want != Want::Point);
         decision.require_guards(tables)?;
+        decision.find_never_spared(tables);
         Ok(decision)
+    }
+
+    /// Takes note of the rows that the graph names, once they have been read.
+    pub fn review(&mut self, tables: &Tables<'_>) {
+        self.check_renames(tables);
+        if !self.never_spared.is_empty() {
+            self.find_never_spared(tables);
+        }
     }
 
     /// Once all is read, gives each row its [`write`](super::model::Table::write). Tells how many updates

@@ -3,7 +3,9 @@
 
 use foldhash::HashSet;
 
-use super::{Decision, deletes::keys_to_deletes, links::relinked, marks::Marks};
+use super::{
+    Decision, deletes::keys_to_deletes, links::relinked, marks::Marks, renames::renamable,
+};
 use crate::graph::model::{
     AsFound, Found, IndexVec, Lock, Need, Operation, Output, Path, RowId, RowIdx, TableIdx, Tables,
     Want,
@@ -15,6 +17,7 @@ impl Decision {
         let mut needs = tables.for_each_table(Need::default());
         // Else two graphs that replace one list would each miss the other's children.
         let owners = HashSet::from_iter(tables.replaced_lists().map(|list| list.owner));
+        let renamable = renamable(tables);
         let may_change = match tables.has_guards() {
             // A removal may yet write a row that is spared.
             true if tables.has_removals() => Marks::of_requests(tables, |id| {
@@ -45,8 +48,11 @@ impl Decision {
                     }
                     None => may_change.has(id) && table.gives_fixed(id.row),
                 };
-                let output = match is_versioned || may_be_spared || (writes && self.options.reports)
-                {
+                // If it is locked anyway, that read may as well confirm what is pointed at.
+                let is_pointed_at = renamable.contains(&(id, true))
+                    || (renamable.contains(&(id, false)) && (is_compared || is_owner));
+                let is_reported = writes && self.options.reports;
+                let output = match is_versioned || may_be_spared || is_reported || is_pointed_at {
                     true => Some(Output::Rows),
                     false => is_compared.then_some(Output::Nothing),
                 };
@@ -143,11 +149,10 @@ pub(crate) fn partly_pointing(tables: &mut Tables<'_>) -> Vec<RowId> {
         }
     }
     let mut rows = Vec::new();
-    for key in keys.iter().filter(|key| key.columns.len() > 1) {
-        let table = &tables[key.holder];
-        let is_open = |&row: &RowIdx| {
-            table.sets_part_of(row, &key.columns) && table.snapshot.whole(row).is_none()
-        };
+    for key in keys.iter().filter(|key| key.all_columns().count() > 1) {
+        let (table, columns) = (&tables[key.holder], Vec::from_iter(key.all_columns()));
+        let is_open =
+            |&row: &RowIdx| table.sets_part_of(row, &columns) && !table.snapshot.holds_whole(row);
         let open = table.rows_to(Operation::Update).filter(is_open);
         rows.extend(open.map(|row| RowId { table: key.holder, row }));
     }

@@ -59,7 +59,7 @@ impl Decision {
 /// The owners that new parts have before their hooks run. It is their versions that the save raises.
 pub(crate) struct NewParts(Vec<(ForeignKey, OwnersByPart)>);
 
-type OwnersByPart = Vec<(RowIdx, Option<Key>)>;
+type OwnersByPart = Vec<(RowIdx, Option<Vec<Value>>)>;
 
 impl NewParts {
     pub fn of(tables: &mut Tables<'_>) -> Self {
@@ -68,7 +68,7 @@ impl NewParts {
         {
             for key in tables.versioned_owners(at) {
                 let rows = tables[at].rows_to(Operation::Insert);
-                let owners = rows.map(|row| (row, tables[at].key_in(row, &key.columns))).collect();
+                let owners = rows.map(|row| (row, tables[at].pointer(row, &key))).collect();
                 all.push((key, owners));
             }
         }
@@ -79,7 +79,7 @@ impl NewParts {
     pub fn check(self, tables: &Tables<'_>) -> Result<(), Error> {
         for (key, owners) in self.0 {
             let table = &tables[key.holder];
-            let has_moved = |(row, owner): &(_, _)| table.key_in(*row, &key.columns) != *owner;
+            let has_moved = |(row, owner): &(_, _)| table.pointer(*row, &key) != *owner;
             if let Some((row, _)) = owners.into_iter().find(has_moved) {
                 let problem = format!(
                     "a hook has given a new part another owner, whose version would not be raised; set {} in the model",

@@ -20,7 +20,7 @@ use crate::{
     Error,
     graph::model::{
         Child, ColumnIdx, FieldKind, ForeignKey, ForeignKeyIdx, Key, Lock, Origin, Output, Path,
-        RelationIdx, Row, RowId, RowIdx, Search, Seen, Table, TableIdx, Tables, Want, is_same_text,
+        RelationIdx, Row, RowId, RowIdx, Search, Seen, TableIdx, Tables, Want, is_same_text,
     },
 };
 
@@ -140,7 +140,9 @@ impl Decision {
             if let Fate::Spared(row) | Fate::Updated(row) =
                 self.entries(tables, key.holder).fate_of_key(&child.key)
             {
-                cells.extend(moving_columns(tables, key, row, child).map(|column| (row, column)));
+                cells.extend(
+                    moving_columns(tables, key, row, child).into_iter().map(|column| (row, column)),
+                );
             }
         }
         cells
@@ -171,9 +173,9 @@ impl Decision {
         let (table, owners) = (&tables[at], &tables[key.target]);
         if let Fate::Spared(row) | Fate::Updated(row) = fate
             && table.rows[row].want == Want::Update
-            && table.changes_any(row, &key.columns)
+            && table.changes_any(row, &tables.columns_of(key))
         {
-            if moving_columns(tables, key, row, &child).next().is_some() {
+            if !moving_columns(tables, key, row, &child).is_empty() {
                 return Ok(());
             }
             // It is removed all the same, or its own children would seem to be taken from a parent that stays.
@@ -221,7 +223,7 @@ impl Decision {
             }
         } else if fate != Fate::Deleted(row) {
             entry.fate = Fate::Updated(row);
-            clear(table, row, key)?;
+            clear(tables, row, key)?;
         }
         Ok(())
     }
@@ -313,17 +315,22 @@ impl Decision {
     }
 }
 
-/// The columns of `key` by which the update `row` takes `child` away from its owner.
+/// The columns by which the update `row` takes `child` away from its owner, which may itself be renamed.
 fn moving_columns(
     tables: &Tables<'_>,
     key: &ForeignKey,
     row: RowIdx,
     child: &Child,
-) -> impl Iterator<Item = ColumnIdx> {
-    key.columns.iter().zip(&key.target_columns).filter_map(move |(&column, &target)| {
-        let stored = tables[key.target].old_key_in(child.owner.row, &[target]);
-        tables[key.holder].moves(row, column, stored).then_some(column)
-    })
+) -> Vec<ColumnIdx> {
+    let (table, owners, owner) = (&tables[key.holder], &tables[key.target], child.owner.row);
+    let leaves = |&(&column, &target): &(&ColumnIdx, &ColumnIdx)| {
+        table.moves(row, column, owners.old_key_in(owner, &[target]))
+            && table.moves(row, column, owners.key_after(owner, &[target]))
+    };
+    let columns = key.columns.iter().zip(&key.target_columns).filter(leaves);
+    let kind = tables.kind_of(key);
+    let kind = kind.filter(|(column, own)| table.moves(row, *column, Key::of(own.clone())));
+    columns.map(|(&column, _)| column).chain(kind.map(|&(column, _)| column)).collect()
 }
 
 /// Makes a row of what was found. It counts as brought by the model that brought its owner.
@@ -347,9 +354,11 @@ fn is_of_another_tenant(tables: &Tables<'_>, key: &ForeignKey, child: &Child) ->
 }
 
 /// Makes `row` point nowhere by `key`.
-fn clear(table: &mut Table, row: RowIdx, key: &ForeignKey) -> Result<(), Error> {
-    let (fixed, free): (Vec<_>, Vec<_>) =
-        key.columns.iter().partition(|it| table.schema.fixed.contains(it));
+fn clear(tables: &mut Tables<'_>, row: RowIdx, key: &ForeignKey) -> Result<(), Error> {
+    let (fixed, mut free): (Vec<_>, Vec<_>) =
+        key.columns.iter().partition(|it| tables[key.holder].schema.fixed.contains(it));
+    free.retain(|&column| tables.clears(key, column));
+    let table = &mut tables[key.holder];
     let nulls = Vec::from_iter(
         free.into_iter().filter_map(|column| Some((column, table.models.null(column)?))),
     );

@@ -18,9 +18,9 @@ impl Decision {
         order.sort_by_key(|&at| tables.steps_to_a_tenant(at));
         let mut settled = HashSet::default();
         for at in order {
+            tables.fix_owners(at);
             lacking.extend(self.require_fixed(tables, at)?);
             lacking.extend(self.require_version(tables, at));
-            lacking.extend(self.require_whole_owner(tables, at));
             lacking.extend(self.require_owners_tenant(tables, at, &mut settled));
             lacking.extend(require_new_tenant(tables, at));
         }
@@ -90,27 +90,6 @@ impl Decision {
                 "a row is changed without its version `{name}`; set the version that the client has seen, or load the row"
             ),
         ))
-    }
-
-    /// One fixed column makes a row a part, but it takes the whole foreign key to tell whose version and tenant
-    /// it has.
-    fn require_whole_owner(
-        &self,
-        tables: &mut Tables<'_>,
-        at: TableIdx,
-    ) -> Option<(RowId, String)> {
-        self.stored_mentions(tables, at).find(|&id| self.asking.has(id))?;
-        let keys = [tables.versioned_owners(at), tables.tenant_owners(at)].concat();
-        let (table, columns) = (&tables[at], keys.iter().flat_map(|key| &key.columns));
-        let mut asking = self.stored_mentions(tables, at).filter(|&id| self.asking.has(id));
-        let (id, &column) = asking.find_map(|id| {
-            Some((id, columns.clone().find(|&&it| !table.models.has_value(id.row, it))?))
-        })?;
-        let name = table.schema.columns[column].name;
-        let problem = format!(
-            "a part is named without `{name}`, by which it points at its owner; set it, load the row, or nest it in its owner's list"
-        );
-        Some((id, problem))
     }
 
     /// A part with no tenant column has its owner's. Unless it was loaded, the caller must say which that is.

@@ -5,25 +5,25 @@ use foldhash::HashSet;
 
 use crate::{
     Error,
-    graph::model::{Lock, Need, Output, Placed, RowId, Table, TableIdx, Tables, TextPointer, Want},
+    graph::model::{
+        Lock, Need, Output, Placed, RowId, Table, TableIdx, Tables, UnsurePointer, Want,
+    },
 };
 
-/// The stored rows of a table that are pointed at by text, which may have several spellings.
+/// The stored rows of a table that are pointed at by values which their models may not have right.
 pub(crate) fn targets_to_spell(tables: &Tables<'_>, at: TableIdx) -> Need {
     let (table, mut need) = (&tables[at], Need::default());
-    for &TextPointer { target, key, .. } in
-        tables.text_pointers.iter().filter(|it| it.target.table == at)
+    for &UnsurePointer { target: RowId { row, .. }, key, is_renamable, .. } in
+        tables.unsure_pointers.iter().filter(|it| it.target.table == at)
     {
-        let is_key =
-            tables.foreign_key(key).target_columns.iter().all(|it| table.schema.key.contains(it));
-        let is_known =
-            table.rows[table.first(target.row)].want == Want::Insert || table.is_loaded(target.row);
-        if !is_known && table.snapshot.is_unread(target.row) {
-            need.add(
-                target.row,
-                Lock::None,
-                Some(if is_key { Output::Keys } else { Output::Rows }),
-            );
+        let columns = &tables.foreign_key(key).target_columns;
+        let is_open = match is_renamable {
+            true => table.snapshot.whole(row).is_none() && !table.snapshot.is_absent(row),
+            false => table.snapshot.is_unread(row) && !table.is_loaded(row),
+        };
+        if is_open && table.rows[table.first(row)].want != Want::Insert {
+            let is_key = columns.iter().all(|it| table.schema.key.contains(it));
+            need.add(row, Lock::None, Some(if is_key { Output::Keys } else { Output::Rows }));
         }
     }
     need
@@ -32,8 +32,8 @@ pub(crate) fn targets_to_spell(tables: &Tables<'_>, at: TableIdx) -> Need {
 /// Gives the rows of a table the stored spelling, where their targets have been read.
 pub(crate) fn respell(tables: &mut Tables<'_>, at: TableIdx) -> Result<(), Error> {
     let pointers =
-        Vec::from_iter(tables.text_pointers.iter().copied().filter(|it| it.holder.table == at));
-    for TextPointer { holder: RowId { row, .. }, target, key } in pointers {
+        Vec::from_iter(tables.unsure_pointers.iter().copied().filter(|it| it.holder.table == at));
+    for UnsurePointer { holder: RowId { row, .. }, target, key, .. } in pointers {
         let key = tables.foreign_key(key).clone();
         for (column, pointed_at) in key.columns.into_iter().zip(key.target_columns) {
             let (table, targets) = (&tables[at], &tables[target.table]);

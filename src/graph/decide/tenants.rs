@@ -179,19 +179,29 @@ impl Links {
                 && table.snapshot.image(row).is_some()
                 && (self.lock == Lock::None || table.snapshot.is_held(row))
         };
-        let mut known = HashMap::default();
-        for row in
-            table.rows.indices().filter(|&row| is_compared(row)).chain(table.wanting(Want::Insert))
-        {
-            known.extend(table.key_in(row, &columns).map(|key| (key, row)));
-        }
+        let is_renamed = |row: RowIdx| {
+            table.rows[row].request() == Want::Update && table.changes_any(row, &columns)
+        };
+        // In a column that can be updated, a model may be out of date.
+        let is_sure = |row| {
+            table.snapshot.whole(row).is_some()
+                || columns.iter().all(|&it| !table.schema.is_writable(it) || table.changes(row, it))
+        };
+        let stored = table.rows.indices().filter(|&row| is_compared(row) && is_sure(row));
+        let renamed = stored.clone().filter(|&row| is_renamed(row));
+        // Of two rows with the same values, the later is the one that has them after the save.
+        let rows = stored.chain(renamed).chain(table.wanting(Want::Insert));
+        let known =
+            HashMap::from_iter(rows.filter_map(|row| Some((table.key_after(row, &columns)?, row))));
 
         let mut claims = Vec::new();
         for mut claim in all {
             claim.tenant = self.tenant_of(tables, claim.row);
             let row = Key::of_all(&claim.values).and_then(|key| known.get(&key).copied());
             match row.map(|row| (row, tables.tenant_of(RowId { table: at, row }))) {
-                Some((row, Some(tenant))) if is_new(row) => self.compare(tables, &claim, tenant)?,
+                Some((row, Some(tenant))) if is_new(row) || is_renamed(row) => {
+                    self.compare(tables, &claim, tenant)?
+                }
                 Some((row, None)) if is_new(row) => {
                     self.follow(tables, &owners, &claim, |it| table.get(row, it))
                 }
@@ -291,13 +301,12 @@ fn is_new_link(tables: &Tables<'_>, RowId { table, row }: RowId, key: &ForeignKe
         [Some(own), Some(other)] == [table.schema.tenant, target.tenant]
             && !table.schema.columns[own].is_text()
     });
-    let is_stored = || {
-        table.snapshot.is_held(row)
-            && table.old_key_in(row, &key.columns) == table.key_in(row, &key.columns)
+    let is_new = |column| match table.snapshot.is_held(row) {
+        true => table.moves(row, column, table.old_key_in(row, &[column])),
+        false => table.changes(row, column),
     };
     !is_constrained
-        && (table.write(row) == Some(Operation::Insert)
-            || (table.changes_any(row, &key.columns) && !is_stored()))
+        && (table.write(row) == Some(Operation::Insert) || key.all_columns().any(is_new))
 }
 
 /// Whether a part is sure to have its tenant from another of its `owners` than that of `key`. Then this one may

@@ -18,7 +18,7 @@ impl Decision {
     /// the merge.
     pub(super) fn is_spared(&self, tables: &Tables<'_>, id: RowId) -> bool {
         let (table, row) = (&tables[id.table], id.row);
-        if table.snapshot.whole(row).is_none() || !table.snapshot.is_held(row) {
+        if !table.snapshot.holds_whole(row) {
             return self.is_spared_as_found(tables, id);
         }
         let is_stored = |column| {
@@ -34,6 +34,12 @@ impl Decision {
         self.may_spare(id) && columns.all(is_stored)
     }
 
+    pub(super) fn find_never_spared(&mut self, tables: &Tables<'_>) {
+        if self.options.skips_unchanged {
+            self.never_spared = pointing_at_successors(tables);
+        }
+    }
+
     fn may_spare(&self, id: RowId) -> bool {
         self.options.skips_unchanged && !self.never_spared.contains(&id)
     }
@@ -41,7 +47,7 @@ impl Decision {
 
 /// The updates that set a foreign key to a value which the graph gives to a row. If that is stored already,
 /// it points at the value's last holder, and `ON DELETE` or `ON UPDATE` may change it during the save.
-pub(super) fn pointing_at_successors(tables: &Tables<'_>) -> HashSet<RowId> {
+fn pointing_at_successors(tables: &Tables<'_>) -> HashSet<RowId> {
     let mut rows = HashSet::default();
     for key in tables.foreign_keys() {
         let (holder, target, columns) =
@@ -53,7 +59,9 @@ pub(super) fn pointing_at_successors(tables: &Tables<'_>) -> HashSet<RowId> {
         if setting.peek().is_none() {
             continue;
         }
-        let renamed = target.wanting(Want::Update).filter(|&row| target.changes_any(row, columns));
+        let renames = |row, column| target.moves(row, column, target.old_key_in(row, &[column]));
+        let renamed =
+            target.wanting(Want::Update).filter(|&row| columns.iter().any(|&it| renames(row, it)));
         let successors = target
             .wanting(Want::Insert)
             .chain(renamed.filter(|&row| target.rows[row].as_found != AsFound::Same));

@@ -41,7 +41,7 @@ use super::{
     database::Database,
     model::{
         EntityType, IdSource, ModelQueue, Origin, Placed, Row, RowId, Table, TableIdx, Tables,
-        TextPointer, Want,
+        UnsurePointer, Want,
     },
     snapshot::{Reader, Source, View},
 };
@@ -133,10 +133,10 @@ impl Intent {
             row.may_be_stored
                 || (row.want != Want::Insert && self.tables[id.table].schema.is_guarded())
         };
-        let is_stored = |it: &TextPointer| self.tables.row(it.target).want != Want::Insert;
+        let is_stored = |it: &UnsurePointer| self.tables.row(it.target).want != Want::Insert;
         self.tables.indices().any(|at| self.tables.reaches_beyond(at))
             || self.tables.has_removals()
-            || self.tables.text_pointers.iter().any(is_stored)
+            || self.tables.unsure_pointers.iter().any(is_stored)
             || self.tables.ids().any(needs_a_read)
     }
 
@@ -258,7 +258,7 @@ impl Intent {
         // Nothing can fail from here on.
         self.spare_ids = spare_ids.settled();
         self.replaces.extend(replaces);
-        pointers::keep_text_pointers(&mut draft);
+        pointers::keep_unsure_pointers(&mut draft);
         self.sets_fixed |=
             draft.mentions.iter().filter(|it| it.exists).any(|&Mention { id, .. }| {
                 let table = &draft.tables[id.table];

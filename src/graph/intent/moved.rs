@@ -10,7 +10,7 @@ use foldhash::HashSet;
 
 use super::{
     draft::{Draft, Pointer},
-    pointers::wanted,
+    pointers::all_wanted,
 };
 use crate::{
     Error,
@@ -32,15 +32,11 @@ fn contested(draft: &Draft<'_>) -> BTreeMap<ForeignKeyIdx, Vec<Pointer>> {
         draft.upward.iter().chain(draft.downward.iter().filter(|it| !is_in_a_replace(it)))
     {
         let id = draft.mentions[pointer.holder].id;
-        let (table, key) = (&draft.tables[id.table], draft.tables.foreign_key(pointer.foreign_key));
-        let overwrites = |part| {
-            wanted(draft, pointer, part).ok().flatten().is_some_and(|(column, value)| {
-                table.changes(id.row, column) && table.key_in(id.row, &[column]) != Key::of(value)
-            })
-        };
+        let table = &draft.tables[id.table];
+        let overwrites = |(column, value)| table.moves(id.row, column, Key::of(value));
         if table.rows[id.row].want == Want::Update
             && pointer.target.is_none_or(|target| draft.mentions[target].exists)
-            && (0..key.columns.len()).any(overwrites)
+            && all_wanted(draft, pointer).flatten().any(overwrites)
         {
             contested.entry(pointer.foreign_key).or_default().push(pointer);
         }
@@ -60,9 +56,7 @@ pub(super) async fn drop_outdated(
     let mut outdated = HashSet::default();
     for (foreign_key, pointers) in contested {
         let key = draft.tables.foreign_key(foreign_key);
-        let (table, targets) = (&draft.tables[key.holder], &draft.tables[key.target]);
-        let target_of = |pointer: Pointer| pointer.target.map(|it| draft.mentions[it].id.row);
-        let columns = || key.columns.iter().copied().zip(key.target_columns.iter().copied());
+        let table = &draft.tables[key.holder];
         // Where Rust cannot tell which values are equal, the look-up compares them.
         let is_sought = |column| {
             !table.schema.compares_exactly(&[column]) && !table.schema.fixed.contains(&column)
@@ -71,9 +65,9 @@ pub(super) async fn drop_outdated(
         for pointer in pointers {
             let row = draft.mentions[pointer.holder].id.row;
             sought.equal_to(table, row, &table.schema.key).with_fixed(table, row);
-            if let Some(target) = target_of(pointer) {
-                for (column, other) in columns().filter(|&(column, _)| is_sought(column)) {
-                    sought.equal(column, targets.get(target, other));
+            for (column, value) in all_wanted(draft, pointer).flatten() {
+                if pointer.target.is_some() && is_sought(column) {
+                    sought.equal(column, Some(value));
                 }
             }
             sought.add(pointer);
@@ -83,11 +77,11 @@ pub(super) async fn drop_outdated(
             reader.find(Reason::SetForeignKey, table, &sought, &ask).await?.into_iter().flatten()
         {
             let stored = |columns: &[_]| hit.image.key_in(&table.schema, columns);
-            outdated.extend(hit.wanters().filter(|&pointer| match target_of(pointer) {
+            let is_stored =
+                |(column, value)| is_sought(column) || stored(&[column]) == Key::of(value);
+            outdated.extend(hit.wanters().filter(|&pointer| match pointer.target {
                 None => stored(&key.columns).is_none(),
-                Some(target) => columns().all(|(column, other)| {
-                    is_sought(column) || stored(&[column]) == targets.key_in(target, &[other])
-                }),
+                Some(_) => all_wanted(draft, pointer).all(|it| it.is_some_and(is_stored)),
             }));
         }
     }

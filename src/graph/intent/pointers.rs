@@ -5,7 +5,7 @@ use sea_orm::{ActiveValue, Value};
 use super::draft::{Call, Draft, Matching, Pointer};
 use crate::{
     Error,
-    graph::model::{ColumnIdx, IndexVec, Key, MentionIdx, Placed, RowId, TextPointer, Want},
+    graph::model::{ColumnIdx, IndexVec, Key, MentionIdx, Placed, RowId, UnsurePointer, Want},
 };
 
 /// The pointers that wait for their target to get a key, or a value from a pointer of its own.
@@ -93,12 +93,21 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
         (holder.id, holder.exists, holder.matching == Matching::Upserted);
     // As in SeaORM, a `belongs_to` that is set to none is written even if it was NULL when loaded.
     let clears = pointer.target.is_none() && draft.call != Call::Add;
-    let parts = draft.tables.foreign_key(pointer.foreign_key).columns.len();
+    let parts = count_parts(draft, pointer);
+    // The model may be out of date in a column that it seems to have right. So a move writes them all.
+    let is_moved = exists
+        && parts > 1
+        && all_wanted(draft, pointer).flatten().any(|(column, value)| {
+            let table = &draft.tables[table];
+            table.changes(row, column)
+                || (table.schema.is_writable(column)
+                    && table.key_in(row, &[column]) != Key::of(value))
+        });
     for part in 0..parts {
         let Some((column, value)) = wanted(draft, pointer, part)? else { continue };
         let table = &mut draft.tables[table];
         // An upsert sets it even to the stored value, so that a mention that disagrees is noticed.
-        let insists = clears || (is_upserted && !table.schema.key.contains(&column));
+        let insists = clears || ((is_upserted || is_moved) && !table.schema.key.contains(&column));
         let is_respelt_key = exists
             && table.schema.key.contains(&column)
             && table.key_in(row, &[column]).map(Key::loosened)
@@ -147,7 +156,7 @@ fn verify(draft: &Draft<'_>, pointer: Pointer) -> Result<(), Error> {
         return Ok(());
     }
     let (table, row) = (&draft.tables[holder.id.table], holder.id.row);
-    for part in 0..draft.tables.foreign_key(pointer.foreign_key).columns.len() {
+    for part in 0..count_parts(draft, pointer) {
         let Some((column, value)) = wanted(draft, pointer, part)? else { continue };
         // The database has compared the natural key of a row that it has found, and the save will compare these.
         let is_compared = table.schema.fixed.contains(&column)
@@ -163,17 +172,29 @@ fn verify(draft: &Draft<'_>, pointer: Pointer) -> Result<(), Error> {
     Ok(())
 }
 
-/// One column of the foreign key, and the value that it is to have. A pointer at nothing leaves the
-/// columns alone that cannot be NULL.
-pub(super) fn wanted(
+/// How many columns a pointer fills in: those of its foreign key, and those that tell the kind of its target.
+fn count_parts(draft: &Draft<'_>, pointer: Pointer) -> usize {
+    let key = draft.tables.foreign_key(pointer.foreign_key);
+    key.columns.len() + pointer.target.map_or(0, |_| draft.tables.kind_of(key).count())
+}
+
+/// One of those columns, and the value that it is to have. A pointer at nothing leaves the columns alone that
+/// cannot or need not be NULL.
+fn wanted(
     draft: &Draft<'_>,
     pointer: Pointer,
     part: usize,
 ) -> Result<Option<(ColumnIdx, Value)>, Error> {
     let foreign_key = draft.tables.foreign_key(pointer.foreign_key);
+    if let Some(at) = part.checked_sub(foreign_key.columns.len()) {
+        return Ok(draft.tables.kind_of(foreign_key).nth(at).cloned());
+    }
     let (column, target_column) = (foreign_key.columns[part], foreign_key.target_columns[part]);
     let Some(target) = pointer.target else {
-        return Ok(draft.tables[foreign_key.holder].models.null(column).map(|null| (column, null)));
+        let null = draft.tables[foreign_key.holder].models.null(column);
+        return Ok(null
+            .filter(|_| draft.tables.clears(foreign_key, column))
+            .map(|it| (column, it)));
     };
     let (table, row) = (&draft.tables[foreign_key.target], draft.mentions[target].id.row);
     match table.get(row, target_column).filter(Value::is_some) {
@@ -188,20 +209,36 @@ pub(super) fn wanted(
     }
 }
 
-/// Tells the graph of the pointers that have given text to a row.
-pub(super) fn keep_text_pointers(draft: &mut Draft<'_>) {
-    let is_text = |pointer: &Pointer| {
-        let key = draft.tables.foreign_key(pointer.foreign_key);
-        key.target_columns.iter().any(|&it| draft.tables[key.target].schema.columns[it].is_text())
-    };
-    let all = draft.upward.iter().rev().chain(&draft.downward).copied();
-    let kept = all.filter(|it| is_text(it) && !draft.mentions[it.holder].is_reused());
-    let kept = Vec::from_iter(kept.filter_map(|Pointer { holder, target, foreign_key: key }| {
-        Some(TextPointer {
-            holder: draft.mentions[holder].id,
-            target: draft.mentions[target?].id,
+/// What is [`wanted`] of each column, as far as that is known yet.
+pub(super) fn all_wanted(
+    draft: &Draft<'_>,
+    pointer: Pointer,
+) -> impl Iterator<Item = Option<(ColumnIdx, Value)>> {
+    (0..count_parts(draft, pointer)).map(move |part| wanted(draft, pointer, part).ok()?)
+}
+
+/// Tells the graph of the pointers whose values only a save can confirm.
+pub(super) fn keep_unsure_pointers(draft: &mut Draft<'_>) {
+    let unsure = |&Pointer { holder: mention, target, foreign_key: key }: &Pointer| {
+        let (mention, target) = (&draft.mentions[mention], draft.mentions[target?].id);
+        let (holder, foreign_key) = (mention.id, draft.tables.foreign_key(key));
+        let (table, targets) = (&draft.tables[holder.table], &draft.tables[target.table]);
+        let mut pairs = foreign_key.columns.iter().zip(&foreign_key.target_columns);
+        let is_renamable = pairs.clone().any(|(&own, &other)| {
+            // Such a column is neither written nor compared, so it does no harm if it is out of date.
+            let is_idle = || {
+                mention.exists && table.schema.is_writable(own) && !table.changes(holder.row, own)
+            };
+            targets.schema.is_writable(other) && (targets.changes(target.row, other) || !is_idle())
+        });
+        let is_unsure = is_renamable || pairs.any(|(_, &it)| targets.schema.columns[it].is_text());
+        (is_unsure && !mention.is_reused()).then_some(UnsurePointer {
+            holder,
+            target,
             key,
+            is_renamable,
         })
-    }));
-    draft.tables.text_pointers.to_mut().extend(kept);
+    };
+    let kept = Vec::from_iter(draft.upward.iter().rev().chain(&draft.downward).filter_map(unsure));
+    draft.tables.unsure_pointers.to_mut().extend(kept);
 }

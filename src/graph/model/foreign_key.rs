@@ -107,6 +107,11 @@ impl ForeignKey {
         self.condition.as_ref().map_or(&[], |condition| &condition.constants)
     }
 
+    /// Its columns, and those of its constants.
+    pub fn all_columns(&self) -> impl Iterator<Item = ColumnIdx> + Clone {
+        self.columns.iter().copied().chain(self.constants().iter().map(|&(column, _)| column))
+    }
+
     /// Whether both join the same columns, whatever is known of their constraints.
     pub fn joins_as(&self, other: &Self) -> bool {
         (self.holder, &self.columns, self.target, &self.target_columns)

@@ -16,16 +16,16 @@ impl Table {
 
     /// The error for a row that is not where its model says.
     pub fn missing(&self, row: RowIdx) -> Error {
-        let key = self.key_text(row, &self.schema.key);
         // Only the model decides the advice, so that it tells nothing about the stored row.
-        let mut advice = String::new();
-        if !self.schema.fixed.is_empty() {
-            advice += &format!(
-                "; the stored row must have the model's {}",
-                self.schema.names(&self.schema.fixed)
-            );
-        }
-        let position = self.position_of(&[row]);
+        let advice = match &self.schema.fixed[..] {
+            [] => String::new(),
+            fixed => format!("; the stored row must have the model's {}", self.schema.names(fixed)),
+        };
+        self.missing_with(row, advice)
+    }
+
+    pub fn missing_with(&self, row: RowIdx, advice: String) -> Error {
+        let (key, position) = (self.key_text(row, &self.schema.key), self.position_of(&[row]));
         Error::MissingRow { table: self.schema.name.into(), key, advice, position }
     }
 

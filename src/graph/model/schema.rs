@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{guards::Guards, hooks::Hooks, unique::unique_keys};
 
+#[derive(Clone)]
 pub(crate) struct Schema {
     pub entity: TypeId,
     /// The entity's type, with its modules.
@@ -42,6 +43,7 @@ pub(crate) struct Schema {
     pub text_casts: OnceLock<IndexVec<ColumnIdx, Option<&'static str>>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Column {
     pub name: &'static str,
     pub is_nullable: bool,
@@ -118,6 +120,11 @@ impl Schema {
             column.is_integer()
                 || matches!(column.column_type, ColumnType::Uuid | ColumnType::Boolean)
         })
+    }
+
+    /// Whether a graph may update the column. It never does that to the key, or to a fixed column.
+    pub fn is_writable(&self, column: ColumnIdx) -> bool {
+        !self.key.contains(&column) && !self.fixed.contains(&column)
     }
 
     /// The fixed columns and the version.

@@ -61,6 +61,8 @@ pub(crate) struct Snapshot {
     rows: IndexVec<RowIdx, (Seen, bool)>,
     /// For the rows that the save removes, the foreign key by which it has found them.
     pub pointers: HashMap<(RowIdx, ColumnIdx), Value>,
+    /// Where a relation gives a cell the new value of a renamed target, the value that this replaces.
+    pub renamed: HashMap<(RowIdx, ColumnIdx), Value>,
     /// The cells that an update sets to another spelling of the value that is stored.
     pub respelt: HashSet<(RowIdx, ColumnIdx)>,
     /// Whether the stored keys of all the caller's rows have been read.
@@ -93,6 +95,11 @@ impl Snapshot {
     /// Whether no other writer can change the row until the transaction ends.
     pub fn is_held(&self, row: RowIdx) -> bool {
         self.rows.get(row).is_some_and(|&(_, is_held)| is_held)
+    }
+
+    /// Whether a write may rest on any of the row's stored values.
+    pub fn holds_whole(&self, row: RowIdx) -> bool {
+        self.is_held(row) && self.whole(row).is_some()
     }
 
     pub fn see(&mut self, row: RowIdx, seen: Seen) {

@@ -183,7 +183,7 @@ impl Table {
         let mut columns =
             self.schema.fixed.iter().filter(|&&it| !self.schema.columns[it].is_sought());
         columns.all(|&it| {
-            self.get(row, it).is_none_or(|own| Some(own) == stored.get(&self.schema, it))
+            self.before(row, it).is_none_or(|own| Some(own) == stored.get(&self.schema, it))
         })
     }
 
@@ -193,10 +193,9 @@ impl Table {
         self.schema.hooks.has_sequence || ids.is_some_and(|ids| ids.counter.has_sequence)
     }
 
-    /// Whether an update of the row writes the column. It never writes the key, or a fixed column.
+    /// Whether an update of the row writes the column.
     pub fn changes(&self, row: RowIdx, column: ColumnIdx) -> bool {
-        !self.schema.key.contains(&column)
-            && !self.schema.fixed.contains(&column)
+        self.schema.is_writable(column)
             // `get` clones the value.
             && self.models.has_value(row, column)
             && self.models.get(row, column).is_set()
@@ -235,6 +234,15 @@ impl Table {
         }
     }
 
+    /// What a mention says of its stored row: its own value, or that of a target before the save renames it.
+    pub fn before(&self, row: RowIdx, column: ColumnIdx) -> Option<Value> {
+        self.snapshot.renamed.get(&(row, column)).cloned().or_else(|| self.get(row, column))
+    }
+
+    pub fn key_before(&self, row: RowIdx, columns: &[ColumnIdx]) -> Option<Key> {
+        Key::new(columns.iter().map(|&column| self.before(row, column)))
+    }
+
     /// What a row has after the save, if that is known.
     pub fn after(&self, row: RowIdx, column: ColumnIdx) -> Option<Value> {
         match self.snapshot.image(row).filter(|_| !self.changes(row, column)) {
@@ -251,19 +259,17 @@ impl Table {
 
     /// Whether an update sets some of `columns`, and only the stored row can tell the others.
     pub fn sets_part_of(&self, row: RowIdx, columns: &[ColumnIdx]) -> bool {
-        let is_known = |it: &ColumnIdx| {
-            self.changes(row, *it) || self.schema.key.contains(it) || self.schema.fixed.contains(it)
-        };
-        !columns.iter().all(is_known) && self.changes_any(row, columns)
+        columns.iter().any(|&it| self.schema.is_writable(it) && !self.changes(row, it))
+            && self.changes_any(row, columns)
     }
 
     /// The values by which a row points at another after the save. `None` if it points nowhere by `key`.
     pub fn pointer(&self, row: RowIdx, key: &ForeignKey) -> Option<Vec<Value>> {
-        // Under a condition, an equal value may mean a row of another table.
-        let is_meant = key
-            .constants()
-            .iter()
-            .all(|(column, constant)| self.after(row, *column).as_ref() == Some(constant));
+        // Under a condition, an equal value may mean a row of another table. In doubt it means this one.
+        let loose = |value: Value| Key::of(value).map(Key::loosened);
+        let is_meant = key.constants().iter().all(|(column, constant)| {
+            self.after(row, *column).is_none_or(|it| loose(it) == loose(constant.clone()))
+        });
         key.columns
             .iter()
             .map(|&column| self.after(row, column).filter(|it| is_meant && it.is_some()))

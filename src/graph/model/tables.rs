@@ -37,7 +37,7 @@ pub(crate) struct Tables<'a> {
     pub paths: HashMap<(TableIdx, RelationIdx), Path>,
     /// By their [`ListIdx`].
     pub lists: Cow<'a, [List]>,
-    pub text_pointers: Cow<'a, [TextPointer]>,
+    pub unsure_pointers: Cow<'a, [UnsurePointer]>,
     /// Empty, but for a save's own copy.
     pub owners: Owners,
     /// Whether new rows go in the order of their natural keys, and not of their arrival. Then two graphs that bring
@@ -55,12 +55,15 @@ pub(crate) struct Owners {
     pub by_part: HashMap<RowId, Vec<RowId>>,
 }
 
-/// A relation has filled in this foreign key of `holder` with text, which the database may spell otherwise.
+/// A relation has filled in this foreign key of `holder` with values that the stored target may not have.
 #[derive(Clone, Copy)]
-pub(crate) struct TextPointer {
+pub(crate) struct UnsurePointer {
     pub holder: RowId,
     pub target: RowId,
     pub key: ForeignKeyIdx,
+    /// Whether the save depends on a column of the target that can be updated. Otherwise the values are text,
+    /// which the database may spell in another way.
+    pub is_renamable: bool,
 }
 
 /// A `has_one`, `has_many` or many-to-many field that is set. Its members name it in [`Row::list`].
@@ -96,7 +99,7 @@ impl Tables<'_> {
             declared: self.declared.clone(),
             paths: self.paths.clone(),
             lists: Cow::Borrowed(&self.lists),
-            text_pointers: Cow::Borrowed(&self.text_pointers),
+            unsure_pointers: Cow::Borrowed(&self.unsure_pointers),
             owners: Owners::default(),
             sorts_new_rows: self.sorts_new_rows,
             keeps_models_apart: self.keeps_models_apart,
@@ -107,7 +110,7 @@ impl Tables<'_> {
     pub fn clear(&mut self) {
         self.tables.iter_mut().for_each(|table| table.to_mut().truncate(0));
         self.lists.to_mut().clear();
-        self.text_pointers.to_mut().clear();
+        self.unsure_pointers.to_mut().clear();
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Table> + Clone {
@@ -308,6 +311,29 @@ impl Tables<'_> {
     pub fn declares(&self, declaration: &Declaration, key: &ForeignKey) -> bool {
         declaration.target.as_ref() == name_of(&self[key.target].schema.table)
             && self.locate(declaration, key.holder, key.target).joins_as(key)
+    }
+
+    /// Whether a column of `key` is also part of a foreign key with other columns.
+    pub fn shares(&self, key: &ForeignKey, column: ColumnIdx) -> bool {
+        let schema = &self[key.holder].schema;
+        self.declarations_of(key.holder).any(|declaration| {
+            let columns =
+                declaration.columns.iter().filter_map(|(own, _)| schema.column_named(own));
+            columns.clone().any(|it| it == column) && !columns.eq(key.columns.iter().copied())
+        })
+    }
+
+    /// Whether a column becomes NULL when a row is to point nowhere by `key`. One NULL is enough for that,
+    /// so a column that the row [`shares`](Self::shares) keeps its value if another can do it.
+    pub fn clears(&self, key: &ForeignKey, column: ColumnIdx) -> bool {
+        let schema = &self[key.holder].schema;
+        let can_do_it = |&it: &ColumnIdx| {
+            it != column
+                && schema.columns[it].is_nullable
+                && schema.is_writable(it)
+                && !self.shares(key, it)
+        };
+        !key.columns.iter().any(can_do_it) || !self.shares(key, column)
     }
 
     /// Every foreign key that is known between the tables, once.

@@ -1,7 +1,7 @@
 //! Why one row must wait for another.
 //!
 //! 1. A row is inserted before a row points at it.
-//! 2. Rows stop pointing at a row before it is deleted.
+//! 2. Rows stop pointing at a row before it is deleted, or before `ON UPDATE` would give them another key.
 //! 3. A value of a unique key is freed before it is taken.
 
 use foldhash::HashMap;
@@ -61,6 +61,14 @@ pub(super) fn rules<'a>(
         add(&pointing, &touching(key.target, &key.target_columns, Operation::Insert), &|| {
             Reason::PointsAt(key)
         });
+        if key.columns.iter().any(|it| tables[key.holder].schema.key.contains(it)) {
+            let renamed = touching(key.target, &key.target_columns, Operation::Update);
+            if !renamed.is_empty() {
+                add(&renamed, &touching(key.holder, &[], Operation::Delete), &|| {
+                    Reason::IsPointedAt(key)
+                });
+            }
+        }
         let deleted = touching(key.target, &[], Operation::Delete);
         if !deleted.is_empty() {
             add(&deleted, &touching(key.holder, &key.columns, Operation::Delete), &|| {

@@ -69,7 +69,7 @@ impl Reader<'_> {
         let stored =
             HashSet::from_iter(hits.iter().map(|hit| hit.image.key_in(&schema, &schema.key)));
         for &link in links {
-            if stored.contains(&junction.key(link)) {
+            if stored.contains(&junction.key_before(link, &schema.key)) {
                 junction.snapshot.see(link, Seen::There(Image::Bare));
             }
         }

@@ -59,8 +59,11 @@ impl Reader<'_> {
         let compares = matches!(reason, Reason::Decides | Reason::PointedAt | Reason::Parent);
         for &row in rows {
             sought.equal_to(table, row, &schema.key);
-            if compares {
+            // Another tenant's row must not be decoded, as an error could show its values.
+            if compares || (reason == Reason::Spelling && ask.output == Output::Rows) {
                 sought.with_fixed(table, row);
+            }
+            if compares {
                 // Since the merge, the key of a row that was found may have gone to another record.
                 for &column in table.natural_key.iter().filter(|_| table.rows[row].found.is_some())
                 {

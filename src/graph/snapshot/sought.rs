@@ -52,7 +52,7 @@ impl<W: Copy> Sought<W> {
 
     /// Seeks a row with what `row` has in `columns`.
     pub fn equal_to(&mut self, table: &Table, row: RowIdx, columns: &[ColumnIdx]) -> &mut Self {
-        columns.iter().fold(self, |sought, &column| sought.equal(column, table.get(row, column)))
+        columns.iter().fold(self, |sought, &column| sought.equal(column, table.before(row, column)))
     }
 
     pub fn equal_values(&mut self, columns: &[ColumnIdx], values: &[Value]) -> &mut Self {
@@ -83,7 +83,7 @@ impl<W: Copy> Sought<W> {
     /// [`Table::agrees_in_rust`] compares the rest.
     pub fn with_fixed(&mut self, table: &Table, row: RowIdx) -> &mut Self {
         for &column in &table.schema.fixed {
-            let Some(value) = table.get(row, column) else { continue };
+            let Some(value) = table.before(row, column) else { continue };
             match table.placed.get(&(row, column)) {
                 _ if !table.schema.columns[column].is_sought() => {}
                 Some(Placed::Only) if self.shape.columns.contains(&column) => {}

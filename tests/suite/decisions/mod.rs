@@ -1,13 +1,16 @@
 //! Each row gets one decision, also where two features meet.
 
+mod codes;
 mod entities;
 mod equality;
 mod hooks;
 mod junctions;
+mod kinds;
 mod moves;
 mod partial_keys;
 mod reads;
 mod renames;
+mod shared_columns;
 mod size;
 mod snapshots;
 mod spellings;

@@ -9,7 +9,9 @@ run_on!(shared:
     it_leads_to_no_deleted_row,
     a_later_record_replaces_the_list_that_it_leads_to,
     it_is_not_spared_if_its_parent_is_stored_anew,
+    a_relation_writes_all_its_columns,
     a_part_must_name_its_whole_owner,
+    a_part_stays_with_its_whole_owner,
 );
 
 entity! {
@@ -138,6 +140,35 @@ async fn it_is_not_spared_if_its_parent_is_stored_anew(t: &Test) -> Result<()> {
     // The database's own cascade takes the bin, which an `Ok` must not hide.
     assert_fails!(graph.save(&t.db).await, MissingRow);
     assert_eq!(bins(t).await?, AS_FILLED);
+    Ok(())
+}
+
+async fn a_relation_writes_all_its_columns(t: &Test) -> Result<()> {
+    fill(t).await?;
+    // The model is out of date in just the column in which it agrees with its new aisle.
+    t.sql("INSERT INTO aisle VALUES (8, 1, 1, 1), (8, 2, 2, 1); UPDATE bin SET floor = 8 WHERE id = 1").await?;
+    let outdated =
+        bin::ActiveModelEx { floor: Unchanged(7), number: Unchanged(1), ..first_bin_in(1) };
+    outdated.set_aisle(aisle(2)).save_graph(&t.db).await?;
+    let stored = t.rows::<(i32, i32)>("SELECT floor, number FROM bin ORDER BY id");
+    assert_eq!(stored.await?, [(7, 2), (7, 1), (7, 3)]);
+    Ok(())
+}
+
+async fn a_part_stays_with_its_whole_owner(t: &Test) -> Result<()> {
+    fill(t).await?;
+    t.sql("INSERT INTO aisle VALUES (8, 3, 1, 1)").await?;
+    let ours = aisle::Entity::reference((8, 3)).set_shop(1);
+    let theirs = lamp::Entity::reference(3).set_floor(8).set_number(3);
+    assert_fails!(
+        theirs.clone().set_watts(60).set_aisle(ours.clone()).save_graph(&t.db).await,
+        MissingRow
+    );
+    let mut graph = Graph::new();
+    graph.merge(ours, &t.db).await?;
+    graph.cascade_delete(theirs);
+    assert_eq!(graph.save(&t.db).await?.deleted(), 0);
+    assert_eq!(t.rows::<(i32, i32)>("SELECT floor, watts FROM lamp").await?, [(7, 0); 2]);
     Ok(())
 }
 

@@ -1,10 +1,17 @@
 //! What only all entities together can tell. A child does not know who has a field for it, and a declared
 //! relation names only its target's table.
 
-use std::{any::TypeId, sync::LazyLock};
+mod kinds;
+
+use std::{
+    any::TypeId,
+    sync::{Arc, LazyLock},
+};
 
 use foldhash::{HashMap, HashSet};
+use sea_orm::Value;
 
+use self::kinds::Kinds;
 use super::model::{
     ColumnIdx, Declaration, EntityType, FieldKind, ForeignKey, IndexVec, Path, TableIdx, Tables,
     name_of,
@@ -32,6 +39,7 @@ struct Facts {
     keys: Vec<ForeignKey>,
     /// Those by which it is a *part*: the row that it points at has a field for it, and it cannot move away.
     owners: Vec<ForeignKey>,
+    kinds: Kinds,
     /// How many owners up the nearest entity with a tenant column is.
     steps_to_a_tenant: Option<usize>,
     /// The same for a version.
@@ -63,24 +71,20 @@ impl Catalog {
             };
             for key in keys.into_iter().map(|key| tables.foreign_key(key)) {
                 let (facts, schema) = (&mut facts[key.holder], &tables[key.holder].schema);
-                let binds = |it: &ColumnIdx| {
-                    Some(*it) != schema.tenant
-                        && (schema.fixed.contains(it) || schema.key.contains(it))
-                };
+                let binds = |&it: &ColumnIdx| Some(it) != schema.tenant && !schema.is_writable(it);
                 let is_listed =
                     tables.relations(owner).seen[relation].field.kind() != FieldKind::BelongsTo;
                 if matches!(path, Path::Children(_)) && is_listed && key.columns.iter().any(binds) {
                     facts.owners.push(key.clone());
                 }
-                if !facts.keys.iter().any(|known| known.joins_as(key)) {
-                    facts.keys.push(key.clone());
-                }
+                facts.keys.push(key.clone());
                 facts.ends.extend(matches!(path, Path::Links { .. }).then(|| key.columns.clone()));
             }
         }
         for facts in &mut facts {
-            facts.keys.sort_by(|a, b| a.columns.cmp(&b.columns));
-            facts.owners.sort_by(|a, b| a.columns.cmp(&b.columns));
+            facts.kinds = Kinds::of(&facts.keys);
+            facts.owners = facts.kinds.joins(&tables, &facts.owners, &facts.keys);
+            facts.keys = facts.kinds.joins(&tables, &facts.keys, &facts.keys);
         }
         let steps = |has_column: &dyn Fn(TableIdx) -> bool| {
             let mut steps: IndexVec<TableIdx, _> =
@@ -143,6 +147,34 @@ impl Tables<'_> {
     /// Whether `key` leads from a junction, which a `via` names, to one of the rows that it links.
     pub(super) fn is_end_of_a_link(&self, key: &ForeignKey) -> bool {
         self.facts(key.holder).is_some_and(|facts| facts.ends.contains(&key.columns))
+    }
+
+    /// The constants of `key` that tell its target from the [other kinds](kinds) of parent. They count as part
+    /// of the foreign key.
+    pub(super) fn kind_of<'k>(
+        &'k self,
+        key: &'k ForeignKey,
+    ) -> impl Iterator<Item = &'k (ColumnIdx, Value)> + Clone {
+        let tells = |column| self.facts(key.holder).is_some_and(|it| it.kinds.has(key, column));
+        key.constants().iter().filter(move |&&(column, _)| tells(column))
+    }
+
+    /// The columns of `key`, and those of its [kind](Self::kind_of).
+    pub(super) fn columns_of(&self, key: &ForeignKey) -> Vec<ColumnIdx> {
+        key.columns.iter().copied().chain(self.kind_of(key).map(|&(column, _)| column)).collect()
+    }
+
+    /// One fixed column makes a row a part, but it takes the whole foreign key to tell whose tenant and version
+    /// it has. So this makes the other columns fixed too.
+    pub(super) fn fix_owners(&mut self, at: TableIdx) {
+        let is_guarded = |it: &Facts| it.steps_to_a_tenant.or(it.steps_to_a_version).is_some();
+        for key in self.owners(at, is_guarded) {
+            for column in self.columns_of(&ForeignKey { holder: at, ..key.clone() }) {
+                if self[at].schema.is_writable(column) {
+                    Arc::make_mut(&mut self[at].schema).fixed.push(column);
+                }
+            }
+        }
     }
 
     /// `Some(0)` if the entity has a tenant column, and more if it is a part of one that has.
