@@ -28,8 +28,11 @@ pub(super) fn reassemble(
     let mut is_gone = IndexVec::<MentionIdx, bool>::with_capacity(outline.mentions.len());
     for mention in &outline.mentions {
         let field = mention.field.map(|field| &outline.fields[field]);
-        is_gone
-            .push(mention.has_left || field.is_some_and(|it| it.is_outdated || is_gone[it.owner]));
+        is_gone.push(
+            mention.has_left
+                || mention.is_of_another_kind
+                || field.is_some_and(|it| it.is_outdated || is_gone[it.owner]),
+        );
     }
 
     // From the last mention back, so that what is nested in a model is ready before it.

@@ -46,7 +46,9 @@ pub(super) fn unlisted_links(
 ) -> Vec<Child> {
     let (at, columns) = (tables.foreign_key(keys[0]).holder, tables.columns_of_link(keys));
     let is_listed = |&row: &RowIdx| {
-        let list = tables.list_of(RowId { table: at, row }).filter(|list| list.replaces);
+        // A link to a new row is new, also if that row takes its key or its code from a linked one.
+        let list = tables.list_of(RowId { table: at, row });
+        let list = list.filter(|list| list.replaces && tables[at].rows[row].may_be_stored);
         list.is_some_and(|list| matches!(list.path, Path::Links { own, .. } if own == keys[0]))
     };
     let mut listed = HashMap::<Key, Vec<RowIdx>>::default();

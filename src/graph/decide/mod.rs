@@ -89,6 +89,7 @@ impl Decision {
         options: Options,
         engine: &'static Engine,
     ) -> Result<Self, Error> {
+        renames::point_at_renamers(tables);
         let mut decision = Self {
             options,
             engine,

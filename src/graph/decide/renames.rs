@@ -1,7 +1,7 @@
 //! A foreign key may point at a column that can be updated, such as a unique code. A model may then be out of date
 //! in that column, or *rename* its row by setting it. Either way the relation means the row, and not the value.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use sea_orm::ActiveValue;
 
 use super::Decision;
@@ -30,6 +30,27 @@ fn copied_cells(tables: &Tables<'_>) -> impl Iterator<Item = Copied> {
             .filter(move |&(_, &it)| tables[target.table].schema.is_writable(it))
             .map(move |(&column, &pointed_at)| Copied { holder, column, target, pointed_at })
     })
+}
+
+/// A relation means its target's row. So if another mention of that row sets the column, it points at that one too.
+pub(super) fn point_at_renamers(tables: &mut Tables<'_>) {
+    let (mut updates, mut added) = (HashMap::<_, HashMap<_, _>>::default(), Vec::new());
+    for &pointer in tables.unsure_pointers.iter().filter(|it| it.is_renamable) {
+        let (at, columns) = (pointer.target.table, &tables.foreign_key(pointer.key).target_columns);
+        let table = &tables[at];
+        let updates = updates.entry(at).or_insert_with(|| {
+            table.wanting(Want::Update).map(|row| (table.key(row), row)).collect()
+        });
+        if let Some(&row) = updates.get(&table.key(pointer.target.row))
+            && row != pointer.target.row
+            && table.changes_any(row, columns)
+        {
+            added.push(UnsurePointer { target: RowId { table: at, row }, ..pointer });
+        }
+    }
+    if !added.is_empty() {
+        tables.unsure_pointers.to_mut().extend(added);
+    }
 }
 
 /// The rows that relations point at by a writable column, each with whether it sets one.

@@ -98,7 +98,9 @@ fn find_copies(draft: &Draft<'_>) -> CopyOf {
                 continue;
             }
             let is_owned = mention.field.map(|field| draft.fields[field]).is_none_or(|field| {
-                matches!(field.path, Some(Path::Children(_))) && copy_of[field.owner].is_some()
+                matches!(field.path, Some(Path::Children(_)))
+                    && copy_of[field.owner].is_some()
+                    && !mention.is_of_another_kind
             });
             copy_of[at] = match table.key(row).map(|key| (mention.id.table, key)) {
                 Some(key) if is_owned => Some(*by_key.entry(key).or_insert(at)),

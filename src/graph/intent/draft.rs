@@ -26,6 +26,8 @@ pub(crate) struct Mention {
     pub exists: bool,
     /// Whether its `Set` foreign key takes it out of the field that held it.
     pub has_left: bool,
+    /// Whether it is the child of another kind of parent, which only a loader has put in that field.
+    pub is_of_another_kind: bool,
     /// Whether the row waits for an id.
     pub needs_id: bool,
     pub has_fresh_id: bool,
@@ -72,7 +74,7 @@ pub(crate) struct SetField {
     /// See [`Content::replaces`](crate::graph::model::Content::replaces).
     pub replaces: bool,
     pub is_empty: bool,
-    /// Whether it holds one row, or none, and a `Set` foreign key has overruled that.
+    /// Whether it holds one row, or none, and the foreign key has overruled that.
     pub is_outdated: bool,
 }
 
@@ -165,6 +167,7 @@ impl<'a> Draft<'a> {
             field,
             exists,
             has_left: false,
+            is_of_another_kind: false,
             needs_id,
             has_fresh_id: false,
             matching: Matching::Plain,

@@ -57,7 +57,7 @@ pub(super) fn add_lists(draft: &mut Draft<'_>, earlier: &Replaces) -> Result<Rep
         }
     };
 
-    for mention in &draft.mentions {
+    for mention in draft.mentions.iter().filter(|it| !it.is_of_another_kind) {
         let Some(field) = mention.field else { continue };
         let row = draft.tables.row_mut(mention.id);
         (row.is_nested, row.has_left) = (true, mention.has_left);

@@ -1,12 +1,13 @@
-//! A stored row whose foreign key is `Set`, while a relation that was loaded with it says otherwise.
+//! A stored row whose columns say one thing, while a relation that was loaded with it says another.
 //!
-//! A relation that only repeats what is stored asks for nothing, so the column wins. One that names
+//! A relation that only repeats what is stored asks for nothing, so a `Set` column wins. One that names
 //! another row is an edit too, and wins as it does in SeaORM. The model no longer has the column's old
 //! value, so only the database can tell the two apart.
 
 use std::collections::BTreeMap;
 
 use foldhash::HashSet;
+use sea_orm::ActiveValue;
 
 use super::{
     draft::{Draft, Pointer},
@@ -15,7 +16,7 @@ use super::{
 use crate::{
     Error,
     graph::{
-        model::{FieldKind, ForeignKeyIdx, Key, Lock, Output, Path, Want},
+        model::{FieldKind, ForeignKeyIdx, Key, Lock, MentionIdx, Output, Path, Want},
         snapshot::{Ask, Reader, Reason, Sought},
     },
 };
@@ -49,6 +50,7 @@ pub(super) async fn drop_outdated(
     draft: &mut Draft<'_>,
     reader: &mut Reader<'_>,
 ) -> Result<(), Error> {
+    drop_other_kinds(draft);
     let contested = contested(draft);
     if contested.is_empty() {
         return Ok(());
@@ -85,22 +87,58 @@ pub(super) async fn drop_outdated(
             }));
         }
     }
-
-    let parents: HashSet<_> = draft
-        .upward
-        .extract_if(.., |it| outdated.contains(it))
-        .map(|it| (it.holder, it.foreign_key))
-        .collect();
-    for field in &mut draft.fields {
-        field.is_outdated =
-            matches!(field.path, Some(Path::Parent(key)) if parents.contains(&(field.owner, key)));
-    }
-    for pointer in draft.downward.extract_if(.., |it| outdated.contains(it)) {
-        let child = &mut draft.mentions[pointer.holder];
-        child.has_left = true;
-        if let Some(field) = child.field.map(|field| &mut draft.fields[field]) {
-            (field.is_outdated, field.replaces) = (field.kind == FieldKind::HasOne, false);
-        }
+    for child in take_out(draft, &outdated) {
+        draft.mentions[child].has_left = true;
     }
     Ok(())
+}
+
+/// SeaORM's loader ignores an `on_condition`. So it gives a post the comments of the video with the same id, and
+/// such a comment that post. To save those models must move nothing.
+fn drop_other_kinds(draft: &mut Draft<'_>) {
+    let is_of_another_kind = |pointer: &Pointer| {
+        let key = draft.tables.foreign_key(pointer.foreign_key);
+        let (holder, table) = (&draft.mentions[pointer.holder], &draft.tables[key.holder]);
+        let loaded = |column| match table.models.get(holder.id.row, column) {
+            ActiveValue::Unchanged(value) => Key::of(value).map(Key::loosened),
+            _ => None,
+        };
+        let mut kind = draft.tables.kind_of(key);
+        holder.exists
+            && kind.any(|(column, own)| {
+                loaded(*column)
+                    .is_some_and(|it| Some(it) != Key::of(own.clone()).map(Key::loosened))
+            })
+            && !table.changes_any(holder.id.row, &key.columns)
+            && (pointer.target).is_some_and(|it| {
+                draft.points_at(holder.id, pointer.foreign_key, draft.mentions[it].id)
+            })
+    };
+    let pointers = draft.upward.iter().chain(&draft.downward).copied();
+    let others = HashSet::from_iter(pointers.filter(is_of_another_kind));
+    for child in take_out(draft, &others) {
+        draft.mentions[child].is_of_another_kind = true;
+    }
+}
+
+/// Takes `pointers` out of the draft, and gives the children that are then no longer in their fields.
+fn take_out(draft: &mut Draft<'_>, pointers: &HashSet<Pointer>) -> Vec<MentionIdx> {
+    if pointers.is_empty() {
+        return Vec::new();
+    }
+    let parents = draft.upward.extract_if(.., |it| pointers.contains(it));
+    let parents = HashSet::from_iter(parents.map(|it| (it.holder, it.foreign_key)));
+    for field in &mut draft.fields {
+        field.is_outdated |=
+            matches!(field.path, Some(Path::Parent(key)) if parents.contains(&(field.owner, key)));
+    }
+    let children = draft.downward.extract_if(.., |it| pointers.contains(it));
+    let children = Vec::from_iter(children.map(|it| it.holder));
+    for field in children.iter().filter_map(|&child| draft.mentions[child].field) {
+        let field = &mut draft.fields[field];
+        if field.kind == FieldKind::HasOne {
+            (field.is_outdated, field.replaces) = (true, false);
+        }
+    }
+    children
 }

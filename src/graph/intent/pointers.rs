@@ -94,17 +94,12 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
     // As in SeaORM, a `belongs_to` that is set to none is written even if it was NULL when loaded.
     let clears = pointer.target.is_none() && draft.call != Call::Add;
     let parts = count_parts(draft, pointer);
-    // The model may be out of date in a column that it seems to have right. So a move writes them all.
-    let is_moved = exists
-        && parts > 1
-        && all_wanted(draft, pointer).flatten().any(|(column, value)| {
-            let table = &draft.tables[table];
-            table.changes(row, column)
-                || (table.schema.is_writable(column)
-                    && table.key_in(row, &[column]) != Key::of(value))
-        });
+    let is_moved = exists && moves(draft, pointer);
     for part in 0..parts {
         let Some((column, value)) = wanted(draft, pointer, part)? else { continue };
+        let key = draft.tables.foreign_key(pointer.foreign_key);
+        let is_renamable = (key.target_columns.get(part))
+            .is_some_and(|&it| draft.tables[key.target].schema.is_writable(it));
         let table = &mut draft.tables[table];
         // An upsert sets it even to the stored value, so that a mention that disagrees is noticed.
         let insists = clears || ((is_upserted || is_moved) && !table.schema.key.contains(&column));
@@ -120,7 +115,7 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
                 Some(own) if Key::of(own.clone()) == Key::of(value.clone()) => {}
                 Some(_) => _ = table.placed.insert((row, column), Placed::Also(value)),
                 None => {
-                    if table.schema.columns[column].is_text() {
+                    if is_renamable || table.schema.columns[column].is_text() {
                         table.placed.insert((row, column), Placed::Only);
                     }
                     table.set(row, column, value)?;
@@ -147,6 +142,19 @@ fn apply(draft: &mut Draft<'_>, pointer: Pointer) -> Result<(), Error> {
         }
     }
     Ok(())
+}
+
+/// Whether a pointer of a stored row must write also the columns that seem to have their values already. The model
+/// may be out of date in those, or a new target may take them over from the old one.
+fn moves(draft: &Draft<'_>, pointer: Pointer) -> bool {
+    let RowId { table, row } = draft.mentions[pointer.holder].id;
+    let is_written = |(column, value)| {
+        let table = &draft.tables[table];
+        table.changes(row, column)
+            || (table.schema.is_writable(column) && table.key_in(row, &[column]) != Key::of(value))
+    };
+    pointer.target.is_some_and(|target| !draft.mentions[target].exists)
+        || (count_parts(draft, pointer) > 1 && all_wanted(draft, pointer).flatten().any(is_written))
 }
 
 /// Fails if another pointer of the same row has overwritten this one.

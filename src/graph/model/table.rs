@@ -45,7 +45,7 @@ pub(crate) enum Placed {
     From(Value),
     /// The value comes from another mention of the row.
     Folded,
-    /// The model had no value in a fixed column, and has its owner's text now. That may be spelt in any way.
+    /// The model had no value in a fixed column, and has its owner's now. A save may yet respell or rename that.
     Only,
     /// The model has another value in a fixed column than its place gives it. A stored row must have both.
     Also(Value),

@@ -12,6 +12,9 @@ run_on!(shared:
     a_child_whose_key_holds_the_code_goes_before_the_rename,
     a_code_that_changes_hands_brings_no_children,
     a_code_that_changes_hands_leads_to_its_new_tenant,
+    a_relation_follows_a_rename_in_another_mention,
+    a_loaded_child_moves_to_a_new_row_with_its_old_code,
+    a_replace_links_the_new_row_that_takes_a_code,
     a_natural_key_is_not_sought_under_a_new_code,
     the_same_code_is_no_rename,
 );
@@ -73,10 +76,13 @@ entity! {
 }
 
 entity! {
-    #[key_table]
+    #[key_table(tenant(land))]
     route "route" {
         #[sea_orm(primary_key)]
         pub id: i64,
+        pub land: i32,
+        #[sea_orm(has_many, via = "call")]
+        pub ports: HasMany<super::port::Entity>,
     }
 }
 
@@ -102,7 +108,7 @@ async fn fill(t: &Test) -> Result<()> {
          INSERT INTO light VALUES (10, 1), (20, 2), (30, 3);
          INSERT INTO quay VALUES (1, 10, 0), (2, 20, 0), (3, 30, 0);
          INSERT INTO ship VALUES (1, 1, 10, 0), (2, 1, 20, 0), (3, 2, 30, 0);
-         INSERT INTO route VALUES (1), (2), (3);
+         INSERT INTO route VALUES (1, 1), (2, 1), (3, 2);
          INSERT INTO port_call VALUES (1, 10, 1), (2, 20, 2), (3, 30, 3)",
     )
     .await
@@ -251,6 +257,45 @@ async fn a_code_that_changes_hands_leads_to_its_new_tenant(t: &Test) -> Result<(
     graph.merge(ship::Entity::reference(2).set_land(1).set_port_code(10), &t.db).await?;
     assert_fails!(graph.save(&t.db).await, MissingRow, "own tenant");
     assert_eq!(rows(t, "ship").await?, [(10, 0), (20, 0), (30, 0)]);
+    Ok(())
+}
+
+fn new_port(code: i32) -> port::ActiveModelEx {
+    port::ActiveModel::builder().set_land(1).set_code(code)
+}
+
+async fn a_relation_follows_a_rename_in_another_mention(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let growing = port(1)
+        .add_quay(quay::ActiveModel::builder().set_n(9))
+        .add_ship(ship::ActiveModel::builder().set_n(9))
+        .add_route(route::Entity::reference(1));
+    let mut graph = Graph::new();
+    graph.merge_all([port(1).set_code(11), new_port(10), growing], &t.db).await?;
+    graph.save(&t.db).await?;
+    for table in ["quay", "ship"] {
+        assert_eq!(rows(t, table).await?, [(11, 0), (20, 0), (30, 0), (11, 9)]);
+    }
+    assert_eq!(calls(t).await?, [(1, 11, 1), (2, 20, 2), (3, 30, 3)]);
+    Ok(())
+}
+
+async fn a_loaded_child_moves_to_a_new_row_with_its_old_code(t: &Test) -> Result<()> {
+    fill(t).await?;
+    save(t, port(1).set_code(11), new_port(10).add_ship(first_ship(t).await?)).await?;
+    assert_eq!(rows(t, "ship").await?, [(10, 0), (20, 0), (30, 0)]);
+    Ok(())
+}
+
+async fn a_replace_links_the_new_row_that_takes_a_code(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let mut route = route::Entity::reference(1).set_land(1);
+    route.ports.replace_all([new_port(10)]);
+    let mut graph = Graph::new();
+    graph.merge(port(1).set_code(11), &t.db).await?;
+    graph.merge(route, &t.db).await?;
+    graph.save(&t.db).await?;
+    assert_eq!(calls(t).await?, [(2, 20, 2), (3, 30, 3), (4, 10, 1)]);
     Ok(())
 }
 

@@ -8,6 +8,7 @@ run_on!(shared:
     a_relation_fills_in_the_kind,
     a_list_takes_no_child_of_another_kind_of_parent,
     a_loaded_child_moves_to_another_kind_of_parent,
+    what_the_loader_brings_of_another_kind_stays_there,
     a_child_leaves_a_replace_by_its_kind,
     no_kind_leads_to_another_tenant,
     a_condition_that_narrows_a_list_is_no_kind,
@@ -176,13 +177,34 @@ async fn a_list_takes_no_child_of_another_kind_of_parent(t: &Test) -> Result<()>
 
 async fn a_loaded_child_moves_to_another_kind_of_parent(t: &Test) -> Result<()> {
     fill(t).await?;
-    first_post().add_remark(loaded(t, 2).await?).save_graph(&t.db).await?;
-    assert_eq!(owners(t).await?, ["post 1", "post 1", "post 2", "clip 2"]);
+    first_clip().add_remark(loaded(t, 3).await?).save_graph(&t.db).await?;
+    assert_eq!(owners(t).await?, ["post 1", "clip 1", "clip 1", "clip 2"]);
 
     let mut clip = first_clip();
     clip.remarks.replace_all([remark(1)]);
     save(t, clip, post_with([remark(2)])).await?;
-    assert_eq!(owners(t).await?, ["clip 1", "post 1", "post 2", "clip 2"]);
+    assert_eq!(owners(t).await?, ["clip 1", "post 1", "clip 2"]);
+    Ok(())
+}
+
+async fn what_the_loader_brings_of_another_kind_stays_there(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let posts = post::Entity::load().with(remark::Entity).order_by_id_asc().all(&t.db).await?;
+    let posts = Vec::from_iter(posts.into_iter().map(post::ActiveModelEx::from));
+    for mut post in posts.clone() {
+        assert_eq!(post.remarks.as_mut_vec().len(), 2, "the loader ignores the condition");
+        assert_eq!(post.clone().save_graph(&t.db).await?.remarks.as_mut_vec().len(), 1);
+        let all = post.remarks.take();
+        post.remarks.replace_all(all);
+        post.save_graph(&t.db).await?;
+    }
+    loaded(t, 2).await?.set_post(first_post()).set_hidden(true).save_graph(&t.db).await?;
+    assert_eq!(owners(t).await?, AS_FILLED);
+
+    let mut graph = Graph::new();
+    graph.add_copy(posts[0].clone(), &t.db).await?;
+    graph.save(&t.db).await?;
+    assert_eq!(owners(t).await?, [&AS_FILLED[..], &["post 3"]].concat());
     Ok(())
 }
 

@@ -157,10 +157,11 @@ impl Save<'_> {
                     }
                 }
             }
-            if asked.is_added
-                && asked.is_named_as_stored
-                && asked.pointers.iter().any(|it| !it.as_loaded)
-            {
+            // A stored row cannot have a new parent already, whatever its model holds.
+            let moves = |it: &Pointer| {
+                !it.as_loaded || parent(it.column, it.value).is_some_and(|to| self.is_new(&to))
+            };
+            if asked.is_added && asked.is_named_as_stored && asked.pointers.iter().any(moves) {
                 self.may(Inexpressible);
             }
         }
