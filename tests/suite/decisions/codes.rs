@@ -5,6 +5,7 @@ use crate::harness::*;
 
 run_on!(shared:
     an_outdated_code_leads_to_no_row_that_has_taken_it,
+    an_outdated_code_leads_to_no_other_row_of_its_tenant,
     an_outdated_code_lends_no_tenant,
     an_outdated_code_stops_no_plain_edit_of_a_child,
     a_rename_keeps_loaded_links_and_parts,
@@ -16,7 +17,9 @@ run_on!(shared:
     a_loaded_child_moves_to_a_new_row_with_its_old_code,
     a_replace_links_the_new_row_that_takes_a_code,
     a_natural_key_is_not_sought_under_a_new_code,
+    another_natural_key_is_found_beside_a_rename,
     the_same_code_is_no_rename,
+    a_code_is_read_once,
 );
 
 entity! {
@@ -172,6 +175,15 @@ async fn an_outdated_code_leads_to_no_row_that_has_taken_it(t: &Test) -> Result<
     Ok(())
 }
 
+async fn an_outdated_code_leads_to_no_other_row_of_its_tenant(t: &Test) -> Result<()> {
+    fill(t).await?;
+    t.sql("UPDATE port SET code = 11 WHERE id = 1; UPDATE port SET code = 10 WHERE id = 2").await?;
+    let new = ship::ActiveModel::builder().set_land(1).set_n(9).set_port(port(1));
+    assert_fails!(new.save_graph(&t.db).await, MissingRow, "`code`, which has changed");
+    assert_eq!(t.count("ship").await?, 3);
+    Ok(())
+}
+
 async fn an_outdated_code_lends_no_tenant(t: &Test) -> Result<()> {
     fill(t).await?;
     hand_over(t).await?;
@@ -310,6 +322,34 @@ async fn a_natural_key_is_not_sought_under_a_new_code(t: &Test) -> Result<()> {
         "{imported:?}"
     );
     assert_eq!(rows(t, "quay").await?, [(10, 0), (20, 0), (30, 0)]);
+    Ok(())
+}
+
+async fn another_natural_key_is_found_beside_a_rename(t: &Test) -> Result<()> {
+    fill(t).await?;
+    t.sql("UPDATE ship SET n = id").await?;
+    let mut graph = Graph::new();
+    graph.upsert_by::<ship::Entity>([ship::Column::N]);
+    graph
+        .merge(port(1).set_code(11).add_ship(ship::ActiveModel::builder().set_n(1)), &t.db)
+        .await?;
+    graph.save(&t.db).await?;
+    assert_eq!(rows(t, "ship").await?, [(11, 1), (20, 2), (30, 3)]);
+    Ok(())
+}
+
+async fn a_code_is_read_once(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let mut graph = Graph::new();
+    graph
+        .merge(port(1).set_code(11).add_quay(quay::ActiveModel::builder().set_n(9)), &t.db)
+        .await?;
+    t.statements();
+    graph.save(&t.db).await?;
+    let mut reads = t.statements();
+    reads
+        .retain(|it| it.contains("SELECT") && !it.starts_with("UPDATE") && it.contains("revision"));
+    assert_eq!(reads.len(), 1, "{reads:#?}");
     Ok(())
 }
 

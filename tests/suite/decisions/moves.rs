@@ -9,6 +9,7 @@ run_on!(shared:
     another_spelling_takes_no_child_out_of_a_replace,
     a_column_wins_over_a_relation_that_repeats_another_spelling,
     another_case_moves_a_junction_row_where_case_counts,
+    plain_edits_of_unlike_keys_take_no_read,
 );
 run_on!(mysql: edits_whose_keys_differ_in_an_accent_are_one_update);
 
@@ -66,5 +67,20 @@ async fn edits_whose_keys_differ_in_an_accent_are_one_update(t: &Test) -> Result
     assert_fails!(saved, DuplicateKey, "courts");
     save(t, club("elm").set_courts(1), club("élm").set_courts(1)).await?;
     assert_eq!(t.rows::<i32>("SELECT courts FROM club ORDER BY code").await?, [1, 0, 0]);
+    Ok(())
+}
+
+async fn plain_edits_of_unlike_keys_take_no_read(t: &Test) -> Result<()> {
+    fill(t).await?;
+    t.sql("UPDATE club SET code = 'ébène' WHERE code = 'oak'").await?;
+    t.statements();
+    save(t, club("elm").set_courts(1), club("fir").set_courts(2)).await?;
+    save(t, club("ébène").set_courts(3), club("fir")).await?;
+    let mut reads = t.statements();
+    // A server is asked only for the type of the key, and to lock the rows in order.
+    reads.retain(|it| it.contains("SELECT") && !it.contains("UPDATE") && !it.contains("pg_typeof"));
+    reads.retain(|it| it.contains(&t.spell(r#""club""#)));
+    assert_eq!(reads, [""; 0]);
+    assert_eq!(t.rows::<i32>("SELECT courts FROM club ORDER BY number").await?, [1, 2, 3]);
     Ok(())
 }

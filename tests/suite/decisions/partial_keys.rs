@@ -10,6 +10,7 @@ run_on!(shared:
     a_later_record_replaces_the_list_that_it_leads_to,
     it_is_not_spared_if_its_parent_is_stored_anew,
     a_relation_writes_all_its_columns,
+    only_a_part_of_a_foreign_key_takes_a_read,
     a_part_must_name_its_whole_owner,
     a_part_stays_with_its_whole_owner,
 );
@@ -152,6 +153,21 @@ async fn a_relation_writes_all_its_columns(t: &Test) -> Result<()> {
     outdated.set_aisle(aisle(2)).save_graph(&t.db).await?;
     let stored = t.rows::<(i32, i32)>("SELECT floor, number FROM bin ORDER BY id");
     assert_eq!(stored.await?, [(7, 2), (7, 1), (7, 3)]);
+    Ok(())
+}
+
+async fn only_a_part_of_a_foreign_key_takes_a_read(t: &Test) -> Result<()> {
+    fill(t).await?;
+    for (edit, expected) in [(first_bin_in(2).set_floor(7), 0), (first_bin_in(1), 1)] {
+        let mut graph = Graph::new();
+        graph.merge(edit, &t.db).await?;
+        t.statements();
+        graph.save(&t.db).await?;
+        let mut reads = t.statements();
+        reads.retain(|it| it.contains(&t.spell(r#""bin"."floor""#)));
+        assert_eq!(reads.len(), expected, "{reads:#?}");
+    }
+    assert_eq!(bins(t).await?, AS_FILLED);
     Ok(())
 }
 

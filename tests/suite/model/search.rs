@@ -85,7 +85,8 @@ pub async fn search(
                         }
                     }
                 }
-                failures.push(format!("MODEL_SEED={seed}: {fault}"));
+                println!("MODEL_SEED={seed}: {fault}");
+                failures.push(seed);
             }
         }
         let has_enough = failures.len() as u64 >= variable("MODEL_FAILURES").unwrap_or(1);
@@ -94,6 +95,6 @@ pub async fn search(
         }
     }
     println!("{tally:?} in {:.1?}", start.elapsed());
-    assert!(failures.is_empty(), "the crate and the model disagree\n{}", failures.join("\n"));
+    assert!(failures.is_empty(), "the crate and the model disagree on the seeds {failures:?}");
     tally
 }

@@ -97,10 +97,11 @@ impl Save<'_> {
     pub(super) fn is_found_equal(&self, id: &RowId) -> bool {
         let asked = &self.graph.rows[id];
         // In a transaction of the caller's, MySQL's merge may have read an old snapshot. So the save reads again,
-        // as it does to compare a version.
-        let is_read_again = (self.case.in_transaction || table(id.0).is_versioned())
-            && self.at_merge.get(id) != self.stored.get(id)
-            && (self.was_updated)(id);
+        // as it does to compare a version, or for a mention that names the row by its key.
+        let is_read_again =
+            (self.case.in_transaction || table(id.0).is_versioned() || asked.is_named_by_key)
+                && self.at_merge.get(id) != self.stored.get(id)
+                && (self.was_updated)(id);
         self.case.skips_unchanged
             && !is_read_again
             && asked.found_by == Some(Match::Upsert)
@@ -157,7 +158,6 @@ impl Save<'_> {
                     }
                 }
             }
-            // A stored row cannot have a new parent already, whatever its model holds.
             let moves = |it: &Pointer| {
                 !it.as_loaded || parent(it.column, it.value).is_some_and(|to| self.is_new(&to))
             };

@@ -9,10 +9,13 @@ use super::{
 fn is_passive(model: &Model) -> bool {
     model.has_unchanged_key()
         && model.set.keys().all(|column| table(model.table).fixed.contains(column))
-        && model.fields.iter().all(|held| {
-            held.field.kind == Kind::BelongsTo
-                || !held.replaces && held.models.iter().all(is_passive)
-        })
+        && has_passive_fields(model)
+}
+
+fn has_passive_fields(model: &Model) -> bool {
+    model.fields.iter().all(|held| {
+        held.field.kind == Kind::BelongsTo || !held.replaces && held.models.iter().all(is_passive)
+    })
 }
 
 impl Save<'_> {
@@ -190,11 +193,13 @@ impl Save<'_> {
             let replaces = replaces && !is_loaded_one;
             let is_placed =
                 |child: &Model| table(child.table).fixed.contains(&column) || is_as_loaded(child);
-            let passive = members
-                .iter()
-                .zip(&held.models)
-                .zip(&stay)
-                .filter(|((_, it), stays)| **stays || is_placed(it) && is_passive(it));
+            let passive =
+                members.iter().zip(&held.models).zip(&stay).filter(|((member, it), stays)| {
+                    let is_reused = self.reuses(verb, it) && !self.is_new(member);
+                    **stays
+                        || is_placed(it) && is_passive(it)
+                        || is_reused && has_passive_fields(it)
+                });
             let passive = passive.map(|((member, _), _)| member.clone()).collect();
             let (owner, field, is_added) = (id.clone(), held.field, verb == Verb::Add);
             self.graph.lists.push(List {
@@ -300,6 +305,9 @@ impl Save<'_> {
                     }
                     continue;
                 }
+                // A stored row cannot have a new parent already, whatever its model holds.
+                self.row(&id).has_idle_update |=
+                    !asked.is_new && parent(column, value).is_some_and(|it| self.is_new(&it));
                 if asked.mentions > 1
                     && asked
                         .given
@@ -338,6 +346,12 @@ impl Save<'_> {
                         .is_some_and(|(old, new)| old[column] != new[column])
                 {
                     self.open("a foreign key that is set twice, and that another writer changes");
+                }
+                // The column also wins in a new row, and in one that was there at the merge.
+                let was_stored = self.at_merge.get(&id).is_some_and(|row| row[column] == value);
+                let is_gone = !asked.is_new && was_stored && !by_replace && !by_natural_key;
+                if is_set && stored.is_none() && (is_gone || as_loaded && asked.is_new) {
+                    continue;
                 }
                 if as_loaded && !asked.is_new && !repeats(value) {
                     // The model is out of date, so it cannot tell that the relation moves the row.

@@ -88,7 +88,17 @@ impl Save<'_> {
 
     /// saving.md: "A `Replace` removes the others", and no other mention keeps what it leaves out.
     pub(super) fn replace_lists(&mut self) {
-        for list in self.graph.lists.clone().iter().filter(|list| list.replaces) {
+        for list in &self.graph.lists.clone() {
+            if list.field.kind == Kind::HasOne
+                && self
+                    .lists_of(&list.owner)
+                    .any(|it| it.field == list.field && it.members != list.members)
+            {
+                self.may(Inexpressible);
+            }
+            if !list.replaces {
+                continue;
+            }
             let same =
                 self.lists_of(&list.owner).filter(|it| it.field == list.field && it.replaces);
             let kept: BTreeSet<_> = same.flat_map(|it| it.members.clone()).collect();
@@ -98,13 +108,6 @@ impl Save<'_> {
                 if kept.iter().any(|it| parent(it).is_some_and(|it| it != Some(list.owner.1[0]))) {
                     self.open("two rows for a `has_one`, of which one moves away by its column");
                 }
-            }
-            if list.field.kind == Kind::HasOne
-                && self
-                    .lists_of(&list.owner)
-                    .any(|it| it.field == list.field && it.members != list.members)
-            {
-                self.may(Inexpressible);
             }
             let replaces_by_add =
                 list.is_added && (list.field.kind != Kind::HasOne || kept.is_empty());
