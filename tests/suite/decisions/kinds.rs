@@ -13,6 +13,7 @@ run_on!(shared:
     no_kind_leads_to_another_tenant,
     a_condition_that_narrows_a_list_is_no_kind,
 );
+run_on!(servers: an_old_snapshot_hides_no_change_of_tenant);
 
 /// An entity whose rows have remarks of one kind.
 macro_rules! remarked {
@@ -242,5 +243,17 @@ async fn a_condition_that_narrows_a_list_is_no_kind(t: &Test) -> Result<()> {
     post_with([remark(1).set_hidden(true), new().set_hidden(true)]).save_graph(&t.db).await?;
     let hidden = t.rows::<bool>("SELECT hidden FROM remark ORDER BY id");
     assert_eq!(hidden.await?, [true, false, false, false, true]);
+    Ok(())
+}
+
+async fn an_old_snapshot_hides_no_change_of_tenant(t: &Test) -> Result<()> {
+    fill(t).await?;
+    let transaction = t.db.begin().await?;
+    post::Entity::find().all(&transaction).await?;
+    t.sql("DELETE FROM post WHERE id = 2; INSERT INTO post VALUES (2, 2)").await?;
+    let saved = remark(1).set_kind("post").set_owner_id(2).save_graph(&transaction).await;
+    assert_fails!(saved, MissingRow, "own tenant");
+    transaction.commit().await?;
+    assert_eq!(owners(t).await?, AS_FILLED);
     Ok(())
 }

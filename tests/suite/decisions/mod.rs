@@ -7,6 +7,7 @@ mod hooks;
 mod junctions;
 mod kinds;
 mod moves;
+mod owners;
 mod partial_keys;
 mod reads;
 mod renames;

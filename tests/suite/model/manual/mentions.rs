@@ -109,6 +109,10 @@ impl Save<'_> {
             if self.row(&id).set.insert(column, value).is_some_and(|other| other != value) {
                 self.must(DuplicateKey);
                 if listed_by == Some(column)
+                    || model
+                        .fields
+                        .iter()
+                        .any(|it| it.field.kind == Kind::BelongsTo && it.field.column == column)
                     || self.row(&id).pointers.iter().any(|it| it.column == column)
                 {
                     self.open("two values for a foreign key, of which a relation overrules one");
