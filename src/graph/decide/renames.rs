@@ -71,7 +71,8 @@ fn has_new_value(tables: &Tables<'_>, cell: Copied) -> bool {
         == tables[cell.target.table].key_in(cell.target.row, &[cell.pointed_at])
 }
 
-/// Has the stored rows and the links of a table sought by the old values of their renamed targets.
+/// Until the save writes, the database has a renamed target's old value in the rows that point at it. So this notes
+/// that value for the stored rows and the links of a table, which are then sought by it.
 pub(crate) fn note_renames(tables: &mut Tables<'_>, at: TableIdx) {
     let cells = copied_cells(tables).filter(|&it| it.holder.table == at && is_renamed(tables, it));
     for cell @ Copied { holder, column, target, pointed_at } in Vec::from_iter(cells) {
@@ -118,8 +119,8 @@ fn check_up_to_date(
     }
 }
 
-/// The merge has not known of the rename. So it has looked for a natural key under the new value, and has taken a
-/// child that holds this value for the target's own.
+/// A merge cannot know that a value is new. So it may have sought a natural key under that value in vain, or have
+/// taken a loaded child that holds it for the target's own, although it is the child of the value's last holder.
 fn check_holder(tables: &Tables<'_>, cell: Copied) -> Result<(), Error> {
     let (table, row) = (&tables[cell.holder.table], cell.holder.row);
     let is_looked_up = table.rows[row].has_natural_key && table.natural_key.contains(&cell.column);
@@ -130,7 +131,7 @@ fn check_holder(tables: &Tables<'_>, cell: Copied) -> Result<(), Error> {
     }
     let (targets, target) = (&tables[cell.target.table], cell.target.row);
     let problem = format!(
-        "`{}` becomes {}, which is also to find or move a row of {:?}; save the new value first",
+        "`{}` changes to {}, and the same graph finds or moves a row of {:?} by that value; save the new value first",
         targets.schema.columns[cell.pointed_at].name,
         targets.key_text(target, &[cell.pointed_at]),
         table.schema.name

@@ -8,7 +8,7 @@ use std::{
 use sea_orm::{
     ActiveModelBehavior, ActiveModelTrait, ActiveValue, ColumnTrait, DbErr, EntityTrait,
     FromQueryResult, IdenStatic, Iterable, ModelTrait, PrimaryKeyToColumn, QueryResult, Value,
-    sea_query::{Expr, IntoValueTuple, ValueTuple},
+    sea_query::{Enum, Expr, IntoValueTuple, OptionEnum, ValueTuple},
 };
 
 use crate::{
@@ -119,11 +119,20 @@ impl<A: FlatModel> Models for ModelsOf<A> {
     }
 
     fn set(&mut self, row: RowIdx, column: ColumnIdx, value: Value) -> bool {
-        let number = integer(&value);
-        let (column, model) = (self.columns[column], self.model_mut(row));
+        let (number, column) = (integer(&value), self.columns[column]);
+        let as_enum = match (&value, column.enum_type_name()) {
+            (Value::String(Some(text)), Some(name)) => {
+                let it = Enum { type_name: name.into(), value: text.clone().into() };
+                Some(Value::Enum(OptionEnum::Some(Box::new(it))))
+            }
+            _ => None,
+        };
+        let model = self.model_mut(row);
         let mut set = |value| model.try_set(column, value).is_ok();
-        // A foreign key may be a wider or a narrower integer than its target.
-        set(value) || number.into_iter().flat_map(in_every_type).any(set)
+        // A foreign key may be a wider or a narrower integer than its target, and a condition may give an enum as text.
+        set(value)
+            || number.into_iter().flat_map(in_every_type).any(&mut set)
+            || as_enum.is_some_and(set)
     }
 
     fn unset(&mut self, row: RowIdx, column: ColumnIdx) {

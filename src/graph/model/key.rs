@@ -2,9 +2,12 @@
 
 use std::fmt;
 
-use sea_orm::{Value, sea_query::ValueTuple};
+use sea_orm::{
+    Value,
+    sea_query::{OptionEnum, ValueTuple},
+};
 
-/// The values of some columns of one row. An `i32` equals the same `i64`, as in the database.
+/// The values of some columns of one row. As in the database, an `i32` equals the same `i64`, and an enum its text.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Key {
     Integer(i64),
@@ -42,9 +45,12 @@ impl Key {
 
     #[inline]
     pub fn of(value: Value) -> Option<Self> {
-        match as_i64(&value) {
-            Some(n) => Some(Self::Integer(n)),
-            None => value.is_some().then_some(Self::Other(value)),
+        match (as_i64(&value), value) {
+            (Some(n), _) => Some(Self::Integer(n)),
+            (None, Value::Enum(OptionEnum::Some(it))) => {
+                Some(Self::Other(it.value.into_owned().into()))
+            }
+            (None, value) => value.is_some().then_some(Self::Other(value)),
         }
     }
 

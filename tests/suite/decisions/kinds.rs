@@ -13,11 +13,13 @@ run_on!(shared:
     no_kind_leads_to_another_tenant,
     a_condition_that_narrows_a_list_is_no_kind,
 );
+run_on!(sqlite: a_kind_may_be_an_enum);
 run_on!(servers: an_old_snapshot_hides_no_change_of_tenant);
 
 /// An entity whose rows have remarks of one kind.
 macro_rules! remarked {
     ($module:ident $table:tt) => {
+        #[allow(dead_code)]
         pub mod $module {
             use crate::harness::*;
 
@@ -51,59 +53,82 @@ macro_rules! remarked {
     };
 }
 
-remarked!(post "post");
-remarked!(clip "clip");
+/// Posts, clips and their remarks, with this type for the kind.
+macro_rules! entities {
+    ($kind:ident) => {
+        remarked!(post "post");
+        remarked!(clip "clip");
 
-pub mod remark {
-    use super::{clip, post};
+        #[allow(dead_code)]
+        pub mod remark {
+            use super::*;
+
+            #[key_table(tenant(site))]
+            #[sea_orm::compact_model]
+            #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
+            #[sea_orm(table_name = "remark")]
+            pub struct Model {
+                #[sea_orm(primary_key)]
+                pub id: i64,
+                pub site: i32,
+                pub kind: $kind,
+                pub owner_id: i64,
+                pub hidden: bool,
+                pub post: BelongsTo<post::Entity>,
+                pub clip: BelongsTo<clip::Entity>,
+            }
+
+            #[derive(Clone, Copy, Debug, EnumIter, DeriveRelation)]
+            pub enum Relation {
+                #[sea_orm(
+                    belongs_to = "post::Entity",
+                    from = "Column::OwnerId",
+                    to = "post::Column::Id",
+                    skip_fk,
+                    on_condition = r#"Column::Kind.eq("post")"#
+                )]
+                Post,
+                #[sea_orm(
+                    belongs_to = "clip::Entity",
+                    from = "Column::OwnerId",
+                    to = "clip::Column::Id",
+                    skip_fk,
+                    on_condition = r#"Column::Kind.eq("clip")"#
+                )]
+                Clip,
+            }
+
+            impl Related<post::Entity> for Entity {
+                fn to() -> RelationDef {
+                    Relation::Post.def()
+                }
+            }
+
+            impl Related<clip::Entity> for Entity {
+                fn to() -> RelationDef {
+                    Relation::Clip.def()
+                }
+            }
+        }
+    };
+}
+
+entities!(String);
+
+/// The conditions give the kind as text here too.
+mod typed {
     use crate::harness::*;
 
-    #[key_table(tenant(site))]
-    #[sea_orm::compact_model]
-    #[derive(Clone, Debug, PartialEq, DeriveEntityModel)]
-    #[sea_orm(table_name = "remark")]
-    pub struct Model {
-        #[sea_orm(primary_key)]
-        pub id: i64,
-        pub site: i32,
-        pub kind: String,
-        pub owner_id: i64,
-        pub hidden: bool,
-        pub post: BelongsTo<post::Entity>,
-        pub clip: BelongsTo<clip::Entity>,
-    }
-
-    #[derive(Clone, Copy, Debug, EnumIter, DeriveRelation)]
-    pub enum Relation {
-        #[sea_orm(
-            belongs_to = "post::Entity",
-            from = "Column::OwnerId",
-            to = "post::Column::Id",
-            skip_fk,
-            on_condition = r#"Column::Kind.eq("post")"#
-        )]
+    #[derive(Clone, Debug, PartialEq, Eq, EnumIter, DeriveActiveEnum)]
+    #[sea_orm(rs_type = "Enum", db_type = "Enum", enum_name = "kind")]
+    pub enum Kind {
+        #[sea_orm(string_value = "post")]
         Post,
-        #[sea_orm(
-            belongs_to = "clip::Entity",
-            from = "Column::OwnerId",
-            to = "clip::Column::Id",
-            skip_fk,
-            on_condition = r#"Column::Kind.eq("clip")"#
-        )]
+        #[sea_orm(string_value = "clip")]
         Clip,
     }
 
-    impl Related<post::Entity> for Entity {
-        fn to() -> RelationDef {
-            Relation::Post.def()
-        }
-    }
-
-    impl Related<clip::Entity> for Entity {
-        fn to() -> RelationDef {
-            Relation::Clip.def()
-        }
-    }
+    entities!(Kind);
 }
 
 const AS_FILLED: [&str; 4] = ["post 1", "clip 1", "post 2", "clip 2"];
@@ -255,5 +280,20 @@ async fn an_old_snapshot_hides_no_change_of_tenant(t: &Test) -> Result<()> {
     assert_fails!(saved, MissingRow, "own tenant");
     transaction.commit().await?;
     assert_eq!(owners(t).await?, AS_FILLED);
+    Ok(())
+}
+
+async fn a_kind_may_be_an_enum(t: &Test) -> Result<()> {
+    use typed::{post, remark};
+
+    fill(t).await?;
+    let loaded = post::Entity::load().filter_by_id(1).with(remark::Entity).one(&t.db).await?;
+    let mut post = post::ActiveModelEx::from(loaded.unwrap());
+    let all = post.remarks.take();
+    post.remarks.replace_all(all);
+    post.add_remark(remark::ActiveModel::builder().set_hidden(false)).save_graph(&t.db).await?;
+    let theirs = remark::Entity::reference(2).set_site(1).set_owner_id(2);
+    assert_fails!(theirs.save_graph(&t.db).await, MissingRow, "own tenant");
+    assert_eq!(owners(t).await?, [&AS_FILLED[..], &["post 1"]].concat());
     Ok(())
 }
