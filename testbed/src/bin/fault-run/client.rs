@@ -33,6 +33,9 @@ pub struct Arguments {
     /// Behind PgBouncer, the application's own statements work only inside a transaction.
     #[arg(long)]
     pooled: bool,
+    /// Draws ids, and opens no transaction.
+    #[arg(long)]
+    only_draws: bool,
 }
 
 /// What one task of a client does.
@@ -70,7 +73,11 @@ pub async fn run(arguments: Arguments) -> Result<()> {
     // A client that is started again does not repeat itself.
     let mut random = Rng::with_seed(arguments.seed + std::fs::metadata(&arguments.log)?.len());
     let mut tasks = JoinSet::<Result<()>>::new();
-    for job in [Job::Draw, Job::Draw, Job::Save, Job::Others] {
+    let jobs: &[_] = match arguments.only_draws {
+        true => &[Job::Draw],
+        false => &[Job::Draw, Job::Draw, Job::Save, Job::Others],
+    };
+    for &job in jobs {
         let (client, mut random) = (client.clone(), random.fork());
         tasks.spawn(async move {
             let mut orders = Vec::new();
@@ -100,7 +107,7 @@ pub async fn run(arguments: Arguments) -> Result<()> {
             }
         });
     }
-    tasks.join_next().await.expect("four tasks")?
+    tasks.join_next().await.expect("a client has a job")?
 }
 
 impl Client {

@@ -29,6 +29,8 @@ use crate::{
 
 /// A client for each; 0 stands for the default, which adapts and reserves ahead.
 const BLOCK_SIZES: [u32; 4] = [0, 7, 60, 500];
+/// For the clients that only draw. It is small, so that their reservations often meet those of others.
+const DRAWERS_BLOCK: u32 = 60;
 
 #[derive(Parser)]
 struct Arguments {
@@ -89,14 +91,16 @@ async fn main() -> Result<()> {
 async fn run(setup: Setup, arguments: &Arguments, folder: &Path) -> Result<Vec<String>> {
     let mut random = Rng::with_seed(arguments.seed);
     let mut deployment = Deployment::start(setup, BLOCK_SIZES.len(), folder).await?;
-    let logs: Vec<_> =
-        (0..BLOCK_SIZES.len()).map(|client| folder.join(format!("{client}.log"))).collect();
-    let mut clients = Vec::new();
-    for (client, block_size) in BLOCK_SIZES.iter().enumerate() {
+    let option = (setup == Setup::Pgbouncer).then_some("--pooled");
+    let savers =
+        BLOCK_SIZES.iter().enumerate().map(|(at, &it)| (deployment.url_for(at), it, option));
+    let drawers = deployment.other_nodes().map(|url| (url, DRAWERS_BLOCK, Some("--only-draws")));
+    let (mut clients, mut logs) = (Vec::new(), Vec::new());
+    for (client, (url, block_size, option)) in savers.chain(drawers).enumerate() {
+        logs.push(folder.join(format!("{client}.log")));
         let mut command = Command::new(env::current_exe()?);
-        command.arg("client").arg(deployment.url_for(client)).arg(&logs[client]);
-        command.args([random.u32(..), *block_size].map(|number| number.to_string()));
-        command.args((setup == Setup::Pgbouncer).then_some("--pooled"));
+        command.arg("client").arg(url).arg(&logs[client]);
+        command.args([random.u32(..), block_size].map(|number| number.to_string())).args(option);
         // With one worker, no other thread polls the sockets while a dropped future is finished.
         command.env("TOKIO_WORKER_THREADS", if client < 3 { "1" } else { "2" });
         clients.push(Process::start(command)?);
@@ -109,7 +113,7 @@ async fn run(setup: Setup, arguments: &Arguments, folder: &Path) -> Result<Vec<S
     let mut slowest = wait_for_service(&logs).await.map(|_| Duration::ZERO)?;
     for &fault in &faults {
         tokio::time::sleep(Duration::from_millis(random.u64(..200))).await;
-        let victim = random.usize(..clients.len());
+        let victim = random.usize(..BLOCK_SIZES.len());
         match fault {
             Fault::KillClient => {
                 clients[victim].kill();
@@ -149,16 +153,18 @@ async fn run(setup: Setup, arguments: &Arguments, folder: &Path) -> Result<Vec<S
     Ok(violations)
 }
 
-/// Waits until every client has stored a graph, and drawn more ids than its block holds.
+/// Waits until every client has drawn more ids than its block holds, and stored a graph if it saves any.
 async fn wait_for_service(logs: &[PathBuf]) -> Result<Duration> {
     let started = Instant::now();
     let lengths: Vec<_> =
         logs.iter().map(|path| fs::metadata(path).map_or(0, |file| file.len() as usize)).collect();
-    for ((path, from), block_size) in logs.iter().zip(lengths).zip(BLOCK_SIZES) {
+    for (client, (path, from)) in logs.iter().zip(lengths).enumerate() {
+        let (block_size, saves) =
+            BLOCK_SIZES.get(client).map_or((DRAWERS_BLOCK, false), |&it| (it, true));
         eventually("service to resume", async || {
             let mut log = Log::default();
             log.read(path, from)?;
-            let has_resumed = !log.stored.is_empty() && log.ids.len() > block_size as usize;
+            let has_resumed = log.ids.len() > block_size as usize && log.stored.is_empty() != saves;
             ensure!(
                 has_resumed,
                 "{} shows no progress; errors: {:?}",

@@ -21,9 +21,16 @@ use crate::{
 const DATABASE: &str = "faults";
 
 /// Text by which a proxy knows each kind of statement on a client's own connections.
-const CONTROL: [&str; 4] = ["BEGIN", "SAVEPOINT", "RELEASE", "COMMIT"];
-/// The same for prepared statements, whose text the driver sends again only if it has closed them.
-const PREPARED: [&str; 4] = ["graph_sought", "INSERT INTO", "line_count", "DELETE"];
+const STATEMENTS: [&str; 8] = [
+    "BEGIN",
+    "SAVEPOINT",
+    "RELEASE",
+    "COMMIT",
+    "graph_sought",
+    "INSERT INTO",
+    "line_count",
+    "DELETE",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Setup {
@@ -31,7 +38,7 @@ pub enum Setup {
     Postgres,
     Mariadb,
     Mysql,
-    /// Three MariaDB nodes, with writers on each
+    /// Three MariaDB nodes: one takes the transactions, and ids are reserved on each
     Galera,
     /// PostgreSQL with a synchronous standby
     Standby,
@@ -57,8 +64,7 @@ impl Setup {
     pub fn faults(self) -> Vec<Fault> {
         let mut faults = vec![Fault::KillClient, Fault::KillClient, Fault::Stall];
         if self != Self::Sqlite {
-            let prepared = PREPARED.into_iter().filter(|_| self.closes_statements());
-            for marker in [COUNTER, COUNTER].into_iter().chain(CONTROL).chain(prepared) {
+            for marker in [COUNTER, COUNTER].into_iter().chain(STATEMENTS) {
                 faults.extend(
                     [Cut::BeforeRequest, Cut::BeforeReply].map(|cut| Fault::Cut(marker, cut)),
                 );
@@ -68,12 +74,6 @@ impl Setup {
             faults.push(Fault::KillServer);
         }
         faults
-    }
-
-    /// Whether the clients close each prepared statement after its use. PgBouncer before 1.21 needs
-    /// that. On Galera it can hide a transaction's abort, as `docs/databases.md` says.
-    fn closes_statements(self) -> bool {
-        self != Self::Galera
     }
 
     /// The fault that can happen only once.
@@ -109,14 +109,9 @@ impl Deployment {
             Setup::Pgbouncer => servers.push(servers[0].pgbouncer(2 * clients as u32 + 2).await?),
             _ => {}
         }
-        let entry = |client: usize| match setup {
-            Setup::Galera => servers.get(client % servers.len()),
-            Setup::Pgbouncer => servers.last(),
-            _ => servers.first(),
-        };
+        let entry = if setup == Setup::Pgbouncer { servers.last() } else { servers.first() };
         let proxies = (0..clients)
-            .filter_map(entry)
-            .map(|server| Proxy::start(server.port))
+            .filter_map(|_| Some(Proxy::start(entry?.port)))
             .collect::<Result<_, _>>()?;
         let sqlite_url = format!("sqlite://{}?mode=rwc", folder.join("faults.sqlite").display());
         let deployment = Self { setup, proxies, servers, sqlite_url };
@@ -142,8 +137,15 @@ impl Deployment {
 
     pub fn url_for(&self, client: usize) -> String {
         let Some(proxy) = self.proxies.get(client) else { return self.sqlite_url.clone() };
-        let kept = if self.setup.closes_statements() { 0 } else { 10_000 };
-        format!("{}&statement-cache-capacity={kept}", self.servers[0].url_at(proxy.port, DATABASE))
+        // Without a cache, the driver sends a statement's text each time, so that the proxy can know it.
+        // PgBouncer before 1.21 needs that too.
+        format!("{}&statement-cache-capacity=0", self.servers[0].url_at(proxy.port, DATABASE))
+    }
+
+    /// The nodes that may reserve ids, but must take no transaction, as `docs/databases.md` says.
+    pub fn other_nodes(&self) -> impl Iterator<Item = String> {
+        let others = if self.setup == Setup::Galera { &self.servers[1..] } else { &[] };
+        others.iter().map(|node| node.url(DATABASE))
     }
 
     /// A connection that no fault of the network touches.
@@ -196,14 +198,12 @@ impl Deployment {
     }
 
     pub async fn lose_node(&mut self) -> Result<()> {
-        let nodes = self.servers.len();
         self.servers.remove(0).kill();
         let heir = &self.servers[0];
         if self.setup == Setup::Standby {
             heir.promote().await?;
         }
-        let step = if self.setup == Setup::Galera { nodes } else { 1 };
-        self.proxies.iter().step_by(step).for_each(|proxy| proxy.set_target(heir.port));
+        self.proxies.iter().for_each(|proxy| proxy.set_target(heir.port));
         Ok(())
     }
 }
