@@ -95,7 +95,7 @@ async fn find_removals(
         let unlisted = decision.unlisted(tables, &step, stored);
         let held = reader.hold_children(tables, &step.search, unlisted).await?;
         let moving = decision.moving_children(tables, &step, &held);
-        reader.find_respelt(&mut tables[step.search.key.holder], moving).await?;
+        reader.find_respelt(tables, step.search.key.holder, moving).await?;
         decision.remove(tables, &step, held);
     }
     Ok(())
@@ -185,9 +185,7 @@ async fn compare_the_rest(
     }
     for (at, columns) in tables.junctions() {
         let moving = decide::moving_ends(&tables[at], &columns);
-        if !moving.is_empty() {
-            reader.find_respelt(&mut tables[at], moving).await?;
-        }
+        reader.find_respelt(tables, at, moving).await?;
     }
     for at in tables.indices() {
         let need = decision.pointed_at(tables, at);

@@ -3,13 +3,11 @@
 use super::{Ask, Reader, Reason, Sought};
 use crate::{
     Error,
-    graph::model::{
-        ColumnIdx, ForeignKey, Key, Lock, Origin, Output, RowIdx, Table, TableIdx, Tables,
-    },
+    graph::model::{ColumnIdx, ForeignKey, Key, Lock, Origin, Output, RowIdx, TableIdx, Tables},
 };
 
 impl Reader<'_> {
-    /// Makes [`Table::stored_key`] the same for all mentions of a row.
+    /// Makes the [stored key](crate::graph::model::Table::stored_key) the same for all mentions of a row.
     pub async fn read_spellings(
         &mut self,
         tables: &mut Tables<'_>,
@@ -32,10 +30,11 @@ impl Reader<'_> {
     /// finds equal to the stored ones. Their rows must be held.
     pub async fn find_respelt(
         &mut self,
-        table: &mut Table,
+        tables: &mut Tables<'_>,
+        at: TableIdx,
         cells: Vec<(RowIdx, ColumnIdx)>,
     ) -> Result<(), Error> {
-        let mut sought = Sought::default();
+        let (table, mut sought) = (&tables[at], Sought::default());
         for cell @ (row, column) in cells {
             if self.must_compare(table, &[column]) {
                 sought
@@ -46,7 +45,7 @@ impl Reader<'_> {
         }
         let ask = Ask::new(Output::Nothing, Lock::Latest);
         for hit in self.find(Reason::Spelling, table, &sought, &ask).await?.into_iter().flatten() {
-            table.snapshot.respelt.extend(hit.wanters());
+            tables[at].snapshot.respelt.extend(hit.wanters());
         }
         Ok(())
     }
