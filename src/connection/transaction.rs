@@ -143,10 +143,14 @@ impl<'a> Transaction<'a> {
         failure: impl Fn(DbErr) -> Error,
     ) -> Result<R, Error> {
         let rollback = self.close(false).await.inspect_err(|error| self.guard.note_loss(error));
-        let is_lost = self.is_lost() && self.guard.caller != Caller::Pool;
+        let loss = self.guard.loss().filter(|_| self.guard.caller != Caller::Pool);
         // The first error says more than that of a rollback, which fails only without a transaction.
-        let result = result.and_then(|outcome| rollback.map(|()| outcome).map_err(failure));
-        result.map_err(|error| error.with_lost_transaction(is_lost))
+        let result = result.and_then(|outcome| rollback.map(|()| outcome).map_err(&failure));
+        result.map_err(|mut error| match (loss, error.loss_mut()) {
+            // An error such as `Stale` would let the caller go on in a transaction that is gone.
+            (Some(loss), None) => failure(loss.clone()).with_lost_transaction(true),
+            _ => error.with_lost_transaction(loss.is_some()),
+        })
     }
 
     fn level(&self) -> &dyn Level {

@@ -16,6 +16,7 @@ use crate::{
 
 run_on!(shared: a_hook_cannot_point_at_a_deleted_row, a_failure_that_a_hook_ignores);
 run_on!(shared: a_savepoint_that_is_gone_is_a_lost_transaction, a_check_stops_once_its_savepoint_is_gone);
+run_on!(servers: a_refusal_does_not_hide_a_lost_transaction);
 run_on!(servers: a_savepoint_that_dies_in_a_drop_is_logged, a_shutdown_gives_a_savepoint_up);
 run_on!(postgres: a_denied_draw_is_a_lost_transaction);
 
@@ -74,6 +75,19 @@ async fn a_savepoint_that_is_gone_is_a_lost_transaction(t: &Test) -> Result<()> 
     let transaction = t.db.begin().await?;
     let saved = stray::ActiveModel::builder().set_id(67).save_graph(&transaction).await;
     assert!(saved.unwrap_err().transaction_is_lost());
+    Ok(())
+}
+
+async fn a_refusal_does_not_hide_a_lost_transaction(t: &Test) -> Result<()> {
+    blog::fill(t, "").await?;
+    let (proxy, db) = t.proxied().await?;
+    let transaction = db.begin().await?;
+    let missing = || blog::remark::Entity::reference(69).set_post_id(1).save_graph(&transaction);
+    let error = missing().await.unwrap_err();
+    assert!(matches!(error, Error::MissingRow { .. }) && !error.transaction_is_lost(), "{error}");
+    proxy.cut_next("ROLLBACK", Cut::BeforeRequest);
+    let error = missing().await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Unavailable && error.transaction_is_lost(), "{error}");
     Ok(())
 }
 
