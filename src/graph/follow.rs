@@ -8,22 +8,36 @@ use super::model::{
 };
 use crate::Error;
 
+/// Adds to a foreign key what its own relation does not tell.
+type Complete = fn(&Tables<'_>, ForeignKey) -> ForeignKey;
+
 impl Tables<'_> {
     /// Where a relation of `table` leads. The tables on the way are added if need be.
-    pub(super) fn follow(&mut self, table: TableIdx, relation: RelationIdx) -> Result<Path, Error> {
+    pub(super) fn follow_with(
+        &mut self,
+        table: TableIdx,
+        relation: RelationIdx,
+        complete: Complete,
+    ) -> Result<Path, Error> {
         if let Some(&path) = self.paths.get(&(table, relation)) {
             return Ok(path);
         }
         let relations = self.relations(table);
         let Relation { name, .. } = relations.seen[relation];
-        let path = self.find_path(table, &relations.seen[relation]).map_err(|problem| {
-            Error::inexpressible(self[table].schema.name, format!("`{name}` {problem}"))
-        })?;
+        let path =
+            self.find_path(table, &relations.seen[relation], complete).map_err(|problem| {
+                Error::inexpressible(self[table].schema.name, format!("`{name}` {problem}"))
+            })?;
         self.paths.insert((table, relation), path);
         Ok(path)
     }
 
-    fn find_path(&mut self, owner: TableIdx, relation: &Relation) -> Result<Path, &'static str> {
+    fn find_path(
+        &mut self,
+        owner: TableIdx,
+        relation: &Relation,
+        complete: Complete,
+    ) -> Result<Path, &'static str> {
         let related = self.of_entity((relation.target)());
         Ok(match (relation.route)().0 {
             Way::Direct(def) => {
@@ -33,14 +47,24 @@ impl Tables<'_> {
                     FieldKind::HasMany => false,
                 };
                 match owner_holds {
-                    true => Path::Parent(self.record(&Declaration::of(&def), owner, related)?),
-                    false => Path::Children(self.record(&Declaration::of(&def), related, owner)?),
+                    true => Path::Parent(self.record(
+                        &Declaration::of(&def),
+                        owner,
+                        related,
+                        complete,
+                    )?),
+                    false => Path::Children(self.record(
+                        &Declaration::of(&def),
+                        related,
+                        owner,
+                        complete,
+                    )?),
                 }
             }
             Way::Via { junction, own, other } => {
                 let junction = self.of_entity(junction);
-                let own = self.record(&own, junction, owner)?;
-                Path::Links { own, other: self.record(&other, junction, related)? }
+                let own = self.record(&own, junction, owner, complete)?;
+                Path::Links { own, other: self.record(&other, junction, related, complete)? }
             }
             Way::Unknown(problem) => return Err(problem),
         })
@@ -52,6 +76,7 @@ impl Tables<'_> {
         declaration: &Declaration,
         holder: TableIdx,
         target: TableIdx,
+        complete: Complete,
     ) -> Result<ForeignKeyIdx, &'static str> {
         // Only a `belongs_to` speaks for the constraint, and `foreign_keys` prefers it if there is one.
         let key = ForeignKey {
@@ -63,6 +88,6 @@ impl Tables<'_> {
         if key.columns.is_empty() {
             return Err("follows a relation whose columns its entities lack");
         }
-        Ok(self.index_of(key))
+        Ok(self.index_of(complete(self, key)))
     }
 }

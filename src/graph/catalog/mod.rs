@@ -13,9 +13,10 @@ use sea_orm::Value;
 
 use self::kinds::Kinds;
 use super::model::{
-    ColumnIdx, Declaration, EntityType, FieldKind, ForeignKey, IndexVec, Path, TableIdx, Tables,
-    name_of,
+    ColumnIdx, Declaration, EntityType, FieldKind, ForeignKey, IndexVec, Path, RelationIdx,
+    TableIdx, Tables, name_of,
 };
+use crate::Error;
 
 /// An entity that has the attribute. Like its hooks, it is registered at link time.
 pub struct KnownEntity(pub fn() -> EntityType);
@@ -59,7 +60,7 @@ impl Catalog {
                 .relations(at)
                 .seen
                 .indices()
-                .for_each(|relation| _ = tables.follow(at, relation));
+                .for_each(|relation| _ = tables.follow_with(at, relation, |_, key| key));
             at += 1;
         }
 
@@ -81,8 +82,8 @@ impl Catalog {
                 facts.ends.extend(matches!(path, Path::Links { .. }).then(|| key.columns.clone()));
             }
         }
-        for facts in &mut facts {
-            facts.kinds = Kinds::of(&facts.keys);
+        for (at, facts) in facts.iter_mut_enumerated() {
+            facts.kinds = Kinds::of(&tables, at, &facts.keys);
             facts.owners = facts.kinds.joins(&tables, &facts.owners, &facts.keys);
             facts.keys = facts.kinds.joins(&tables, &facts.keys, &facts.keys);
         }
@@ -144,6 +145,19 @@ pub(super) fn parents_of(name: &str) -> impl Iterator<Item = &'static str> {
 
 /// The methods that give foreign keys add the tables that those lead to.
 impl Tables<'_> {
+    /// Where a relation of `table` leads, with the [kind](kinds) that either side of it declares.
+    pub(super) fn follow(&mut self, table: TableIdx, relation: RelationIdx) -> Result<Path, Error> {
+        self.follow_with(table, relation, |tables, key| tables.with_kind(key))
+    }
+
+    /// `key` with the kind of its target, whichever relation declares that.
+    pub(super) fn with_kind(&self, key: ForeignKey) -> ForeignKey {
+        match self.facts(key.holder) {
+            Some(facts) => facts.kinds.complete(self, key),
+            None => key,
+        }
+    }
+
     /// Whether `key` leads from a junction, which a `via` names, to one of the rows that it links.
     pub(super) fn is_end_of_a_link(&self, key: &ForeignKey) -> bool {
         self.facts(key.holder).is_some_and(|facts| facts.ends.contains(&key.columns))
@@ -229,6 +243,11 @@ impl Tables<'_> {
     pub(super) fn versioned_owners(&mut self, at: TableIdx) -> Vec<ForeignKey> {
         let keys = self.owners(at, |owner| owner.steps_to_a_version.is_some());
         keys.map(|key| self.adopt(at, key)).collect()
+    }
+
+    /// Whether it is a part with no tenant column, which has the tenant of an owner.
+    pub(super) fn has_tenant_of_owner(&self, at: TableIdx) -> bool {
+        self.steps_to_a_tenant(at) > Some(0)
     }
 
     /// For a part with no tenant column, the foreign keys to the owners whose tenant it has.

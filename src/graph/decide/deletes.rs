@@ -118,7 +118,13 @@ pub(crate) fn pointing_near_deletes(tables: &Tables<'_>) -> Vec<(ForeignKey, Vec
 pub(super) fn keys_to_deletes(tables: &Tables<'_>) -> Vec<ForeignKey> {
     let has_deletes = |table: &Table| table.rows_to(Operation::Delete).next().is_some();
     let mut keys = if tables.iter().any(has_deletes) { tables.foreign_keys() } else { Vec::new() };
-    keys.retain(|key| key.constraint == Constraint::Present && has_deletes(&tables[key.target]));
+    // A key that leads to several tables can have no constraint, whatever its relation says.
+    let has_a_kind = |key: &ForeignKey| tables.with_kind(key.clone()).condition.is_some();
+    keys.retain(|key| {
+        key.constraint == Constraint::Present
+            && has_deletes(&tables[key.target])
+            && !has_a_kind(key)
+    });
     keys
 }
 

@@ -94,7 +94,7 @@ pub(super) async fn drop_outdated(
 }
 
 /// SeaORM's loader ignores an `on_condition`. So it gives a post the comments of the video with the same id, and
-/// such a comment that post. To save those models must move nothing.
+/// such a comment that post, or none. To save those models must move nothing.
 fn drop_other_kinds(draft: &mut Draft<'_>) {
     let is_of_another_kind = |pointer: &Pointer| {
         let key = draft.tables.foreign_key(pointer.foreign_key);
@@ -110,11 +110,18 @@ fn drop_other_kinds(draft: &mut Draft<'_>) {
                     .is_some_and(|it| Some(it) != Key::of(own.clone()).map(Key::loosened))
             })
             && !table.changes_any(holder.id.row, &key.columns)
-            && (pointer.target).is_some_and(|it| {
+            && (pointer.target).is_none_or(|it| {
                 draft.points_at(holder.id, pointer.foreign_key, draft.mentions[it].id)
             })
     };
-    let pointers = draft.upward.iter().chain(&draft.downward).copied();
+    // A parent that lacks a column, as a `reference` does, has not come from the loader.
+    let may_be_loaded = |pointer: &&Pointer| {
+        pointer
+            .target
+            .map(|it| draft.mentions[it].id)
+            .is_none_or(|id| draft.tables[id.table].has_every_column(id.row))
+    };
+    let pointers = draft.upward.iter().filter(may_be_loaded).chain(&draft.downward).copied();
     let others = HashSet::from_iter(pointers.filter(is_of_another_kind));
     for child in take_out(draft, &others) {
         draft.mentions[child].is_of_another_kind = true;

@@ -12,10 +12,13 @@ use super::{
     schema::Schema,
 };
 
+/// An alias for the target of a foreign key.
+const OWNER: &str = "graph_owner";
+
 impl Condition {
     pub fn of(declaration: &Declaration, holder: &Schema, target: &Schema) -> Option<Self> {
         // A condition may name its tables itself, so they keep their names unless those are the same.
-        let alias = if holder.name == target.name { "graph_owner" } else { target.name };
+        let alias = if holder.name == target.name { OWNER } else { target.name };
         let condition = declaration.condition.as_ref()?(holder.name.into(), alias.into());
         let constants = constants(&condition, holder);
         let mut targets = Query::select();
@@ -27,12 +30,20 @@ impl Condition {
     }
 }
 
+impl Declaration {
+    /// The [constants](Condition::constants) of its condition, for which the target need not be known.
+    pub fn constants(&self, holder: &Schema) -> Vec<(ColumnIdx, Value)> {
+        let condition = self.condition.as_ref().map(|it| it(holder.name.into(), OWNER.into()));
+        condition.map_or_else(Vec::new, |it| constants(&it, holder))
+    }
+}
+
 fn constants(condition: &Expr, holder: &Schema) -> Vec<(ColumnIdx, Value)> {
     match condition {
         Expr::Binary(left, BinOper::And, right) => {
             [constants(left, holder), constants(right, holder)].concat()
         }
-        Expr::Binary(left, BinOper::Equal, right) => {
+        Expr::Binary(left, BinOper::Equal | BinOper::In, right) => {
             Vec::from_iter(column_of(left, holder).zip(value_of(right)))
         }
         _ => Vec::new(),
@@ -49,6 +60,7 @@ fn value_of(expr: &Expr) -> Option<Value> {
     match expr {
         Expr::Value(value) | Expr::Constant(value) => Some(value.clone()),
         Expr::AsEnum(_, inner) => value_of(inner),
+        Expr::Tuple(list) if list.len() == 1 => value_of(&list[0]),
         _ => None,
     }
 }

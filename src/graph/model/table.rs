@@ -156,8 +156,12 @@ impl Table {
     /// has more that is `Unchanged` than its key.
     pub fn is_loaded(&self, row: RowIdx) -> bool {
         let mut columns = self.schema.columns.indices().filter(|it| !self.schema.key.contains(it));
-        self.schema.columns.indices().all(|column| self.models.has_value(row, column))
+        self.has_every_column(row)
             && columns.any(|column| self.models.get(row, column).is_unchanged())
+    }
+
+    pub fn has_every_column(&self, row: RowIdx) -> bool {
+        self.schema.columns.indices().all(|column| self.models.has_value(row, column))
     }
 
     pub fn gives_fixed(&self, row: RowIdx) -> bool {

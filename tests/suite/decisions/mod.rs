@@ -7,6 +7,7 @@ mod hooks;
 mod junctions;
 mod kinds;
 mod moves;
+mod one_sided;
 mod owners;
 mod partial_keys;
 mod reads;
