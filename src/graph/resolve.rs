@@ -20,16 +20,17 @@ pub(super) async fn resolve(
     options: Options,
     reader: &mut Reader<'_>,
 ) -> Result<usize, Error> {
-    let mut decision = Decision::new(tables, options, reader.engine())?;
+    let (mut decision, lock) =
+        (Decision::new(tables, options, reader.engine())?, reader.lock_for_links());
     hold_named_rows(tables, &decision, reader).await?;
     decision.review(tables);
     find_removals(tables, &mut decision, reader).await?;
     check_members(tables, &decision, reader).await?;
     hold_owners_of_removed(tables, &decision, reader).await?;
-    compare_the_rest(tables, &decision, reader).await?;
+    compare_the_rest(tables, &decision, lock, reader).await?;
 
     decision.enter_all(tables);
-    check_links(decision.owners_of_parts(tables), tables, reader).await?;
+    check_links(decision.owners_of_parts(tables, reader.lock_for_links()), tables, reader).await?;
     if let Err(failure) = decision.judge(tables) {
         for at in tables.indices() {
             let need = decision.unread_before(tables, at, &failure);
@@ -109,7 +110,9 @@ async fn find_owners(
 ) -> Result<Vec<RowId>, Error> {
     let mut owners = Vec::new();
     while !parts.is_empty() {
-        for orphans in decide::orphans(tables, &std::mem::take(&mut parts)) {
+        for orphans in
+            decide::orphans(tables, &std::mem::take(&mut parts), reader.has_other_writers())
+        {
             let stored = match orphans.need_a_read(tables) {
                 true => Some(reader.owners(tables, &orphans.key, &orphans.rows).await?),
                 false => None,
@@ -178,6 +181,7 @@ async fn check_links(
 async fn compare_the_rest(
     tables: &mut Tables<'_>,
     decision: &Decision,
+    lock_for_links: Lock,
     reader: &mut Reader<'_>,
 ) -> Result<(), Error> {
     for (keys, links) in decision.unsure_links(tables, false) {
@@ -188,7 +192,7 @@ async fn compare_the_rest(
         reader.find_respelt(tables, at, moving).await?;
     }
     for at in tables.indices() {
-        let need = decision.pointed_at(tables, at);
+        let need = decision.pointed_at(tables, at, lock_for_links);
         if !need.rows.is_empty() {
             reader.meet(Reason::PointedAt, &mut tables[at], need).await?;
             let shared = decision.maybe_shared(tables, at);

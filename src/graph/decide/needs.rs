@@ -76,8 +76,9 @@ impl Decision {
         rows.filter(|&row| self.may_write(tables, RowId { table, row })).collect()
     }
 
-    /// The other mentions that give a fixed column. Their rows are compared without a lock.
-    pub fn pointed_at(&self, tables: &Tables<'_>, at: TableIdx) -> Need {
+    /// The other mentions that give a fixed column. Their rows are compared without a lock, but for those
+    /// whose `Set` tenant is all that a new link rests on.
+    pub fn pointed_at(&self, tables: &Tables<'_>, at: TableIdx, lock_for_links: Lock) -> Need {
         let (table, mut need) = (&tables[at], Need::default());
         if table.schema.fixed.is_empty() && table.placed.is_empty() {
             return need;
@@ -88,6 +89,11 @@ impl Decision {
             let row = tables.row(id);
             row.found.is_none() || row.want == Want::Point || may_change.has(id)
         };
+        let crossings = tables.enumerate().flat_map(|(table, holders)| {
+            holders.crossings.iter().map(move |&(row, target)| (RowId { table, row }, target))
+        });
+        let crossings = crossings.filter(|&(holder, _)| self.may_write(tables, holder));
+        let crossed = HashSet::from_iter(crossings.map(|(_, target)| target));
         // The search for the children of a list compares their foreign key.
         let is_in_a_search =
             |id| match tables.list_of(id).filter(|list| list.replaces).map(|it| it.path) {
@@ -105,7 +111,8 @@ impl Decision {
             if table.is_misplaced(id.row)
                 || (is_open(id) && table.gives_fixed(id.row) && !is_in_a_search(id))
             {
-                need.add(id.row, Lock::None, Some(Output::Nothing));
+                let lock = if crossed.contains(&id) { lock_for_links } else { Lock::None };
+                need.add(id.row, lock, Some(Output::Nothing));
             }
         }
         need

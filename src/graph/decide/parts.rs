@@ -1,5 +1,5 @@
-//! A part raises its owner's version, also when it is saved by itself. The owner then gets a mention that
-//! the save makes for it.
+//! A part raises its owner's version and has its owner's tenant, also when it is saved by itself. The save
+//! then makes a mention for the owner, and locks it first, as if the part were nested in it.
 
 use foldhash::HashSet;
 use sea_orm::Value;
@@ -15,6 +15,8 @@ use crate::graph::model::{
 pub(crate) struct Orphans {
     pub key: ForeignKey,
     pub rows: Vec<RowIdx>,
+    /// Whether it takes the owners of those owners to confirm a tenant.
+    seeks_a_tenant: bool,
 }
 
 impl Orphans {
@@ -22,13 +24,16 @@ impl Orphans {
     pub fn need_a_read(&self, tables: &Tables<'_>) -> bool {
         self.key.target_columns != tables[self.key.target].schema.key
             || tables.raises_owners(self.key.target)
+            || self.seeks_a_tenant
     }
 }
 
 impl Decision {
     /// The caller's mentions of parts on or through which something may be written.
     pub fn asking_parts(&self, tables: &Tables<'_>) -> Vec<RowId> {
-        let parts = tables.indices().filter(|&at| tables.raises_owners(at));
+        let parts = tables
+            .indices()
+            .filter(|&at| tables.raises_owners(at) || tables.has_tenant_of_owner(at));
         let ids = parts.flat_map(|at| tables.ids_of(at));
         let mut parts = Vec::from_iter(ids.filter(|&id| self.asking.has(id)));
         if !parts.is_empty() && !tables.has_removals() {
@@ -92,11 +97,22 @@ impl NewParts {
     }
 }
 
-/// Those of `parts` whose owners need a mention.
-pub(crate) fn orphans(tables: &mut Tables<'_>, parts: &[RowId]) -> Vec<Orphans> {
+/// Those of `parts` whose owners need a mention. For its tenant alone, an owner needs one only if
+/// `has_other_writers`, who could give its key to another tenant.
+pub(crate) fn orphans(
+    tables: &mut Tables<'_>,
+    parts: &[RowId],
+    has_other_writers: bool,
+) -> Vec<Orphans> {
     let mut all = Vec::new();
     for alike in parts.chunk_by(|a, b| a.table == b.table) {
-        for key in tables.versioned_owners(alike[0].table) {
+        let mut keys = tables.versioned_owners(alike[0].table);
+        let versioned = keys.len();
+        let mut with_tenants = tables.tenant_owners(alike[0].table);
+        with_tenants.retain(|key| !keys.iter().any(|it| it.joins_as(key)));
+        keys.extend(with_tenants);
+        let confirms = |id: RowId| has_other_writers && claims_a_tenant(tables, id);
+        for (number, key) in keys.into_iter().enumerate() {
             let (table, owners) = (&tables[key.holder], &tables[key.target]);
             let new = HashSet::from_iter(
                 owners.wanting(Want::Insert).map(|row| owners.key_in(row, &key.target_columns)),
@@ -120,11 +136,21 @@ pub(crate) fn orphans(tables: &mut Tables<'_>, parts: &[RowId]) -> Vec<Orphans> 
                     && (!was_found_under_it || reused.contains(&owner()))
                     && owner().is_some_and(|it| !new.contains(&Some(it)))
             };
-            let rows = Vec::from_iter(alike.iter().filter(is_orphan).map(|id| id.row));
-            all.extend((!rows.is_empty()).then_some(Orphans { key, rows }));
+            let parts =
+                alike.iter().filter(|&&id| number < versioned || confirms(id)).filter(is_orphan);
+            let seeks_a_tenant =
+                tables.has_tenant_of_owner(key.target) && parts.clone().any(|&id| confirms(id));
+            let rows = Vec::from_iter(parts.map(|id| id.row));
+            all.extend((!rows.is_empty()).then_some(Orphans { key, rows, seeks_a_tenant }));
         }
     }
     all
+}
+
+/// Whether the caller has said which tenant a part has, or a part of that part.
+fn claims_a_tenant(tables: &Tables<'_>, id: RowId) -> bool {
+    let row = tables.row(id);
+    row.tenant_from.is_some() && matches!(row.origin, Origin::Model | Origin::Owner)
 }
 
 /// Makes a mention for each owner of `orphans`, and gives those. `stored` has them by part, if they
@@ -160,19 +186,27 @@ pub(crate) fn add_owners(
             added.push(owner);
             owner
         });
+        if claims_a_tenant(tables, part) && tables.has_tenant_of_owner(key.target) {
+            tables.row_mut(owner).tenant_from = tables.row(part).tenant_from;
+        }
         tables.owners.by_part.entry(part).or_default().push(owner);
     }
     added
 }
 
-/// The versioned ones among `owners`, whole and under their locks.
+/// Those of `owners` that have a version or a tenant, under their locks.
 pub(crate) fn need_owners(
     tables: &Tables<'_>,
     owners: &[RowId],
     needs: &mut IndexVec<TableIdx, Need>,
 ) {
-    for id in owners.iter().filter(|id| tables[id.table].schema.version.is_some()) {
-        needs[id.table].add(id.row, Lock::ForUpdate, Some(Output::Rows));
+    for id in owners {
+        let schema = &tables[id.table].schema;
+        let output =
+            schema.version.map(|_| Output::Rows).or(schema.tenant.map(|_| Output::Nothing));
+        if output.is_some() {
+            needs[id.table].add(id.row, Lock::ForUpdate, output);
+        }
     }
 }
 

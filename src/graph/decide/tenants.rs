@@ -34,8 +34,9 @@ pub(crate) struct Batch {
 }
 
 impl Decision {
-    /// A part that is not in its owner's list has been given a tenant, which that owner must have.
-    pub fn owners_of_parts(&self, tables: &mut Tables<'_>) -> Links {
+    /// A part that is not in its owner's list has been given a tenant, which that owner must have. If a
+    /// part is written, a read takes `lock`.
+    pub fn owners_of_parts(&self, tables: &mut Tables<'_>, lock: Lock) -> Links {
         let mut links = Links::default();
         for at in tables.indices() {
             let owners = tables.tenant_owners(at);
@@ -51,6 +52,9 @@ impl Decision {
                         let is_written =
                             self.asking.has(id) && !has_other_owner(tables, id, key, &owners);
                         links.claim(tables, id, key, is_written);
+                        if self.asking.has(id) {
+                            links.lock = lock;
+                        }
                     }
                 }
             }
@@ -175,7 +179,8 @@ impl Links {
         let (owners, table) = (tables.tenant_owners(at), &tables[at]);
         let is_new = |row: RowIdx| table.rows[row].request() == Want::Insert;
         let is_compared = |row: RowIdx| {
-            table.rows[row].origin == Origin::Model
+            let origin = table.rows[row].origin;
+            (origin == Origin::Model || (origin == Origin::Owner && table.schema.tenant.is_some()))
                 && table.snapshot.image(row).is_some()
                 && (self.lock == Lock::None || table.snapshot.is_held(row))
         };

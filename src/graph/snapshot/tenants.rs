@@ -7,7 +7,7 @@ use crate::{
 };
 
 impl Reader<'_> {
-    /// What the check of a new link must take, as told before this reader's first read. In an old snapshot, a
+    /// What the check of a link must take to see more than this reader's earlier reads. In an old snapshot, a
     /// key may have gone to another tenant since. The link's constraint is about to take the same lock.
     pub fn lock_for_links(&self) -> Lock {
         if self.view == View::Old { Lock::Latest } else { Lock::None }

@@ -16,6 +16,7 @@ mod shared_columns;
 mod size;
 mod snapshots;
 mod spellings;
+mod swaps;
 mod versions;
 
 use self::entities::{page, shelf, tag};
