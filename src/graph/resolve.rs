@@ -20,14 +20,14 @@ pub(super) async fn resolve(
     options: Options,
     reader: &mut Reader<'_>,
 ) -> Result<usize, Error> {
-    let (mut decision, lock) =
-        (Decision::new(tables, options, reader.engine())?, reader.lock_for_links());
+    let lock_for_links = reader.lock_for_links();
+    let mut decision = Decision::new(tables, options, reader.engine())?;
     hold_named_rows(tables, &decision, reader).await?;
     decision.review(tables);
     find_removals(tables, &mut decision, reader).await?;
     check_members(tables, &decision, reader).await?;
     hold_owners_of_removed(tables, &decision, reader).await?;
-    compare_the_rest(tables, &decision, lock, reader).await?;
+    compare_the_rest(tables, &decision, lock_for_links, reader).await?;
 
     decision.enter_all(tables);
     check_links(decision.owners_of_parts(tables, reader.lock_for_links()), tables, reader).await?;

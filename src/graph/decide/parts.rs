@@ -106,45 +106,45 @@ pub(crate) fn orphans(
 ) -> Vec<Orphans> {
     let mut all = Vec::new();
     for alike in parts.chunk_by(|a, b| a.table == b.table) {
-        let mut keys = tables.versioned_owners(alike[0].table);
-        let versioned = keys.len();
-        let mut with_tenants = tables.tenant_owners(alike[0].table);
-        with_tenants.retain(|key| !keys.iter().any(|it| it.joins_as(key)));
-        keys.extend(with_tenants);
-        let confirms = |id: RowId| has_other_writers && claims_a_tenant(tables, id);
-        for (number, key) in keys.into_iter().enumerate() {
-            let (table, owners) = (&tables[key.holder], &tables[key.target]);
-            let new = HashSet::from_iter(
-                owners.wanting(Want::Insert).map(|row| owners.key_in(row, &key.target_columns)),
-            );
-            // A reused mention is never written, so it cannot take the new version.
-            let reused =
-                owners.rows.indices().filter(|&it| owners.rows[it].found == Some(Found::Reused));
-            let reused =
-                HashSet::from_iter(reused.map(|row| owners.key_in(row, &key.target_columns)));
-            let is_orphan = |id: &&RowId| {
-                let is_in_its_list = key_of(tables, **id).is_some_and(|it| it.joins_as(&key))
-                    && tables
-                        .list_of(**id)
-                        .is_some_and(|it| tables.row(it.owner).found != Some(Found::Reused));
-                let was_found_under_it = key
-                    .columns
-                    .iter()
-                    .all(|&it| table.snapshot.pointers.contains_key(&(id.row, it)));
-                let owner = || table.pointer(id.row, &key).and_then(|values| Key::of_all(&values));
-                !is_in_its_list
-                    && (!was_found_under_it || reused.contains(&owner()))
-                    && owner().is_some_and(|it| !new.contains(&Some(it)))
-            };
-            let parts =
-                alike.iter().filter(|&&id| number < versioned || confirms(id)).filter(is_orphan);
-            let seeks_a_tenant =
-                tables.has_tenant_of_owner(key.target) && parts.clone().any(|&id| confirms(id));
-            let rows = Vec::from_iter(parts.map(|id| id.row));
-            all.extend((!rows.is_empty()).then_some(Orphans { key, rows, seeks_a_tenant }));
+        let versioned = tables.versioned_owners(alike[0].table);
+        let mut others = tables.tenant_owners(alike[0].table);
+        others.retain(|key| !versioned.iter().any(|it| it.joins_as(key)));
+        let needs_its_tenant = |&id: &RowId| has_other_writers && claims_a_tenant(tables, id);
+        let with_tenants = Vec::from_iter(alike.iter().copied().filter(needs_its_tenant));
+        for (keys, parts) in [(versioned, alike), (others, &with_tenants)] {
+            for key in keys {
+                let orphans = orphans_by(tables, &key, parts);
+                let seeks_a_tenant =
+                    tables.has_tenant_of_owner(key.target) && orphans.iter().any(needs_its_tenant);
+                let rows = Vec::from_iter(orphans.iter().map(|id| id.row));
+                all.extend((!rows.is_empty()).then_some(Orphans { key, rows, seeks_a_tenant }));
+            }
         }
     }
     all
+}
+
+/// Those of `parts` whose owners by `key` are stored, and are not around them.
+fn orphans_by(tables: &Tables<'_>, key: &ForeignKey, parts: &[RowId]) -> Vec<RowId> {
+    let (table, owners) = (&tables[key.holder], &tables[key.target]);
+    let name_of = |row| owners.key_in(row, &key.target_columns);
+    let new = HashSet::from_iter(owners.wanting(Want::Insert).map(name_of));
+    // A reused mention is never written, so it cannot take the new version.
+    let reused = owners.rows.indices().filter(|&it| owners.rows[it].found == Some(Found::Reused));
+    let reused = HashSet::from_iter(reused.map(name_of));
+    let is_orphan = |&id: &RowId| {
+        let is_in_its_list = key_of(tables, id).is_some_and(|it| it.joins_as(key))
+            && tables
+                .list_of(id)
+                .is_some_and(|it| tables.row(it.owner).found != Some(Found::Reused));
+        let was_found_under_it =
+            key.columns.iter().all(|&it| table.snapshot.pointers.contains_key(&(id.row, it)));
+        let owner = || table.pointer(id.row, key).and_then(|values| Key::of_all(&values));
+        !is_in_its_list
+            && (!was_found_under_it || reused.contains(&owner()))
+            && owner().is_some_and(|it| !new.contains(&Some(it)))
+    };
+    parts.iter().copied().filter(is_orphan).collect()
 }
 
 /// Whether the caller has said which tenant a part has, or a part of that part.
