@@ -46,20 +46,10 @@ impl Tables<'_> {
                     FieldKind::HasOne => !def.is_owner,
                     FieldKind::HasMany => false,
                 };
-                match owner_holds {
-                    true => Path::Parent(self.record(
-                        &Declaration::of(&def),
-                        owner,
-                        related,
-                        complete,
-                    )?),
-                    false => Path::Children(self.record(
-                        &Declaration::of(&def),
-                        related,
-                        owner,
-                        complete,
-                    )?),
-                }
+                let (holder, target) =
+                    if owner_holds { (owner, related) } else { (related, owner) };
+                let key = self.record(&Declaration::of(&def), holder, target, complete)?;
+                if owner_holds { Path::Parent(key) } else { Path::Children(key) }
             }
             Way::Via { junction, own, other } => {
                 let junction = self.of_entity(junction);
