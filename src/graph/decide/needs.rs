@@ -89,7 +89,8 @@ impl Decision {
             let row = tables.row(id);
             row.found.is_none() || row.want == Want::Point || may_change.has(id)
         };
-        let crossings = tables.enumerate().flat_map(|(table, holders)| {
+        let holders = tables.enumerate().filter(|_| lock_for_links != Lock::None);
+        let crossings = holders.flat_map(|(table, holders)| {
             holders.crossings.iter().map(move |&(row, target)| (RowId { table, row }, target))
         });
         let crossings = crossings.filter(|&(holder, _)| self.may_write(tables, holder));
